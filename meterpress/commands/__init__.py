@@ -1,0 +1,1 @@
+"""One file a command: its options, the call it makes, and how its result reads."""

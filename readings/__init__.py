@@ -1,0 +1,1 @@
+"""Files to readings on a regular grid, and back."""

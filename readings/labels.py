@@ -1,0 +1,63 @@
+"""Class labels, by meter or by window."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterpress.readings.columns import Source, name_of, read_columns
+from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.stamps import read_stamps, zone_of
+
+UNLABELLED = -1
+
+
+def read_labels(
+    labels: Source, column: str, keys: pl.DataFrame
+) -> tuple[list[str], NDArray[np.int64]]:
+    """The class names, and the class of each window in `keys` (`UNLABELLED` if it has none)."""
+    source = name_of(labels)
+    if column.casefold() in ("meter", "start"):
+        raise MeterpressError(f"--label names the column of classes, which is not {column!r}")
+    rows = read_columns(labels, ["meter", column], ["start"]).drop_nulls(["meter", column])
+    rows = rows.with_columns(pl.col("meter", column).cast(pl.String)).rename({column: "label"})
+    on = ["meter"]
+    if "start" in rows.columns:
+        zone = zone_of(keys["start"])
+        starts = read_stamps(rows["start"], rows["meter"], zone, source).times
+        if zone_of(starts) != zone:
+            raise MeterpressError(f"{source}: its stamps have a zone, but the readings' do not")
+        rows = rows.with_columns(start=starts)
+        on.append("start")
+    rows = rows.unique(maintain_order=True)
+    if not (clash := rows.filter(pl.struct(on).is_duplicated())).is_empty():
+        raise MeterpressError(f"{source}: meter {clash['meter'][0]!r} has two different labels")
+    if "start" in on:
+        rows = _at_window_starts(rows, keys)
+    found = keys.join(rows, on=on, how="left", maintain_order="left")["label"]
+    classes = found.drop_nulls().unique().sort().to_list()
+    if not classes:
+        raise MeterpressError(
+            f"{source} labels none of the readings: it names meter {some(rows['meter'][:1].to_list())}"
+            f", and they start with meter {keys['meter'][0]!r} at {keys['start'][0]}"
+        )
+    _refuse_two_spellings(classes, source)
+    codes = found.cast(pl.Enum(classes)).to_physical().cast(pl.Int64).fill_null(UNLABELLED)
+    return classes, codes.to_numpy()
+
+
+def _at_window_starts(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+    """Move a summer's local midnight to the window that starts an hour later on that clock."""
+    if zone_of(keys["start"]) is None:
+        return rows
+    start = pl.col("start")
+    moved = rows.join(keys, on=["meter", "start"], how="anti").with_columns(
+        start + start.dt.dst_offset().cast(pl.Duration("us"))
+    )
+    return pl.concat([rows, moved]).unique(["meter", "start"], keep="first", maintain_order=True)
+
+
+def _refuse_two_spellings(classes: list[str], source: str) -> None:
+    seen: dict[str, str] = {}
+    for name in classes:
+        if (other := seen.setdefault(name.casefold(), name)) != name:
+            raise MeterpressError(f"{source} has both {other!r} and {name!r}; use one spelling")

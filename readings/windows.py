@@ -1,0 +1,66 @@
+"""Readings as fixed-length windows on a regular grid."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterpress.readings.counts import as_ratio, to_values
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.stamps import to_stamps, zone_of
+
+LONGEST_WINDOW = 2048
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`length` readings a window, `interval` microseconds apart, counted in `resolution`s."""
+
+    interval: int
+    length: int
+    resolution: float
+
+    def __post_init__(self) -> None:
+        as_ratio(self.resolution)
+        if not 4 <= self.length <= LONGEST_WINDOW:
+            raise MeterpressError(
+                f"a window holds 4 to {LONGEST_WINDOW} readings, not {self.length}; set --window"
+            )
+
+
+@dataclass(frozen=True)
+class Windows:
+    """One row a window. `keys` has its `meter` and `start`; a missing reading counts as 0."""
+
+    grid: Grid
+    keys: pl.DataFrame
+    counts: NDArray[np.integer]
+    missing: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        if not isinstance(rows, slice) and rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        return replace(
+            self, keys=self.keys[rows], counts=self.counts[rows], missing=self.missing[rows]
+        )
+
+    def to_table(self) -> pl.DataFrame:
+        """The tidy table of the readings that are present."""
+        starts = self.keys["start"]
+        times = starts.to_physical().to_numpy()[:, None] + self.grid.interval * np.arange(
+            self.grid.length
+        )
+        present = ~self.missing.ravel() if self.missing.any() else slice(None)
+        window = np.repeat(np.arange(len(self), dtype=np.uint32), self.grid.length)
+        return pl.DataFrame(
+            {
+                "meter": self.keys["meter"].gather(window[present]),
+                "time": to_stamps(times.ravel()[present], zone_of(starts)),
+                "value": to_values(self.counts.ravel()[present], self.grid.resolution),
+            }
+        )

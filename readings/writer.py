@@ -1,0 +1,53 @@
+"""Tables written as Parquet or CSV, by their extension."""
+
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+import pyarrow.parquet as pq
+
+from meterpress.readings.columns import FORMULA_START
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.output import PathLike, whole_file
+
+
+def check_extension(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".csv", ".parquet"):
+        raise MeterpressError(f"{path}: a table's name must end in .csv or .parquet")
+
+
+def write_table(parts: Iterable[pl.DataFrame], path: PathLike) -> int:
+    """Write one or more parts as one table, and return the number of rows."""
+    check_extension(path)
+    with whole_file(path) as scratch:
+        write = _write_csv if scratch.suffix.lower() == ".csv" else _write_parquet
+        return write(parts, scratch)
+
+
+def _write_csv(parts: Iterable[pl.DataFrame], path: Path) -> int:
+    rows = 0
+    text = cs.string(include_categorical=True).cast(pl.String)
+    with path.open("wb") as file:
+        for number, part in enumerate(parts):
+            stamps = [
+                pl.col(name).dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(dtype.time_zone))
+                for name, dtype in part.schema.items()
+                if isinstance(dtype, pl.Datetime)
+            ]
+            guarded = part.with_columns(text.str.replace(f"^({FORMULA_START})", "'$1"), *stamps)
+            guarded.write_csv(file, include_header=number == 0, float_scientific=False)
+            rows += part.height
+    return rows
+
+
+def _write_parquet(parts: Iterable[pl.DataFrame], path: Path) -> int:
+    tables = (part.to_arrow() for part in parts)
+    first = next(tables)
+    rows = 0
+    with pq.ParquetWriter(path, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+            rows += len(table)
+    return rows
