@@ -1,0 +1,1 @@
+"""The frame format, its reference encoder and decoder, and the archive."""

@@ -1,0 +1,22 @@
+"""Work on many windows in blocks that fit the cache, on every core."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Result = TypeVar("Result")
+
+_READINGS_A_BLOCK = 1 << 17
+
+
+def in_blocks(work: Callable[[slice], Result], windows: int, length: int) -> list[Result]:
+    """`work` on consecutive slices of the windows, with the results in order."""
+    size = _READINGS_A_BLOCK // length
+    blocks = [slice(first, first + size) for first in range(0, max(windows, 1), size)]
+    if len(blocks) == 1:
+        return [work(blocks[0])]
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, blocks))

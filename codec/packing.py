@@ -1,0 +1,197 @@
+"""A sketch's fields to its bytes and back. docs/format.md has the layout."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.codec.frames import BadFrame, Frames
+from meterpress.codec.header import (
+    FORM_BITS,
+    GAIN_BITS,
+    KIND_BITS,
+    LONG_FORM,
+    SKETCH,
+    SKETCH_WITH_GAPS,
+    is_short,
+    mask_bytes,
+    widest_total,
+)
+from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model
+from meterpress.quant.normaliser import GAINS, Header
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.integer]
+
+_EMPTY, _KIND, _TAG, _SIZE, _FIELD = range(1, 6)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """What frames hold, one row a frame. A latent that is not sent has the model's fill."""
+
+    header: Header
+    latents: Bytes
+    missing: NDArray[np.bool_]
+
+
+def pack(model: Model, fields: Fields) -> Frames:
+    sketch, header = model.sketch, fields.header
+    framing, groups = sketch.framing, sketch.groups
+    gaps = fields.missing.any(axis=1)
+    sizes = framing.size + gaps * mask_bytes(model.grid.length)
+    frames = Frames.from_sizes(np.zeros(sizes.sum(), np.uint8), sizes)
+    short = is_short(framing, header)
+    _pack(
+        frames.data, frames.offsets, framing.size, model.tag,
+        np.where(short, header.exponent - framing.first_exponent, LONG_FORM),
+        np.where(short, header.exponent + framing.total_extra, header.total_bits),
+        header.total, header.exponent, header.gain, header.negative,
+        fields.latents, sketch.levels, groups.opens, groups.width, groups.end, fields.missing,
+    )  # fmt: skip
+    return frames
+
+
+def unpack(model: Model, frames: Frames) -> Fields:
+    """Raises `BadFrame` for the first frame that this model's encoder cannot have made."""
+    sketch, length = model.sketch, model.grid.length
+    framing, groups = sketch.framing, sketch.groups
+    numbers = np.zeros((4, len(frames)), np.int64)
+    latents = np.tile(sketch.fill.astype(np.uint8), (len(frames), 1))
+    missing = np.zeros((len(frames), length), np.bool_)
+    fault, row = _unpack(
+        frames.data, frames.offsets, framing.size, model.tag,
+        framing.first_exponent, framing.total_extra, widest_total(length),
+        numbers, latents, sketch.levels, groups.opens, groups.width, groups.end, missing,
+    )  # fmt: skip
+    if fault:
+        raise BadFrame(row, _explain(fault, frames[row], model))
+    return Fields(Header(numbers[0], numbers[1], numbers[2], numbers[3] != 0), latents, missing)
+
+
+def _explain(fault: int, frame: bytes, model: Model) -> str:
+    if fault == _EMPTY:
+        return "is empty"
+    kind, tag = divmod(frame[0], 1 << TAG_BITS)
+    size = model.sketch.framing.size + kind * mask_bytes(model.grid.length)
+    return {
+        _KIND: f"is of kind {kind}, which is not a sketch",
+        _TAG: f"has the model tag {tag}, but this model's is {model.tag}; use the model that made it",
+        _SIZE: f"has {len(frame)} bytes, not {size}",
+        _FIELD: "is damaged: it holds a value that no encoder writes",
+    }[fault]
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _put(data: Bytes, position: int, value: int, width: int) -> int:
+    """Write the low `width` bits of `value`, highest first, into zeroed bytes."""
+    while width:
+        free = 8 - (position & 7)
+        step = min(free, width)
+        width -= step
+        data[position >> 3] |= ((value >> width) & ((1 << step) - 1)) << (free - step)
+        position += step
+    return position
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _get(data: Bytes, position: int, width: int) -> tuple[int, int]:
+    value = 0
+    while width:
+        left = 8 - (position & 7)
+        step = min(left, width)
+        value = (value << step) | (np.int64(data[position >> 3]) >> (left - step)) & ((1 << step) - 1)
+        width -= step
+        position += step
+    return value, position
+
+
+@numba.njit(cache=True, nogil=True)
+def _pack(
+    data: Bytes, offsets: Integers, size: int, tag: int, form: Integers, total_width: Integers,
+    total: Integers, exponent: Integers, gain: Integers, negative: NDArray[np.bool_],
+    latents: Bytes, levels: Integers, opens: NDArray[np.bool_], width: Integers, end: Integers,
+    missing: NDArray[np.bool_],
+) -> None:  # fmt: skip
+    for row in range(len(total)):
+        stop = 8 * (offsets[row] + size)
+        gaps = stop < 8 * offsets[row + 1]
+        at = _put(data, 8 * offsets[row], SKETCH_WITH_GAPS if gaps else SKETCH, KIND_BITS)
+        at = _put(data, at, tag, TAG_BITS)
+        at = _put(data, at, form[row], FORM_BITS)
+        at = _put(data, at, gain[row] - GAINS[0], GAIN_BITS)
+        if form[row] == LONG_FORM:
+            at = _put(data, at, np.int64(negative[row]), 1)
+            at = _put(data, at, exponent[row], MAGNITUDE_BITS)
+            at = _put(data, at, total_width[row], MAGNITUDE_BITS)
+        at = _put(data, at, total[row], total_width[row])
+        kept = np.searchsorted(end, stop - at, side="right")
+        number = 0
+        for index in range(kept):
+            number = number * levels[index] + latents[row, index]
+            if index + 1 == kept or opens[index + 1]:
+                at = _put(data, at, number, width[index])
+                number = 0
+        if gaps:
+            for slot in range(missing.shape[1]):
+                _put(data, stop + slot, np.int64(missing[row, slot]), 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _unpack(
+    data: Bytes, offsets: Integers, size: int, tag: int, first_exponent: int, total_extra: int,
+    widest: int, numbers: Integers, latents: Bytes, levels: Integers, opens: NDArray[np.bool_],
+    width: Integers, end: Integers, missing: NDArray[np.bool_],
+) -> tuple[int, int]:  # fmt: skip
+    length = missing.shape[1]
+    for row in range(len(latents)):
+        if offsets[row] == offsets[row + 1]:
+            return _EMPTY, row
+        kind, at = _get(data, 8 * offsets[row], KIND_BITS)
+        frame_tag, at = _get(data, at, TAG_BITS)
+        if kind > SKETCH_WITH_GAPS:
+            return _KIND, row
+        if frame_tag != tag:
+            return _TAG, row
+        if offsets[row + 1] - offsets[row] != size + kind * ((length + 7) // 8):
+            return _SIZE, row
+        stop = 8 * (offsets[row] + size)
+
+        form, at = _get(data, at, FORM_BITS)
+        gain, at = _get(data, at, GAIN_BITS)
+        negative, exponent = 0, first_exponent + form
+        total_width = exponent + total_extra
+        if form == LONG_FORM:
+            negative, at = _get(data, at, 1)
+            exponent, at = _get(data, at, MAGNITUDE_BITS)
+            total_width, at = _get(data, at, MAGNITUDE_BITS)
+            if not 1 <= total_width <= widest:
+                return _FIELD, row
+        total, at = _get(data, at, total_width)
+        if form == LONG_FORM and total >> (total_width - 1):
+            total -= 1 << total_width
+        if exponent > 32 or (total < 0 and not negative) or total >= length << 31:
+            return _FIELD, row
+        numbers[0, row], numbers[1, row] = total, exponent
+        numbers[2, row], numbers[3, row] = gain + GAINS[0], negative
+
+        kept = np.searchsorted(end, stop - at, side="right")
+        first = 0
+        for index in range(kept):
+            if index + 1 == kept or opens[index + 1]:
+                number, at = _get(data, at, width[index])
+                for digit in range(index, first, -1):
+                    number, latents[row, digit] = divmod(number, levels[digit])
+                if number >= levels[first]:
+                    return _FIELD, row
+                latents[row, first] = number
+                first = index + 1
+
+        absent = 0
+        for slot in range(length if kind == SKETCH_WITH_GAPS else 0):
+            missing[row, slot] = _get(data, stop + slot, 1)[0]
+            absent += missing[row, slot]
+        if kind == SKETCH_WITH_GAPS and not 0 < absent < length:
+            return _FIELD, row
+    return 0, 0

@@ -1,0 +1,98 @@
+"""The reference encoder, decoder and classifier of sketch frames."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from meterpress.codec import header as headers
+from meterpress.codec.blocks import in_blocks
+from meterpress.codec.frames import BadFrame, Frames
+from meterpress.codec.packing import Fields, pack, unpack
+from meterpress.codec.restore import restore
+from meterpress.quant.model import Model
+from meterpress.quant.normaliser import normalise
+from meterpress.readings.errors import MeterpressError
+
+Mask = NDArray[np.bool_]
+
+
+def encode(model: Model, counts: ArrayLike, missing: ArrayLike | None = None) -> Frames:
+    """One frame for each row of signed 32-bit counts. Each row needs a reading that is present."""
+    readings, absent = _checked(model, counts, missing)
+
+    def work(rows: slice) -> Frames:
+        return pack(model, sketch_fields(model, readings[rows], absent[rows]))
+
+    return Frames.joined(in_blocks(work, *readings.shape))
+
+
+def decode(model: Model, frames: Frames) -> tuple[NDArray[np.int64], Mask]:
+    """Counts, and which of them are missing."""
+    counts = np.empty((len(frames), model.grid.length), np.int64)
+    missing = np.empty(counts.shape, np.bool_)
+
+    def work(rows: slice) -> None:
+        fields = _unpack(model, frames, rows)
+        inputs = decoder_inputs(model, fields)
+        shapes = np.zeros(fields.missing.shape, np.int32)
+        for branch in model.sketch.decoder:
+            shapes += branch(inputs)
+        counts[rows], missing[rows] = restore(shapes, fields.header, fields.missing), fields.missing
+
+    in_blocks(work, *counts.shape)
+    return counts, missing
+
+
+def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Each frame's class number, and its probabilities in 256ths, without decoding."""
+    if (classifier := model.classifier) is None:
+        raise MeterpressError("this model has no classifier; train it with --labels and --label")
+
+    def work(rows: slice) -> NDArray[np.integer]:
+        return classifier.network(classifier_inputs(_unpack(model, frames, rows)))
+
+    logits = np.concatenate(in_blocks(work, len(frames), model.grid.length))
+    return logits.argmax(axis=1), classifier.softmax(logits)
+
+
+def sketch_fields(model: Model, counts: NDArray[np.int32], missing: Mask) -> Fields:
+    sketch = model.sketch
+    shapes, header = normalise(counts, missing)
+    capped = np.minimum(sketch.encoder(shapes), sketch.levels - 1)
+    kept = sketch.groups.fitting(headers.room(sketch.framing, header))
+    sent = np.arange(len(sketch.levels)) < kept[:, None]
+    return Fields(header, np.where(sent, capped, sketch.fill).astype(np.uint8), missing)
+
+
+def classifier_inputs(fields: Fields) -> NDArray[np.int16]:
+    return np.hstack([headers.magnitudes(fields.header), fields.latents])
+
+
+def decoder_inputs(model: Model, fields: Fields) -> NDArray[np.int16]:
+    levels = model.sketch.levels
+    centred = (fields.latents * (254 * 256 // (levels - 1).astype(np.int32)) + 128 >> 8) - 127
+    squares = centred[:, levels > 2] ** 2 + 64 >> 7
+    present = model.grid.length - np.count_nonzero(fields.missing, axis=1)
+    context = headers.context(model.sketch.framing, fields.header, present)
+    return np.hstack([centred, squares, context], dtype=np.int16)
+
+
+def _unpack(model: Model, frames: Frames, rows: slice) -> Fields:
+    try:
+        return unpack(model, frames.part(rows))
+    except BadFrame as bad:
+        raise BadFrame(rows.start + bad.row, bad.reason) from None
+
+
+def _checked(
+    model: Model, counts: ArrayLike, missing: ArrayLike | None
+) -> tuple[NDArray[np.int32], Mask]:
+    given = np.asarray(counts)
+    absent = np.zeros(given.shape, np.bool_) if missing is None else np.asarray(missing, np.bool_)
+    if given.shape[1:] != (model.grid.length,) or absent.shape != given.shape:
+        raise MeterpressError(f"counts and missing must have rows of {model.grid.length} readings")
+    readings = given.astype(np.int32, order="C", copy=False) if given.dtype.kind in "iu" else None
+    if readings is None or (readings is not given and not np.array_equal(readings, given)):
+        raise MeterpressError("counts must be integers that fit 32 signed bits")
+    if (empty := absent.all(axis=1)).any():
+        raise MeterpressError(f"window {empty.argmax()} has no readings, so it has no frame")
+    return readings, np.ascontiguousarray(absent)

@@ -1,0 +1,48 @@
+"""Training examples: windows, varied a little, as the meter's normaliser leaves them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.algos.sketch_network import Examples
+from meterpress.codec import header as headers
+from meterpress.quant.model import DECODER_INPUT, Framing
+from meterpress.quant.normaliser import normalise
+from meterpress.readings.windows import Windows
+
+_MOST_READINGS = 24_000_000
+_AT_ONCE = 1 << 21
+_INT32 = np.iinfo(np.int32)
+
+
+def draw_examples(
+    windows: Windows,
+    labels: NDArray[np.int64],
+    framing: Framing,
+    count: int,
+    random: np.random.Generator,
+) -> Examples:
+    """Random windows, each shifted by up to a twelfth of its length and scaled by about 15%."""
+    length = windows.grid.length
+    rows = random.integers(len(windows), size=min(count, _MOST_READINGS // length))
+    # Every class gets an example, however rare it is.
+    rows = np.concatenate([rows, np.unique(labels, return_index=True)[1]])
+    counts = np.empty((len(rows), length), np.int32)
+    missing = np.empty(counts.shape, np.bool_)
+    for first in range(0, len(rows), _AT_ONCE // length):
+        part = slice(first, first + _AT_ONCE // length)
+        chosen = rows[part, None]
+        reach = length // 12
+        slots = (np.arange(length) + random.integers(-reach, reach + 1, chosen.shape)) % length
+        scaled = windows.counts[chosen, slots] * random.lognormal(0, 0.15, chosen.shape)
+        counts[part] = np.rint(scaled).clip(_INT32.min, _INT32.max)
+        missing[part] = windows.missing[chosen, slots]
+    shapes, header = normalise(counts, missing)
+    present = length - np.count_nonzero(missing, axis=1)
+    return Examples(
+        shapes=shapes,
+        room=headers.room(framing, header),
+        context=headers.context(framing, header, present) / np.float32(1 << DECODER_INPUT.frac),
+        magnitudes=headers.magnitudes(header).astype(np.float32),
+        weight=(header.exponent > 0) * np.float32(256) / shapes.max(axis=1).clip(min=1),
+        labels=labels[rows],
+    )

@@ -1,0 +1,102 @@
+"""Windows to an integer model: the float network, quantization-aware training, and export."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.algos.dense import seeded
+from meterpress.algos.profiles import ProfileScaler, RepresentativeProfiles
+from meterpress.algos.sketch import SketchAutoEncoder, from_stack
+from meterpress.algos.sketch_network import BATCH, Examples, Schedule, SketchNetwork, train
+from meterpress.algos.stacked import StackedAutoEncoder
+from meterpress.codec.header import LARGEST_SKETCH, best_framing, smallest_sketch
+from meterpress.flows.examples import draw_examples
+from meterpress.flows.settings import Settings
+from meterpress.quant import qat
+from meterpress.quant.model import Model
+from meterpress.quant.normaliser import normalise
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.labels import UNLABELLED
+from meterpress.readings.windows import Windows
+
+_FLOAT_SHARE = 0.5
+_MOST_FOR_FRAMING = 5000
+_MOST_FOR_PROFILES = 50_000
+
+
+def fit_model(
+    windows: Windows, labels: NDArray[np.int64], classes: Sequence[str], settings: Settings
+) -> Model:
+    """The model's tag is 0 until the caller sets it."""
+    length, random = windows.grid.length, np.random.default_rng(settings.seed)
+    if not smallest_sketch(length) <= settings.sketch_bytes <= LARGEST_SKETCH:
+        raise MeterpressError(
+            f"--sketch-bytes must be from {smallest_sketch(length)}, which holds any window's "
+            f"total, to {LARGEST_SKETCH}"
+        )
+    useful = _useful(windows)
+    shaped = windows[useful]
+    some = shaped[random.permutation(len(shaped))[:_MOST_FOR_FRAMING]]
+    framing = best_framing(settings.sketch_bytes, normalise(some.counts, some.missing)[1])
+    count = max(settings.steps * BATCH // 4, 8000)
+    examples = draw_examples(shaped, labels[useful], framing, count, random)
+    labelled = None
+    if classes:
+        known = labels != UNLABELLED
+        labelled = draw_examples(windows[known], labels[known], framing, count // 2, random)
+
+    float_steps = round(settings.steps * _FLOAT_SHARE)
+    with seeded(settings.seed):
+        if settings.recipe == "paper":
+            network = _paper_network(shaped, examples, labelled, settings)
+            train(network, examples, labelled, Schedule(float_steps, encoder=1e-2, decoder=1e-2), "fine-tuning")
+        else:
+            network = _default_network(examples, labelled, settings, float_steps)
+        qat.quantize(network, examples, qat.Widths(settings.weight_bits, settings.activation_bits))
+        qat.train_quantized(network, examples, labelled, settings.steps - float_steps)
+        model = Model(windows.grid, 0, qat.export_sketch(network, examples, framing))
+        if labelled is not None:
+            model = replace(model, classifier=qat.export_classifier(network, labelled, classes))
+    return replace(model, training={"settings": asdict(settings)})
+
+
+def _useful(windows: Windows) -> NDArray[np.bool_]:
+    """Windows with a shape to learn, and of those the mostly complete ones if there are any."""
+    shaped = normalise(windows.counts, windows.missing)[1].exponent > 0
+    if not shaped.any():
+        raise MeterpressError("every window's readings are constant, so there is no shape to learn")
+    complete = shaped & (windows.missing.mean(axis=1) <= 0.25)
+    return complete if 2 * complete.sum() >= shaped.sum() else shaped
+
+
+def _default_network(
+    examples: Examples, labelled: Examples | None, settings: Settings, steps: int
+) -> SketchNetwork:
+    estimator = SketchAutoEncoder(
+        settings.hidden or (),
+        levels=settings.latent_bits and 1 << settings.latent_bits,
+        activation=settings.activation or "relu",
+        steps=steps,
+        random_state=settings.seed,
+    )
+    return estimator.fit(examples, labelled).network_
+
+
+def _paper_network(
+    windows: Windows, examples: Examples, labelled: Examples | None, settings: Settings
+) -> SketchNetwork:
+    """Sparse sigmoid layers, trained greedily on one representative profile a meter."""
+    length, bits = windows.grid.length, settings.latent_bits or 8
+    hidden = (length // 2, length // 4) if settings.hidden is None else settings.hidden
+    latents = min(max(int(np.median(examples.room)) // bits, 1), length)
+    windows = windows[:_MOST_FOR_PROFILES]
+    scaled = ProfileScaler().fit_transform(np.where(windows.missing, np.nan, windows.counts))
+    profiles = RepresentativeProfiles().fit(scaled, windows.keys["meter"].to_numpy()).profiles_
+    if not len(profiles):
+        raise MeterpressError("the paper's recipe needs a meter with a reading in every slot")
+    stack = StackedAutoEncoder(
+        (*hidden, latents), max_iter=min(500, settings.steps // 10), random_state=settings.seed
+    )
+    return from_stack(stack.fit(profiles), bits, examples, labelled)

@@ -1,0 +1,156 @@
+"""Integer layers and networks: the reference that every back end must equal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.quant.fixed import Fixed, round_half_even, signed_bits
+
+Integers = NDArray[np.integer]
+
+ACTIVATIONS = ("linear", "relu", "prelu", "sigmoid")
+WIDEST_LAYER = 8192
+SLOPE = Fixed(6, True, 5)
+# The grid of hls4ml's sigmoid table: 1,024 entries over [-8, 8).
+SIGMOID_INPUT = Fixed(10, True, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """weights @ inputs + bias, rounded and saturated to the format `rounded`, then activated.
+
+    ReLU is saturation to an unsigned format. PReLU multiplies negative values by `table`, a slope
+    for each neuron, and rounds again. Sigmoid looks its output up in `table`.
+    """
+
+    weights: NDArray[np.int8]
+    bias: NDArray[np.int32]
+    activation: str
+    input: Fixed
+    weight: Fixed
+    output: Fixed
+    table: NDArray[np.int16] | None = None
+
+    def __post_init__(self) -> None:
+        entries = {"prelu": self.outputs, "sigmoid": 1 << SIGMOID_INPUT.bits}.get(self.activation)
+        if (
+            self.activation not in ACTIVATIONS
+            or self.bias.shape != self.weights.shape[:1]
+            or not self.weight.low <= self.weights.min() <= self.weights.max() <= self.weight.high
+            or entries != (None if self.table is None else len(self.table))
+            or not 0 <= self.shift < 32
+        ):
+            raise ValueError("a layer's parts do not fit together")
+
+    @property
+    def inputs(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def outputs(self) -> int:
+        return self.weights.shape[0]
+
+    @property
+    def rounded(self) -> Fixed:
+        return SIGMOID_INPUT if self.activation == "sigmoid" else self.output
+
+    @property
+    def shift(self) -> int:
+        return self.input.frac + self.weight.frac - self.rounded.frac
+
+    @cached_property
+    def accumulator_bits(self) -> int:
+        """Enough for any partial sum of these weights, with or without the bias, on any input."""
+        weights = self.weights.astype(np.int64)
+        ends = np.stack([weights * self.input.low, weights * self.input.high])
+        low = ends.min(axis=0).sum(axis=1) + np.minimum(self.bias, 0)
+        high = ends.max(axis=0).sum(axis=1) + np.maximum(self.bias, 0)
+        return signed_bits(low.min(), high.max())
+
+    @property
+    def bias_bits(self) -> int:
+        return bias_bits(self.input, self.weight)
+
+    @property
+    def widest_accumulator_bits(self) -> int:
+        """Enough for any weights and biases of these widths."""
+        reach = self.inputs * -self.weight.low * max(-self.input.low, self.input.high)
+        return signed_bits(0, reach + (1 << self.bias_bits - 1))
+
+    @cached_property
+    def _matrix(self) -> NDArray[np.floating]:
+        # Floats hold every partial sum exactly, in any order, and BLAS multiplies them fastest.
+        exact = np.float32 if self.accumulator_bits <= 25 else np.float64
+        return np.ascontiguousarray(self.weights.T, exact)
+
+    def accumulate(self, inputs: Integers) -> NDArray[np.int64]:
+        return self._multiply(inputs).astype(np.int64) + self.bias
+
+    def __call__(self, inputs: Integers) -> NDArray[np.int16]:
+        limits = self.rounded.low, self.rounded.high
+        values = _round_and_saturate(self._multiply(inputs), self.bias, self.shift, *limits)
+        if self.table is None:
+            return values
+        if self.activation == "sigmoid":
+            return self.table[values - SIGMOID_INPUT.low]
+        sloped = round_half_even(values.astype(np.int64) * self.table, SLOPE.frac)
+        return np.where(values < 0, sloped.astype(np.int16), values)
+
+    def _multiply(self, inputs: Integers) -> NDArray[np.floating]:
+        return inputs.astype(self._matrix.dtype) @ self._matrix
+
+
+def bias_bits(input: Fixed, weight: Fixed) -> int:
+    return input.bits + weight.bits + 4
+
+
+@numba.njit(cache=True, nogil=True)
+def _round_and_saturate(
+    products: NDArray[np.floating], bias: NDArray[np.int32], shift: int, low: int, high: int
+) -> NDArray[np.int16]:
+    values = np.empty(products.shape, np.int16)
+    for row in range(products.shape[0]):
+        for neuron in range(products.shape[1]):
+            total = np.int64(products[row, neuron]) + bias[neuron]
+            values[row, neuron] = min(max(round_half_even(total, shift), low), high)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Layers, each feeding the next. A row of inputs is one frame."""
+
+    layers: tuple[Layer, ...]
+
+    def __post_init__(self) -> None:
+        for before, after in pairwise(self.layers):
+            if (before.outputs, before.output) != (after.inputs, after.input):
+                raise ValueError("a layer does not take what the one before it gives")
+
+    @property
+    def input(self) -> Fixed:
+        return self.layers[0].input
+
+    @property
+    def output(self) -> Fixed:
+        return self.layers[-1].output
+
+    @property
+    def sizes(self) -> list[int]:
+        return [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]
+
+    def __call__(self, inputs: Integers) -> Integers:
+        for layer in self.layers:
+            inputs = layer(inputs)
+        return inputs
+
+    def trace(self, inputs: Integers) -> list[tuple[Integers, Integers]]:
+        """Each layer's accumulators and outputs."""
+        stages: list[tuple[Integers, Integers]] = []
+        for layer in self.layers:
+            stages.append((layer.accumulate(inputs), inputs := layer(inputs)))
+        return stages

@@ -1,0 +1,88 @@
+"""The integer model: everything that the meter and the host need, and nothing in floats."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.algos.radix import MOST_LEVELS, Groups
+from meterpress.quant.fixed import Fixed
+from meterpress.quant.layers import Network
+from meterpress.quant.softmax import Softmax
+from meterpress.readings.windows import Grid
+
+TAG_BITS = 6
+DECODER_INPUT = Fixed(8, True, 7)
+DECODER_FRAC = 12
+MAGNITUDE_BITS = 6
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A sketch's size in bytes, and which windows get the short header.
+
+    They are those with an exponent from `first_exponent` to 6 above it, and a total of at most
+    `total_extra` bits more than the exponent.
+    """
+
+    size: int
+    first_exponent: int
+    total_extra: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Latent i is the encoder's output capped at `levels[i]` - 1, or `fill[i]` if it was not sent.
+
+    The decoder's output is the sum of its branches.
+    """
+
+    framing: Framing
+    encoder: Network
+    levels: NDArray[np.int16]
+    fill: NDArray[np.int16]
+    decoder: tuple[Network, ...]
+
+    def __post_init__(self) -> None:
+        if not (
+            len(self.levels) == len(self.fill) == self.encoder.sizes[-1]
+            and ((self.levels >= 2) & (self.levels <= MOST_LEVELS)).all()
+            and ((self.fill >= 0) & (self.fill < self.levels)).all()
+            and all(branch.sizes[-1] == self.encoder.sizes[0] for branch in self.decoder)
+        ):
+            raise ValueError("a sketch's parts do not fit together")
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups.of(self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """From a sketch's exponent, total's width and latents to logits; the first largest wins."""
+
+    network: Network
+    softmax: Softmax
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    grid: Grid
+    tag: int
+    sketch: Sketch
+    classifier: Classifier | None = None
+    training: dict[str, Any] = field(default_factory=dict)
+    """The settings and the held-out figures of the run that made it."""
+
+    def __post_init__(self) -> None:
+        if self.sketch.encoder.sizes[0] != self.grid.length or not 0 <= self.tag < 1 << TAG_BITS:
+            raise ValueError("a model's parts do not fit together")
+
+    @property
+    def networks(self) -> dict[str, Network]:
+        """The networks that run on the meter."""
+        head = {"classifier": self.classifier.network} if self.classifier else {}
+        return {"encoder": self.sketch.encoder, **head}

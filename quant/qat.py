@@ -1,0 +1,97 @@
+"""Quantization-aware training: from a float sketch network to the integer model's parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from meterpress.algos.dense import Dense
+from meterpress.algos.sketch_network import Examples, Schedule, SketchNetwork, train
+from meterpress.quant.brevitas_network import QuantNetwork
+from meterpress.quant.fixed import Fixed
+from meterpress.quant.layers import Network
+from meterpress.quant.model import (
+    DECODER_FRAC,
+    DECODER_INPUT,
+    MAGNITUDE_BITS,
+    Classifier,
+    Framing,
+    Sketch,
+)
+from meterpress.quant.normaliser import SHAPE
+from meterpress.quant.softmax import LOGIT, Softmax
+
+_DECODER_BITS = (8, 10)
+_SAMPLE = 4096
+
+
+@dataclass(frozen=True)
+class Widths:
+    weights: int
+    activations: int
+
+
+@torch.no_grad()
+def quantize(network: SketchNetwork, examples: Examples, widths: Widths) -> None:
+    """Replace the meter's networks by Brevitas ones that start from the same weights."""
+    sample = examples.draw(_SAMPLE)
+    # A 1-bit Quant node would mean -1 or 1 in QONNX, so two-level latents are capped 2-bit ones.
+    latent_bits = max(2, (int(network.levels.max()) - 1).bit_length())
+    latent = Fixed(latent_bits, False, int(network.gain).bit_length() - 1)
+    bits = widths.weights, widths.activations
+    if network.head is not None:
+        features = Fixed(max(latent_bits, MAGNITUDE_BITS), False, network.head_frac)
+        inputs = network.head_inputs(network.latents(sample), sample)
+        network.head = _from_float(network.head, inputs, features, LOGIT, bits)
+    network.encoder = _from_float(network.encoder, sample.inputs(), SHAPE, latent, bits)
+
+
+def train_quantized(
+    network: SketchNetwork, examples: Examples, labelled: Examples | None, steps: int
+) -> None:
+    """The encoder stops early, so that the decoder and the classifier settle on its last weights."""
+    schedule = Schedule(steps, encoder=1e-3, decoder=1.5e-3, head=3e-3, encoder_share=0.75)
+    train(network, examples, labelled, schedule, "quantizing")
+
+
+@torch.no_grad()
+def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) -> Sketch:
+    """The decoder is wide enough to be rounded as it stands."""
+    sample = examples.draw(_SAMPLE)
+    inputs = network.decoder_inputs(network.latents(sample), sample)
+    branches = []
+    for branch in network.branches:
+        assert isinstance(branch, Dense)
+        sigmoid = branch.kinds[-1] == "sigmoid"
+        output = Fixed(DECODER_FRAC if sigmoid else 16, not sigmoid, DECODER_FRAC)
+        branches.append(_from_float(branch, inputs, DECODER_INPUT, output, _DECODER_BITS).export())
+    levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
+    return Sketch(framing, _export(network.encoder, sample.inputs()), levels, fill, tuple(branches))
+
+
+@torch.no_grad()
+def export_classifier(
+    network: SketchNetwork, examples: Examples, classes: Sequence[str]
+) -> Classifier:
+    sample = examples.draw(_SAMPLE)
+    head = _export(network.head, network.head_inputs(network.latents(sample), sample))
+    return Classifier(head, Softmax.for_classes(len(classes)), tuple(classes))
+
+
+def _from_float(
+    dense: nn.Module, sample: Tensor, input: Fixed, output: Fixed, bits: tuple[int, int]
+) -> QuantNetwork:
+    assert isinstance(dense, Dense)
+    return QuantNetwork.from_float(dense, sample, input, output, *bits)
+
+
+def _export(trained: nn.Module | None, sample: Tensor) -> Network:
+    """Export, and hold the result to the network that was trained."""
+    assert isinstance(trained, QuantNetwork)
+    network = trained.export()
+    inputs = (sample * 2**network.input.frac).numpy().astype(np.int64)
+    if not np.array_equal(trained.integers(inputs)[-1], network(inputs)):
+        raise RuntimeError("the integer network differs from the Brevitas network that it came from")
+    return network
