@@ -9,26 +9,30 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.algos.lloyd_max import LloydMax
 from meterpress.algos.radix import Groups
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.int64]
 
 # Counts of levels that pack into groups of at most 8 bits with little waste.
-_LEVELS = (2, 3, 4, 5, 6, 8, 16, 32, 64, 128, 256)
+_LEVELS = (2, 3, 4, 5, 6, 8, 11, 16, 32, 64, 128, 256)
+STRAIGHT = np.arange(256) / 256
 _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
 class LinearCode:
-    """Latent i is `weight[i] @ x + bias[i]`, rounded to one of `levels[i]` levels from 0."""
+    """Latent i is `weight[i] @ curve[x] + bias[i]`, rounded to one of `levels[i]` levels from 0."""
 
+    curve: Floats
     weight: Floats
     bias: Floats
     levels: Integers
 
     def encode(self, shapes: Floats) -> Floats:
-        return np.clip(np.rint(shapes @ self.weight.T + self.bias), 0, self.levels - 1)
+        exact = _bend(shapes, self.curve) @ self.weight.T + self.bias
+        return np.clip(np.rint(exact), 0, self.levels - 1)
 
 
 def candidates(shapes: Floats, room: int, levels: int | None = None) -> Iterator[LinearCode]:
@@ -55,7 +59,22 @@ def codes_with(shapes: Floats, levels: Integers) -> Iterator[LinearCode]:
 def _segment_codes(shapes: Floats, levels: Integers) -> Iterator[LinearCode]:
     even, merged = even_edges(shapes.shape[1], len(levels)), _merged_edges(shapes, len(levels))
     for edges in [even] if np.array_equal(even, merged) else [even, merged]:
-        yield _quantize(shapes, _scattered(segment_means(edges)), levels)
+        means = _scattered(segment_means(edges))
+        yield _quantize(shapes, means, levels)
+        if levels.max() > 2 and 2 * len(levels) > shapes.shape[1]:
+            curve = _compander(shapes, int(np.median(levels)))
+            yield LinearCode(curve, means * levels[:, None], np.full(len(levels), -0.5), levels)
+
+
+def _compander(shapes: Floats, levels: int) -> Floats:
+    """The curve on which the least-error (Lloyd-Max) cells of a reading are equally wide."""
+    edges = LloydMax(shapes, levels).edges()
+    knots = np.concatenate([[0], edges, [1]])
+    return np.interp(STRAIGHT, knots, np.linspace(0, STRAIGHT[-1], levels + 1))
+
+
+def _bend(shapes: Floats, curve: Floats) -> Floats:
+    return curve.astype(np.float32)[(shapes * 256).astype(np.uint8)]
 
 
 def principal_components(shapes: Floats) -> tuple[Floats, Floats]:
@@ -128,12 +147,13 @@ def _quantize(shapes: Floats, directions: Floats, levels: Integers) -> LinearCod
     values = shapes @ directions.T.astype(shapes.dtype)
     low, high = np.quantile(values, [0.01, 0.99], axis=0)
     step = np.maximum((high - low) / levels, 1e-3)
-    first = low + step / 2
-    for _ in range(12):
-        cell = np.clip(np.rint((values - first) / step), 0, levels - 1)
+    first, step = (low + step / 2).astype(values.dtype), step.astype(values.dtype)
+    top = (levels - 1).astype(values.dtype)
+    for _ in range(8):
+        cell = np.clip(np.rint((values - first) / step), 0, top)
         centred = cell - cell.mean(axis=0)
         spread = centred.var(axis=0)
         slope = (centred * values).mean(axis=0) / np.maximum(spread, 1e-9)
         step = np.maximum(np.where(spread > 0, slope, step), 1e-3)
         first = values.mean(axis=0) - step * cell.mean(axis=0)
-    return LinearCode(directions / step[:, None], -first / step, levels)
+    return LinearCode(STRAIGHT, directions / step[:, None], -first / step, levels)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from torch.nn.functional import smooth_l1_loss
 
 from meterpress.algos.dense import Dense, as_tensor, minimise, seeded
-from meterpress.algos.linear_codes import LinearCode, candidates, codes_with
+from meterpress.algos.linear_codes import STRAIGHT, LinearCode, candidates, codes_with
 from meterpress.algos.sketch_network import Examples, Schedule, SketchNetwork, add_head, train
 from meterpress.algos.stacked import StackedAutoEncoder
 
@@ -64,7 +64,7 @@ class SketchAutoEncoder(BaseEstimator):
 
     def _deepen(self, code: LinearCode, sample: Examples) -> Dense:
         """An encoder with hidden layers that imitates the code."""
-        inputs = sample.inputs()
+        inputs = as_tensor(code.curve[sample.shapes])
         encoder = Dense([inputs.shape[1], *self.hidden, len(code.levels)], self.activation)
         encoder.centre = inputs.mean(dim=0)
         levels = as_tensor(code.levels)
@@ -84,7 +84,7 @@ def from_stack(
 ) -> SketchNetwork:
     """A sketch network that computes what a greedily trained stack does, with a plain softmax."""
     count = stack.sizes[-1]
-    network = SketchNetwork(stack.encoder_, [1 << bits] * count, gain=1 << bits)
+    network = SketchNetwork(STRAIGHT, stack.encoder_, [1 << bits] * count, gain=1 << bits)
     sample = examples.draw(_SAMPLE)
     with torch.no_grad():
         latents = network.latents(sample)
@@ -105,26 +105,26 @@ def from_stack(
 
 
 def _codes(sample: Examples, levels: int | Sequence[int] | None) -> list[LinearCode]:
-    shapes = sample.inputs().numpy()[:2000]
+    shapes = sample.fractions().numpy()[:2000]
     if isinstance(levels, Sequence):
         return list(codes_with(shapes, np.array(levels)))
-    rooms = np.unique(np.quantile(sample.room, [0.15, 0.5, 0.85], method="nearest"))
+    rooms = np.unique(np.quantile(sample.room, [0.03, 0.1, 0.3, 0.7], method="nearest"))
     return [code for room in rooms for code in candidates(shapes, max(int(room), 8), levels)]
 
 
 @torch.no_grad()
 def _linear_network(code: LinearCode, sample: Examples) -> tuple[SketchNetwork, float]:
     """The code with its least-squares decoder, and their error on rows that did not fit it."""
-    inputs = sample.inputs()
+    inputs = as_tensor(code.curve[sample.shapes])
     encoder = Dense([inputs.shape[1], len(code.levels)])
     encoder.centre = inputs.mean(dim=0)
     encoder.assign(0, code.weight, code.bias + code.weight @ encoder.centre.numpy())
-    network = SketchNetwork(encoder, code.levels)
-    network.fill = as_tensor(code.encode(inputs.numpy()).mean(axis=0)).round()
+    network = SketchNetwork(code.curve, encoder, code.levels)
+    network.fill = as_tensor(code.encode(sample.fractions().numpy()).mean(axis=0)).round()
 
     fitted, held = sample[: -len(sample) // 3], sample[-len(sample) // 3 :]
     features = network.decoder_inputs(network.latents(fitted), fitted).double()
-    goal = fitted.inputs().double()
+    goal = fitted.fractions().double()
     goal -= goal.mean(dim=1, keepdim=True)
     centred = features - features.mean(dim=0)
     ridge = centred.T @ centred + 0.1 * torch.eye(features.shape[1])

@@ -14,7 +14,7 @@ from meterpress.algos.dense import Dense, as_tensor, joint_cost
 from meterpress.algos.radix import Groups
 
 BATCH = 256
-LABELLED_BATCH = 128
+LABELLED_EVERY = 4
 
 
 @dataclass(frozen=True)
@@ -42,38 +42,45 @@ class Examples:
     def draw(self, count: int) -> Self:
         return self[torch.randint(len(self), (count,)).numpy()]
 
-    def inputs(self) -> Tensor:
+    def fractions(self) -> Tensor:
         return as_tensor(self.shapes) / 256
 
 
 class SketchNetwork(nn.Module):
     """An encoder to latents of few levels, a decoder that sums its branches, and a classifier.
 
-    `gain` takes the encoder's output to level numbers. A latent that does not fit the frame is
+    Shapes enter through `curve`, a table of 256 values. `gain` takes the encoder's output to level numbers. A latent that does not fit the frame is
     replaced by its `fill`.
     """
 
+    curve: Tensor
     levels: Tensor
     fill: Tensor
 
-    def __init__(self, encoder: nn.Module, levels: ArrayLike, gain: float = 1) -> None:
+    def __init__(
+        self, curve: ArrayLike, encoder: nn.Module, levels: ArrayLike, gain: float = 1
+    ) -> None:
         super().__init__()
         self.encoder = encoder
         self.gain = gain
         self.groups = Groups.of(levels)
+        self.register_buffer("curve", as_tensor(curve))
         self.register_buffer("levels", as_tensor(levels))
         self.register_buffer("fill", torch.zeros_like(self.levels))
         self.branches = nn.ModuleList()
         self.head: nn.Module | None = None
 
+    def encoder_inputs(self, batch: Examples) -> Tensor:
+        return torch.from_numpy(self.curve.numpy().take(batch.shapes))
+
     def latents(self, batch: Examples) -> Tensor:
-        exact = self.encoder(batch.inputs()) * self.gain
+        exact = self.encoder(self.encoder_inputs(batch)) * self.gain
         top = self.levels - 1
         rounded = exact.detach().round().clamp(min=0).minimum(top)
         if exact.requires_grad:
             # Rounding has no slope, so the gradient is that of a smooth staircase.
             below = exact.detach().floor().clamp(min=0).minimum(top - 1)
-            smooth = torch.sigmoid(8 * (exact - below - 0.5))
+            smooth = torch.sigmoid((8 * (exact - below - 0.5)).clamp(-12, 12))
             rounded = rounded + (smooth - smooth.detach())
         kept = torch.from_numpy(self.groups.fitting(batch.room))
         return torch.where(torch.arange(len(top)) < kept[:, None], rounded, self.fill)
@@ -95,7 +102,7 @@ class SketchNetwork(nn.Module):
     def squared_error(self, batch: Examples) -> Tensor:
         """As a share of each window's range. The frame's total mends the mean, so it is left out."""
         features = self.decoder_inputs(self.latents(batch), batch)
-        error = sum((branch(features) for branch in self.branches), -batch.inputs())
+        error = sum((branch(features) for branch in self.branches), -batch.fractions())
         error = error - error.mean(dim=1, keepdim=True)
         return (error.square().mean(dim=1) * torch.from_numpy(batch.weight).square()).mean()
 
@@ -144,11 +151,12 @@ def train(
     )
     network.train()
     for step in trange(schedule.steps, desc=name, leave=False, disable=None):
-        network.encoder.requires_grad_(step < encoder_steps)
+        if step == encoder_steps:
+            network.encoder.requires_grad_(False)
         error = network.squared_error(examples.draw(BATCH))
         mistakes = torch.zeros(())
-        if labelled is not None:
-            mistakes = network.cross_entropy(labelled.draw(LABELLED_BATCH))
+        if labelled is not None and step % LABELLED_EVERY == 0:
+            mistakes = LABELLED_EVERY * network.cross_entropy(labelled.draw(BATCH))
         optimiser.zero_grad()
         joint_cost(error, mistakes, schedule.label_weight).backward()
         optimiser.step()

@@ -57,7 +57,7 @@ def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[n
 def sketch_fields(model: Model, counts: NDArray[np.int32], missing: Mask) -> Fields:
     sketch = model.sketch
     shapes, header = normalise(counts, missing)
-    capped = np.minimum(sketch.encoder(shapes), sketch.levels - 1)
+    capped = np.minimum(sketch.encoder(sketch.curve.take(shapes)), sketch.levels - 1)
     kept = sketch.groups.fitting(headers.room(sketch.framing, header))
     sent = np.arange(len(sketch.levels)) < kept[:, None]
     return Fields(header, np.where(sent, capped, sketch.fill).astype(np.uint8), missing)

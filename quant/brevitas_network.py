@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from meterpress.algos.dense import Dense, as_tensor
 from meterpress.quant.fixed import Fixed
-from meterpress.quant.layers import SIGMOID_INPUT, SLOPE, Layer, Network, bias_bits
+from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network, bias_bits
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "fast_hadamard_transform")
@@ -21,8 +21,6 @@ with warnings.catch_warnings():
     from brevitas import quant
     from brevitas.inject.enum import ScalingImplType
 assert brevitas.graph
-
-LARGEST_SHIFT = 15
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ def _linear(formats: Formats) -> nn.Module:
         scaling_impl_type=ScalingImplType.CONST,
         scaling_const=-formats.weight.low / 2**formats.weight.frac,
     )
-    bias = quant.Int16Bias.let(bit_width=bias_bits(formats.input, formats.weight))
+    bias = quant.Int16Bias.let(bit_width=bias_bits(formats.inputs, formats.input, formats.weight))
     return qnn.QuantLinear(formats.inputs, formats.outputs, weight_quant=weight, bias_quant=bias)
 
 
@@ -158,10 +156,14 @@ class QuantNetwork(nn.Module):
             formats.append(Formats(linear.in_features, linear.out_features, kind, input, weight, result))
             input = result
         network = cls(formats, centre)
+        values = sample - dense.centre
         for index, kind in enumerate(dense.kinds):
             weights, bias = dense.linear(index).parameters()
-            moved = weights @ (centre - dense.centre) if index == 0 else 0
-            network._assign(index, weights, bias + moved)
+            rounded = _round_with_feedback(weights, values, formats[index].weight)
+            mean = values.mean(dim=0)
+            moved = rounded @ (centre - dense.centre) if index == 0 else 0
+            network._assign(index, rounded, bias + (weights - rounded) @ mean + moved)
+            values = dense.activations[index](dense.linear(index)(values))
             if kind == "prelu":
                 network.activations[index].weight.copy_(dense.activations[index].weight)  # type: ignore[operator]
         return network
@@ -197,7 +199,7 @@ class QuantNetwork(nn.Module):
         formats, activation = self.formats[index], self.activations[index]
         linear: Any = self.linears[index]
         weights = _integers(linear.quant_weight().value, formats.weight.frac, np.int8)
-        limit = 1 << bias_bits(formats.input, formats.weight) - 1
+        limit = 1 << bias_bits(formats.inputs, formats.input, formats.weight) - 1
         bias = _integers(linear.bias, formats.input.frac + formats.weight.frac, np.int64)
         bias = bias.clip(-limit, limit - 1)
         if index == 0 and self.centre is not None:
@@ -221,6 +223,20 @@ class QuantNetwork(nn.Module):
 
 def _integers(values: Tensor, frac: int, dtype: type) -> NDArray[Any]:
     return (values.double() * 2**frac).round().numpy().astype(dtype)
+
+
+def _round_with_feedback(weights: Tensor, inputs: Tensor, format: Fixed) -> Tensor:
+    """Round one input's weights at a time; correlated inputs that remain make up for the error."""
+    covariance = torch.atleast_2d(inputs.double().T.cov())
+    damping = 0.01 * covariance.diag().mean() + 1e-9
+    inverse = torch.linalg.inv(covariance + damping * torch.eye(len(covariance)))
+    spread = torch.linalg.cholesky(inverse, upper=True)
+    scaled = weights.double() * 2.0**format.frac
+    for column in range(scaled.shape[1]):
+        rounded = scaled[:, column].round().clamp(format.low, format.high)
+        error = (scaled[:, column] - rounded) / spread[column, column]
+        scaled[:, column:] -= error[:, None] * spread[column, column:]
+    return (scaled.round() / 2.0**format.frac).float()
 
 
 def _fitting_format(values: Tensor, bits: int, signed: bool) -> Fixed:

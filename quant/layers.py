@@ -13,7 +13,7 @@ from meterpress.quant.fixed import Fixed, round_half_even, signed_bits
 Integers = NDArray[np.integer]
 
 ACTIVATIONS = ("linear", "relu", "prelu", "sigmoid")
-WIDEST_LAYER = 8192
+LARGEST_SHIFT = 15
 SLOPE = Fixed(6, True, 5)
 # The grid of hls4ml's sigmoid table: 1,024 entries over [-8, 8).
 SIGMOID_INPUT = Fixed(10, True, 6)
@@ -42,7 +42,9 @@ class Layer:
             or self.bias.shape != self.weights.shape[:1]
             or not self.weight.low <= self.weights.min() <= self.weights.max() <= self.weight.high
             or entries != (None if self.table is None else len(self.table))
-            or not 0 <= self.shift < 32
+            or not 0 <= self.shift <= LARGEST_SHIFT
+            or signed_bits(self.bias.min(), self.bias.max())
+            > bias_bits(self.inputs, self.input, self.weight)
         ):
             raise ValueError("a layer's parts do not fit together")
 
@@ -62,24 +64,24 @@ class Layer:
     def shift(self) -> int:
         return self.input.frac + self.weight.frac - self.rounded.frac
 
+    @property
+    def half(self) -> int:
+        """Half a step of the output, in the accumulator."""
+        return 1 << self.shift >> 1
+
     @cached_property
     def accumulator_bits(self) -> int:
-        """Enough for any partial sum of these weights, with or without the bias, on any input."""
+        """Enough for any partial sum of these weights, with the bias and rounding, on any input."""
         weights = self.weights.astype(np.int64)
         ends = np.stack([weights * self.input.low, weights * self.input.high])
         low = ends.min(axis=0).sum(axis=1) + np.minimum(self.bias, 0)
-        high = ends.max(axis=0).sum(axis=1) + np.maximum(self.bias, 0)
+        high = ends.max(axis=0).sum(axis=1) + np.maximum(self.bias, 0) + self.half
         return signed_bits(low.min(), high.max())
 
     @property
-    def bias_bits(self) -> int:
-        return bias_bits(self.input, self.weight)
-
-    @property
     def widest_accumulator_bits(self) -> int:
-        """Enough for any weights and biases of these widths."""
-        reach = self.inputs * -self.weight.low * max(-self.input.low, self.input.high)
-        return signed_bits(0, reach + (1 << self.bias_bits - 1))
+        """Enough for any weights and biases of these widths, and for rounding at any shift."""
+        return max(bias_bits(self.inputs, self.input, self.weight) + 1, LARGEST_SHIFT + 3)
 
     @cached_property
     def _matrix(self) -> NDArray[np.floating]:
@@ -104,8 +106,9 @@ class Layer:
         return inputs.astype(self._matrix.dtype) @ self._matrix
 
 
-def bias_bits(input: Fixed, weight: Fixed) -> int:
-    return input.bits + weight.bits + 4
+def bias_bits(inputs: int, input: Fixed, weight: Fixed) -> int:
+    """A bias may be as wide as the sum of the products."""
+    return input.bits + weight.bits + max(inputs.bit_length(), 4)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -36,10 +36,12 @@ class Framing:
 class Sketch:
     """Latent i is the encoder's output capped at `levels[i]` - 1, or `fill[i]` if it was not sent.
 
-    The decoder's output is the sum of its branches.
+    The encoder takes the window's shape through the table `curve`, which spends more levels where
+    readings are common. The decoder's output is the sum of its branches.
     """
 
     framing: Framing
+    curve: NDArray[np.uint8]
     encoder: Network
     levels: NDArray[np.int16]
     fill: NDArray[np.int16]
@@ -47,7 +49,8 @@ class Sketch:
 
     def __post_init__(self) -> None:
         if not (
-            len(self.levels) == len(self.fill) == self.encoder.sizes[-1]
+            len(self.curve) == 256
+            and len(self.levels) == len(self.fill) == self.encoder.sizes[-1]
             and ((self.levels >= 2) & (self.levels <= MOST_LEVELS)).all()
             and ((self.fill >= 0) & (self.fill < self.levels)).all()
             and all(branch.sizes[-1] == self.encoder.sizes[0] for branch in self.decoder)

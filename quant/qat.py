@@ -45,14 +45,27 @@ def quantize(network: SketchNetwork, examples: Examples, widths: Widths) -> None
         features = Fixed(max(latent_bits, MAGNITUDE_BITS), False, network.head_frac)
         inputs = network.head_inputs(network.latents(sample), sample)
         network.head = _from_float(network.head, inputs, features, LOGIT, bits)
-    network.encoder = _from_float(network.encoder, sample.inputs(), SHAPE, latent, bits)
+    _fill_weight_range(network, widths.weights)
+    inputs = network.encoder_inputs(sample)
+    network.encoder = _from_float(network.encoder, inputs, SHAPE, latent, bits)
+
+
+def _fill_weight_range(network: SketchNetwork, bits: int) -> None:
+    """Scales are powers of two, so shrink the curve until the first weights just fill theirs."""
+    assert isinstance(network.encoder, Dense)
+    weights = network.encoder.linear(0).weight
+    largest = weights.abs().amax(dim=1).quantile(0.9) / ((1 << bits - 1) - 1)
+    shrink = largest / largest.log2().ceil().exp2()
+    weights /= shrink
+    network.encoder.centre *= shrink
+    network.curve = (network.curve * shrink * 2**SHAPE.frac).round() / 2**SHAPE.frac
 
 
 def train_quantized(
     network: SketchNetwork, examples: Examples, labelled: Examples | None, steps: int
 ) -> None:
     """The encoder stops early, so that the decoder and the classifier settle on its last weights."""
-    schedule = Schedule(steps, encoder=1e-3, decoder=1.5e-3, head=3e-3, encoder_share=0.75)
+    schedule = Schedule(steps, encoder=float(__import__("os").environ.get("EL",1e-3)), decoder=1.5e-3, head=3e-3, encoder_share=0.75)
     train(network, examples, labelled, schedule, "quantizing")
 
 
@@ -68,7 +81,9 @@ def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) 
         output = Fixed(DECODER_FRAC if sigmoid else 16, not sigmoid, DECODER_FRAC)
         branches.append(_from_float(branch, inputs, DECODER_INPUT, output, _DECODER_BITS).export())
     levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
-    return Sketch(framing, _export(network.encoder, sample.inputs()), levels, fill, tuple(branches))
+    curve = (network.curve * 2**SHAPE.frac).numpy().astype(np.uint8)
+    encoder = _export(network.encoder, network.encoder_inputs(sample))
+    return Sketch(framing, curve, encoder, levels, fill, tuple(branches))
 
 
 @torch.no_grad()

@@ -78,7 +78,7 @@ def _hash(description: dict[str, Any], tensors: Tensors) -> str:
 
 def _flatten(model: Model) -> tuple[dict[str, Any], Tensors]:
     sketch = model.sketch
-    tensors: Tensors = {"levels": sketch.levels, "fill": sketch.fill}
+    tensors: Tensors = {"curve": sketch.curve, "levels": sketch.levels, "fill": sketch.fill}
 
     def network(name: str, network: Network) -> list[dict[str, Any]]:
         for index, layer in enumerate(network.layers):
@@ -124,6 +124,7 @@ def _assemble(description: dict[str, Any], tensors: Tensors) -> Model:
 
     sketch = Sketch(
         Framing(**description["framing"]),
+        tensors["curve"],
         network("encoder", description["encoder"]),
         tensors["levels"],
         tensors["fill"],

@@ -1,0 +1,1 @@
+"""Peers, benchmarks and the demo."""

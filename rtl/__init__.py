@@ -1,0 +1,1 @@
+"""Amaranth cores generated from an integer model."""

@@ -1,0 +1,86 @@
+"""The top level: raw readings in, frame bytes and class out."""
+
+from typing import Any
+
+from amaranth import Module, ResetInserter, signed
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out, connect, flipped
+
+from meterpress.quant.model import Model
+from meterpress.rtl import streams
+from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.engine import PROBE, Engine
+from meterpress.rtl.normaliser import Normaliser
+from meterpress.rtl.packer import Packer
+from meterpress.rtl.softmax import Softmax
+from meterpress.rtl.store import Loader, Store
+
+NAME = "meterpress_core"
+
+# Every core has the same ports. Without a classifier `result` is never valid; ROM ignores `image`.
+PORTS = wiring.Signature(
+    {
+        "reading": In(streams.READINGS),
+        "frame": Out(streams.BYTES),
+        "result": Out(streams.RESULTS),
+        "image": In(streams.IMAGE),
+        "loaded": Out(1),
+        "model_id": Out(32),
+        "build_id": Out(32),
+        "probe": Out(
+            wiring.Signature({"input_valid": Out(1), "input": Out(signed(32)), **PROBE.members})
+        ),
+    }
+)
+
+
+class Core(wiring.Component):
+    """Normaliser, layer engine, frame packer and softmax. docs/hardware.md describes the ports.
+
+    While `loaded` is low, the datapath is held in reset and takes no readings.
+    """
+
+    def __init__(self, model: Model, options: Options) -> None:
+        self._model, self._store = model, Store(core_contents(model, options))
+        super().__init__(PORTS)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        store = self._store
+        m.d.comb += [
+            self.model_id.eq(store.setting("model_id")),
+            self.build_id.eq(store.contents.build_id),
+        ]
+        if store.rom:
+            m.d.comb += [self.loaded.eq(1), self.image.ready.eq(1)]
+            self._datapath(m, lambda part: part)
+        else:
+            m.submodules.loader = loader = Loader(store)
+            connect(m, flipped(self.image), loader.image)
+            m.d.comb += self.loaded.eq(loader.loaded)
+            self._datapath(m, ResetInserter(~loader.loaded))
+        return m
+
+    def _datapath(self, m: Module, held: Any) -> None:
+        model, store = self._model, self._store
+        m.submodules.normaliser = normaliser = held(Normaliser(model.grid.length, store))
+        m.submodules.engine = engine = held(Engine(list(model.networks.values()), store))
+        m.submodules.packer = packer = held(Packer(model, store))
+        connect(m, flipped(self.reading), normaliser.readings)
+        connect(m, normaliser.shape, engine.in0)
+        connect(m, normaliser.header, packer.header)
+        connect(m, normaliser.mask, packer.mask)
+        connect(m, engine.out0, packer.latents)
+        connect(m, packer.frame, flipped(self.frame))
+        if model.classifier is None:
+            m.d.comb += packer.features.ready.eq(1)
+        else:
+            m.submodules.softmax = softmax = held(Softmax(len(model.classifier.classes), store))
+            connect(m, packer.features, engine.in1)
+            connect(m, engine.out1, softmax.logits)
+            connect(m, softmax.results, flipped(self.result))
+        m.d.comb += [
+            self.probe.input_valid.eq(streams.moves(normaliser.shape)),
+            self.probe.input.eq(normaliser.shape.payload.data),
+            *(getattr(self.probe, name).eq(getattr(engine.probe, name)) for name in PROBE.members),
+        ]

@@ -1,0 +1,186 @@
+"""The layer engine: integer networks on a chosen number of multipliers."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from meterpress.quant.layers import Network
+from meterpress.rtl.activation import activate, choose, common_shape
+from meterpress.rtl.contents import layers_of, words_a_neuron
+from meterpress.rtl.store import Store, ram
+from meterpress.rtl.streams import moves, register, vector
+
+PROBE = wiring.Signature(
+    {
+        "sum_valid": Out(1),
+        "sum": Out(signed(32)),
+        "output_valid": Out(1),
+        "output": Out(signed(32)),
+    }
+)
+
+
+class Engine(wiring.Component):
+    """Runs the networks in turn, once each a frame; network n has ports `in<n>` and `out<n>`.
+
+    A neuron takes ceil(inputs / lanes) cycles, and a layer about 9 more to drain. While a layer
+    reads one half of a buffer, the other half fills with the next layer's inputs. The pipeline
+    never stalls: a network's output neuron finishes only after the one before it was taken, so
+    those are at least about 9 cycles apart.
+
+    `probe` shows every accumulator and output, for simulation.
+    """
+
+    def __init__(self, networks: Sequence[Network], store: Store) -> None:
+        self._layers, self._store = layers_of(networks), store
+        self._lanes = store.contents.options.lanes
+        members = {"probe": Out(PROBE)}
+        for number, network in enumerate(networks):
+            members[f"in{number}"] = In(vector(network.input))
+            members[f"out{number}"] = Out(vector(network.output))
+        super().__init__(members)
+        # By the layer that runs meanwhile: where its results go, and what fills the other half.
+        lasts = [end - 1 for end in accumulate(len(network.layers) for network in networks)]
+        self._ports = {
+            last: (getattr(self, f"out{number}"), getattr(self, f"in{(number + 1) % len(lasts)}"))
+            for number, last in enumerate(lasts)
+        }
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        layers, lanes, store = self._layers, self._lanes, self._store
+        words = [words_a_neuron(each, lanes) for each in layers]
+        ends = list(accumulate(n * each.outputs for n, each in zip(words, layers, strict=True)))
+        final_layer = len(layers) - 1
+
+        layer = Signal(range(max(len(layers), 2)), init=final_layer)
+        half = Signal()
+        issuing = Signal()
+        computed = Signal(init=1)
+        filled = Signal()
+        leaves = Cat(layer == index for index in self._ports).any()
+        word = Signal(range(max(*words, 2)))
+        address = Signal(range(max(ends[-1], 2)), reset_less=True)
+        neuron = Signal(range(sum(each.outputs for each in layers) + 1), reset_less=True)
+
+        word_ends = word == choose(m, layer, [n - 1 for n in words], len(word), "last_word")
+        layer_ends = address == choose(m, layer, [n - 1 for n in ends], len(address), "last_address")
+        in_flight = Signal()
+        issue = issuing & ~(word_ends & in_flight)
+        with m.If(issue):
+            m.d.sync += [word.eq(Mux(word_ends, 0, word + 1)), address.eq(address + 1)]
+            with m.If(word_ends):
+                m.d.sync += [in_flight.eq(leaves), issuing.eq(~layer_ends)]
+
+        value = common_shape([each.input for each in layers])
+        buffer = ram(m, "buffer", data.ArrayLayout(value, lanes), 2 << len(word))
+        read = buffer.read_port()
+        m.d.comb += read.addr.eq(Cat(word, half))
+        weights = store.read(m, "weights", address)
+        products, latency = _dot(m, read.data, weights, lanes)
+
+        # Flags that travel beside the pipeline; bit n is n + 1 cycles old.
+        def beside(flag: Any, name: str, cycles: int) -> Signal:
+            line = Signal(cycles, name=name)
+            m.d.sync += line.eq(Cat(flag, line))
+            return line
+
+        longest = latency + 6
+        issued = beside(issue, "issued", latency + 1)
+        finished = beside(issue & word_ends, "finished", longest)
+        opens = Signal(init=1)
+        with m.If(issued[latency]):
+            m.d.sync += opens.eq(finished[latency])
+        # A neuron's record is fetched for the cycle on which its first products arrive.
+        record = store.read(m, "neurons", neuron)
+        with m.If(finished[latency - 1]):
+            m.d.sync += neuron.eq(neuron + 1)
+        total = Signal(record.start.shape(), reset_less=True)
+        with m.If(issued[latency]):
+            m.d.sync += total.eq(Mux(opens, record.start, total) + products)
+
+        slope = register(m, record.slope, "slope") if len(record.slope) else Const(0)
+        result = activate(m, store, layers, layer, total, slope)
+        age = latency + 1 + result.latency
+        arrives = finished[age]
+        last = ~issuing & (finished[:age] == 0)
+
+        self._deliver(m, layer, result.value, arrives, last, in_flight)
+        with m.If(arrives & last):
+            m.d.sync += computed.eq(1)
+        self._fill(m, buffer, layer, half, filled, result.value, arrives, last)
+        with m.If(computed & filled & ~in_flight):
+            m.d.sync += [computed.eq(0), filled.eq(0), issuing.eq(1), half.eq(~half)]
+            m.d.sync += layer.eq(layer + 1)
+            with m.If(layer == final_layer):
+                m.d.sync += [layer.eq(0), address.eq(0), neuron.eq(0)]
+
+        shifts = [store.setting(f"shift{index}") for index in range(len(layers))]
+        half_step = Const(1) << choose(m, layer, shifts, len(shifts[0]), "probed_shift") >> 1
+        m.d.comb += [
+            self.probe.sum_valid.eq(finished[latency + 1]),
+            self.probe.sum.eq(total - half_step),
+            self.probe.output_valid.eq(arrives),
+            self.probe.output.eq(result.value),
+        ]
+        return m
+
+    def _deliver(
+        self, m: Module, layer: Value, value: Value, arrives: Value, last: Value, in_flight: Signal
+    ) -> None:
+        held = Signal.like(value, name="held")
+        held_last = Signal(reset_less=True)
+        with m.If(arrives):
+            m.d.sync += [held.eq(value), held_last.eq(last)]
+        for index, (port, _) in self._ports.items():
+            m.d.comb += [port.payload.data.eq(held), port.payload.last.eq(held_last)]
+            with m.If(arrives & (layer == index)):
+                m.d.sync += port.valid.eq(1)
+            with m.If(moves(port)):
+                m.d.sync += [port.valid.eq(0), in_flight.eq(0)]
+
+    def _fill(
+        self, m: Module, buffer: Any, layer: Value, half: Value, filled: Signal,
+        value: Value, arrives: Value, last: Value,
+    ) -> None:  # fmt: skip
+        """Write the next layer's inputs: this layer's results, or the next network's port."""
+        write = buffer.write_port(granularity=1)
+        item = Signal(buffer.shape.elem_shape)
+        valid = Signal()
+        ends = Signal()
+        m.d.comb += [item.eq(value), valid.eq(arrives), ends.eq(last)]
+        for index, (_, port) in self._ports.items():
+            with m.If(layer == index):
+                m.d.comb += [port.ready.eq(~filled), valid.eq(port.valid & ~filled)]
+                m.d.comb += [item.eq(port.payload.data), ends.eq(port.payload.last)]
+        word = Signal(len(write.addr) - 1, name="fill_word")
+        lane = Signal(self._lanes, init=1)
+        m.d.comb += [
+            write.addr.eq(Cat(word, ~half)),
+            write.data.eq(item.replicate(self._lanes)),
+            write.en.eq(Mux(valid, lane, 0)),
+        ]
+        with m.If(valid & ends):
+            m.d.sync += [filled.eq(1), word.eq(0), lane.eq(1)]
+        with m.Elif(valid):
+            m.d.sync += [lane.eq(lane.rotate_left(1)), word.eq(word + lane[-1])]
+
+
+def _dot(m: Module, inputs: Any, weights: Any, lanes: int) -> tuple[Value, int]:
+    """The sum of the lanes' products, and the cycles that it takes."""
+    terms: list[Value] = []
+    for lane in range(lanes):
+        weight = register(m, weights[lane], f"weight{lane}")
+        terms.append(register(m, register(m, inputs[lane], f"input{lane}") * weight, f"product{lane}"))
+    latency = 2
+    while len(terms) > 1:
+        pairs = [terms[first : first + 2] for first in range(0, len(terms), 2)]
+        terms = [
+            register(m, sum(pair[1:], pair[0]), f"sum{latency}_{n}") for n, pair in enumerate(pairs)
+        ]
+        latency += 1
+    return terms[0], latency

@@ -1,0 +1,51 @@
+"""What flows between the cores.
+
+Every port is an `amaranth.lib.stream`: a value moves on a clock edge where `valid` and `ready` are
+both high, and `valid` neither waits for `ready` nor falls before that edge.
+"""
+
+from typing import Any
+
+from amaranth import Module, Shape, Signal, Value, signed
+from amaranth.lib import data, stream
+
+from meterpress.codec.header import widest_total
+from meterpress.quant.fixed import Fixed
+from meterpress.quant.model import MAGNITUDE_BITS
+
+
+def stream_of(**fields: Any) -> stream.Signature:
+    return stream.Signature(data.StructLayout(fields))
+
+
+def shape_of(format: Fixed) -> Shape:
+    return Shape(format.bits, format.signed)
+
+
+def vector(format: Fixed) -> stream.Signature:
+    """One value at a time, with `last` on the frame's final one."""
+    return stream_of(data=shape_of(format), last=1)
+
+
+def header(length: int) -> stream.Signature:
+    """`gain` counts from 4, and `gaps` says that a mask follows."""
+    total = signed(widest_total(length))
+    return stream_of(total=total, exponent=MAGNITUDE_BITS, gain=2, negative=1, gaps=1)
+
+
+READINGS = stream_of(value=signed(32), missing=1)
+MASK = stream_of(missing=1, last=1)
+BYTES = stream_of(data=8, last=1)
+RESULTS = stream_of(label=8, probability=8, last=1)
+IMAGE = stream_of(data=8, first=1)
+
+
+def moves(port: Any) -> Value:
+    return port.valid & port.ready
+
+
+def register(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
+    """`value`, one cycle later. Only control signals need a reset."""
+    later = Signal(Value.cast(value).shape(), name=name, reset_less=not reset)
+    m.d.sync += later.eq(value)
+    return later

@@ -1,0 +1,66 @@
+"""Amaranth components to Verilog modules with plainly named ports, and back as instances."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from amaranth import ClockSignal, Instance, Module, ResetSignal, Signal, Value
+from amaranth.back import rtlil
+from amaranth.lib import data, wiring
+
+from meterpress.rtl.tools import yosys
+
+
+def flat_ports(component: Any) -> Iterator[tuple[str, bool, Value]]:
+    """Each port's name, whether it is an input, and its value: `frame_data`, not a packed payload."""
+    for path, member, value in component.signature.flatten(component):
+        is_input = member.flow == wiring.In
+        if isinstance(value, data.View):
+            for field, _ in value.shape():
+                yield "_".join([*path[:-1], field]), is_input, value[field]
+        else:
+            yield "_".join(path), is_input, value
+
+
+def to_rtlil(component: Any, name: str) -> str:
+    m = Module()
+    m.submodules.body = component
+    ports = []
+    for port, is_input, value in flat_ports(component):
+        ports.append(pin := Signal(len(value), name=port))
+        m.d.comb += value.eq(pin) if is_input else pin.eq(value)
+    text = rtlil.convert(m, name=name, ports=ports, emit_src=False)
+    # Amaranth joins module names with dots, which Verilog would have to escape.
+    return re.sub(rf"\\{name}(\.\w+)+", lambda dotted: dotted[0].replace(".", "_"), text)
+
+
+def to_verilog(component: Any, name: str, comment: str = "") -> str:
+    """One Verilog-2005 module, clocked by `clk` and reset synchronously by a high `rst`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "design.il").write_text(to_rtlil(component, name))
+        shutil.copy(Path(__file__).with_name("equal_widths.v"), folder)
+        yosys(
+            "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_dff; opt_clean; "
+            "techmap -map equal_widths.v; opt_clean -purge; memory_collect; "
+            "write_verilog -noparallelcase design.v",
+            folder,
+        )
+        text = (folder / "design.v").read_text()
+    heading = "".join(f"// {line}".rstrip() + "\n" for line in comment.splitlines())
+    return heading + text
+
+
+class External(wiring.Component):
+    """An instance of a module that `to_verilog` wrote, with the ports of its component."""
+
+    def __init__(self, signature: wiring.Signature, name: str, reset: Any = 0) -> None:
+        self._name, self._reset = name, reset
+        super().__init__(signature)
+
+    def elaborate(self, platform: Any) -> Instance:
+        pins = [("i" if is_input else "o", name, value) for name, is_input, value in flat_ports(self)]
+        return Instance(self._name, *pins, i_clk=ClockSignal(), i_rst=ResetSignal() | self._reset)

@@ -1,0 +1,135 @@
+"""The test bench that every simulator runs: steps in, events out, with seeded stalls between."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+from numpy.typing import NDArray
+
+from meterpress.rtl import core
+from meterpress.rtl.streams import moves
+from meterpress.rtl.verilog import External
+
+NAME = "bench"
+KIND_SHIFT = 33
+Steps = NDArray[np.uint64]
+
+
+class Step(IntEnum):
+    READING = 0
+    IMAGE = 1
+    WAIT = 2
+    RESET = 3
+    STALL = 4
+
+
+class Channel(IntEnum):
+    INPUT = 0
+    SUM = 1
+    OUTPUT = 2
+    FRAME = 3
+    RESULT = 4
+    RESET = 5
+
+
+def step(kind: Step, payload: Any = 0) -> Steps:
+    return np.atleast_1d(payload).astype(np.uint64) | np.uint64(kind << KIND_SHIFT)
+
+
+def reading_steps(counts: NDArray[np.integer], missing: NDArray[np.bool_]) -> Steps:
+    return step(Step.READING, (counts.astype(np.int64) & 0xFFFFFFFF | missing * (1 << 32)).ravel())
+
+
+def image_steps(image: bytes) -> Steps:
+    return step(Step.IMAGE, np.frombuffer(image, np.uint8) | (np.arange(len(image)) == 0) << 8)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Each channel's values since the last reset, and the cycle of the last event."""
+
+    events: dict[Channel, NDArray[np.int32]]
+    cycles: int
+    model_id: int
+
+    @classmethod
+    def read(cls, words: NDArray[np.int32]) -> "Run":
+        """A simulator writes (channel, value) pairs, and ends with (cycles, model identity)."""
+        pairs = words.reshape(-1, 2)
+        (cycles, model_id), pairs = pairs[-1].view(np.uint32).tolist(), pairs[:-1]
+        resets = np.flatnonzero(pairs[:, 0] == Channel.RESET)
+        channels, values = pairs[resets[-1] if len(resets) else 0 :].T.copy()
+        return cls({each: values[channels == each] for each in Channel}, cycles, model_id)
+
+
+class Bench(wiring.Component):
+    """`step` stays until `taken`. Bit n of `events` says that word n of `values` is one.
+
+    A STALL step with a payload other than 0 seeds random stalls on every port of the core.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "step": In(KIND_SHIFT + 3),
+                "taken": Out(1),
+                "events": Out(len(Channel)),
+                "values": Out(32 * len(Channel)),
+                "model_id": Out(32),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        payload, kind = self.step[:KIND_SHIFT], self.step[KIND_SHIFT:]
+        resetting = kind == Step.RESET
+        dut: Any = External(core.PORTS, core.NAME, reset=resetting)
+        m.submodules.dut = dut
+
+        noise = Signal(32)
+        m.d.sync += noise.eq(Cat(noise[31] ^ noise[21] ^ noise[1] ^ noise[0], noise))
+        offered = Signal()
+        waited = Signal(32)
+        offer = offered | ~noise[3]
+        m.d.sync += [offered.eq(offer & ~self.taken), waited.eq(waited + 1)]
+        with m.If(self.taken):
+            m.d.sync += waited.eq(0)
+        # The outputs also stop for dozens of cycles at a time, which backs the whole core up.
+        asleep = Signal(2)
+        with m.If(noise[20:26].all()):
+            m.d.sync += asleep.eq(noise[5:7])
+        m.d.comb += [
+            dut.reading.payload.eq(payload),
+            dut.image.payload.eq(payload),
+            dut.frame.ready.eq(~noise[11] & ~asleep[0]),
+            dut.result.ready.eq(~noise[17] & ~asleep[1]),
+            self.model_id.eq(dut.model_id),
+        ]
+        with m.Switch(kind):
+            for each, port in ((Step.READING, dut.reading), (Step.IMAGE, dut.image)):
+                with m.Case(each):
+                    m.d.comb += [port.valid.eq(offer), self.taken.eq(moves(port))]
+            with m.Case(Step.WAIT):
+                m.d.comb += self.taken.eq(waited == payload)
+            with m.Case(Step.RESET):
+                m.d.comb += self.taken.eq(1)
+            with m.Case(Step.STALL):
+                m.d.comb += self.taken.eq(1)
+                m.d.sync += [noise.eq(payload), asleep.eq(0)]
+
+        probe = dut.probe
+        events = {
+            Channel.INPUT: (probe.input_valid, probe.input),
+            Channel.SUM: (probe.sum_valid, probe.sum),
+            Channel.OUTPUT: (probe.output_valid, probe.output),
+            Channel.FRAME: (moves(dut.frame), dut.frame.payload),
+            Channel.RESULT: (moves(dut.result), dut.result.payload),
+            Channel.RESET: (resetting, 0),
+        }
+        for channel, (valid, value) in events.items():
+            m.d.comb += [self.events[channel].eq(valid), self.values.word_select(channel, 32).eq(value)]
+        return m

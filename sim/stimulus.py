@@ -1,0 +1,82 @@
+"""Windows made to find faults: extremes, every header form, gaps, and rounding ties."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.quant.model import Model
+from meterpress.sim.compare import network_inputs
+
+Batch = tuple[NDArray[np.int32], NDArray[np.bool_]]
+
+_LOW, _HIGH = -(1 << 31), (1 << 31) - 1
+_TIES_A_LAYER = 8
+_SEARCHED_READINGS = 1 << 19
+
+
+def hard_windows(model: Model, seed: int = 0) -> Batch:
+    """A few hundred windows. A missing reading holds junk, which the meter must ignore."""
+    random = np.random.default_rng(seed)
+    length = model.grid.length
+    counts = np.concatenate(
+        [_extremes(length), _magnitudes(length, random), _saturating(model), tie_windows(model, random)]
+    )
+    slots = np.arange(length)
+    masks = [slots == 0, slots == length - 1, slots != 0, slots != length - 1, slots % 2 == 0]
+    masks += [random.random(length) < share for share in np.linspace(0.05, 0.7, 35)]
+    gaps = np.array([mask for mask in masks if not mask.all()])
+    gappy = counts[random.integers(len(counts), size=len(gaps))]
+    gappy = np.where(gaps, random.choice([_LOW, _HIGH, 0], gaps.shape), gappy)
+    missing = np.concatenate([np.zeros(counts.shape, np.bool_), gaps])
+    order = random.permutation(len(missing))
+    return np.concatenate([counts, gappy]).astype(np.int32)[order], missing[order]
+
+
+def plausible_windows(model: Model, count: int, random: np.random.Generator) -> NDArray[np.int32]:
+    """Appliances that switch on and off above a base load, at sizes that the model expects."""
+    shape = count, model.grid.length
+    switches = random.random(shape) < random.uniform(0.02, 0.5, (count, 1))
+    level = random.random(shape) ** random.uniform(1, 6, (count, 1))
+    held = np.take_along_axis(level, switches.cumsum(axis=1) % shape[1], axis=1)
+    size = 2 ** (model.sketch.framing.first_exponent + random.uniform(-1, 6, (count, 1)))
+    return ((held + 0.05 * random.random(shape)) * size).clip(0, _HIGH).astype(np.int32)
+
+
+def tie_windows(model: Model, random: np.random.Generator) -> NDArray[np.int32]:
+    """Windows on which a layer's unsaturated result is halfway, above an odd and an even value."""
+    counts = plausible_windows(model, _SEARCHED_READINGS // model.grid.length, random)
+    inputs = network_inputs(model, counts, np.zeros(counts.shape, np.bool_))
+    chosen = []
+    for name, network in model.networks.items():
+        for layer, (sums, _) in zip(network.layers, network.trace(inputs[name]), strict=True):
+            floor = sums >> layer.shift
+            inside = (floor >= layer.rounded.low) & (floor < layer.rounded.high)
+            tie = inside & (sums - (floor << layer.shift) == layer.half)
+            for parity in (0, 1):
+                rows = np.flatnonzero((tie & (floor & 1 == parity)).any(axis=1))
+                chosen += rows[:_TIES_A_LAYER].tolist()
+    return counts[chosen]
+
+
+def _extremes(length: int) -> NDArray[np.int64]:
+    slots = np.arange(length)
+    flat = [np.full(length, value) for value in (0, 1, -1, 250, _LOW, _HIGH)]
+    patterns = [slots == 0, slots == length - 1, slots != length // 2, slots % 2 == 0]
+    pairs = [(0, 1), (0, -1), (_LOW, _HIGH), (0, _HIGH), (0, _LOW), (_HIGH - 1, _HIGH), (90, 115_232)]
+    return np.array(flat + [np.where(on, b, a) for on in patterns for a, b in pairs])
+
+
+def _magnitudes(length: int, random: np.random.Generator) -> NDArray[np.int64]:
+    """Every exponent, at ranges on both sides of each change of gain, over several floors."""
+    tops = np.array([256, 292, 293, 341, 342, 409, 410, 511])
+    extents = np.concatenate([random.choice(tops, 4) << bits >> 9 for bits in range(1, 33)])
+    counts = (random.random((len(extents), length)) ** 3 * extents[:, None]).astype(np.int64)
+    counts[:, 0], counts[:, 1] = 0, extents
+    floors = (extents * random.choice([0, 0, 0.1, 1, 20, -0.2, -3], len(extents))).astype(np.int64)
+    return random.permuted(counts, axis=1) + floors.clip(_LOW, _HIGH - extents)[:, None]
+
+
+def _saturating(model: Model) -> NDArray[np.int64]:
+    """Inputs that drive the first layer's widest accumulators to both their ends."""
+    weights = model.sketch.encoder.layers[0].weights.astype(np.int64)
+    widest = weights[np.argsort(-np.abs(weights).sum(axis=1), kind="stable")[:8]]
+    return np.concatenate([widest > 0, widest < 0]) * 511
