@@ -13,7 +13,8 @@ from meterpress.algos.linear_codes import STRAIGHT, LinearCode, candidates, code
 from meterpress.algos.sketch_network import Examples, Schedule, SketchNetwork, add_head, train
 from meterpress.algos.stacked import StackedAutoEncoder
 
-DECODER_HIDDEN = (256, 256)
+DECODER_HIDDEN = (512,)
+REFINER = (7, 8, 1)
 _SAMPLE = 6000
 
 
@@ -54,6 +55,7 @@ class SketchAutoEncoder(BaseEstimator):
             deep.centre = features
             deep.assign(-1, deep.linear(-1).weight * 0.03, 0.0)
             network.branches.append(deep)
+            network.refiner = _new_refiner()
             if self.hidden:
                 network.encoder = self._deepen(start, sample)
             if y is not None:
@@ -77,6 +79,14 @@ class SketchAutoEncoder(BaseEstimator):
         last = encoder.linear(-1)
         encoder.assign(-1, last.weight * levels[:, None], last.bias * levels)
         return encoder
+
+
+def _new_refiner() -> Dense:
+    refiner = Dense(REFINER)
+    first, second = refiner.linear(0), refiner.linear(1)
+    refiner.assign(0, 4 * first.weight, first.bias - first.weight.sum(dim=1))
+    refiner.assign(1, 0.02 * second.weight, 0.0)
+    return refiner
 
 
 def from_stack(
@@ -125,7 +135,6 @@ def _linear_network(code: LinearCode, sample: Examples) -> tuple[SketchNetwork, 
     fitted, held = sample[: -len(sample) // 3], sample[-len(sample) // 3 :]
     features = network.decoder_inputs(network.latents(fitted), fitted).double()
     goal = fitted.fractions().double()
-    goal -= goal.mean(dim=1, keepdim=True)
     centred = features - features.mean(dim=0)
     ridge = centred.T @ centred + 0.1 * torch.eye(features.shape[1])
     decoder = Dense([features.shape[1], goal.shape[1]])

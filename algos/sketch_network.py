@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 from tqdm import trange
 
 from meterpress.algos.dense import Dense, as_tensor, joint_cost
@@ -47,7 +47,10 @@ class Examples:
 
 
 class SketchNetwork(nn.Module):
-    """An encoder to latents of few levels, a decoder that sums its branches, and a classifier.
+    """An encoder to latents of few levels, a decoder, and a classifier.
+
+    The decoder's `branches` add up to an outline. The `refiner`, one tiny network that slides along
+    it, corrects each reading from its neighbours, which it learns from every slot at once.
 
     Shapes enter through `curve`, a table of 256 values. `gain` takes the encoder's output to level numbers. A latent that does not fit the frame is
     replaced by its `fill`.
@@ -68,6 +71,7 @@ class SketchNetwork(nn.Module):
         self.register_buffer("levels", as_tensor(levels))
         self.register_buffer("fill", torch.zeros_like(self.levels))
         self.branches = nn.ModuleList()
+        self.refiner: Dense | None = None
         self.head: nn.Module | None = None
 
     def encoder_inputs(self, batch: Examples) -> Tensor:
@@ -99,10 +103,29 @@ class SketchNetwork(nn.Module):
     def head_frac(self) -> int:
         return (int(self.levels.median()) - 1).bit_length() - 1
 
+    def outline(self, latents: Tensor, batch: Examples) -> Tensor:
+        features = self.decoder_inputs(latents, batch)
+        return sum((branch(features) for branch in self.branches[1:]), self.branches[0](features))
+
+    def neighbourhoods(self, outline: Tensor) -> Tensor:
+        """One column a reading: the outline around it."""
+        assert self.refiner is not None
+        taps, length = len(self.refiner.centre), outline.shape[1]
+        padded = pad(outline, (taps // 2, taps // 2), mode="replicate")
+        return torch.stack([padded[:, tap : tap + length] for tap in range(taps)]).flatten(1)
+
+    def decode(self, latents: Tensor, batch: Examples) -> Tensor:
+        outline = self.outline(latents, batch)
+        if self.refiner is None:
+            return outline
+        # The refiner's two layers, transposed: BLAS is slow on rows this short.
+        first, second = self.refiner.linear(0), self.refiner.linear(1)
+        hidden = torch.addmm(first.bias[:, None], first.weight, self.neighbourhoods(outline)).relu_()
+        return outline + (second.weight @ hidden).view_as(outline) + second.bias
+
     def squared_error(self, batch: Examples) -> Tensor:
         """As a share of each window's range. The frame's total mends the mean, so it is left out."""
-        features = self.decoder_inputs(self.latents(batch), batch)
-        error = sum((branch(features) for branch in self.branches), -batch.fractions())
+        error = self.decode(self.latents(batch), batch) - batch.fractions()
         error = error - error.mean(dim=1, keepdim=True)
         return (error.square().mean(dim=1) * torch.from_numpy(batch.weight).square()).mean()
 
@@ -118,7 +141,7 @@ class Schedule:
 
     steps: int
     encoder: float = 1e-3
-    decoder: float = 3e-3
+    decoder: float = 4e-3
     head: float = 1e-2
     encoder_share: float = 1.0
     label_weight: float = 0.01
@@ -139,6 +162,7 @@ def train(
             {"params": outer, "lr": schedule.encoder * reach, "weight_decay": 0},
             {"params": inner, "lr": schedule.encoder, "weight_decay": 0},
             {"params": network.branches.parameters(), "lr": schedule.decoder, "weight_decay": 0.05},
+            *_refiner_groups(network.refiner, schedule.decoder),
             *_head_groups(head, schedule.head),
         ],
         betas=(0.9, 0.99),
@@ -162,6 +186,16 @@ def train(
         optimiser.step()
         rates.step()
     network.eval()
+
+
+def _refiner_groups(refiner: Dense | None, rate: float) -> list[dict[str, Any]]:
+    """Its first layer has large weights, to tell small differences apart, and its second small ones."""
+    if refiner is None:
+        return []
+    return [
+        {"params": refiner.linear(0).parameters(), "lr": 4 * rate, "weight_decay": 0},
+        {"params": refiner.linear(1).parameters(), "lr": rate / 4, "weight_decay": 0},
+    ]
 
 
 def _head_groups(head: nn.Module | None, rate: float) -> list[dict[str, Any]]:

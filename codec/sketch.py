@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from meterpress.codec import header as headers
 from meterpress.codec.blocks import in_blocks
+from meterpress.codec.decoder import decode_shapes
 from meterpress.codec.frames import BadFrame, Frames
 from meterpress.codec.packing import Fields, pack, unpack
 from meterpress.codec.restore import restore
@@ -32,10 +33,7 @@ def decode(model: Model, frames: Frames) -> tuple[NDArray[np.int64], Mask]:
 
     def work(rows: slice) -> None:
         fields = _unpack(model, frames, rows)
-        inputs = decoder_inputs(model, fields)
-        shapes = np.zeros(fields.missing.shape, np.int32)
-        for branch in model.sketch.decoder:
-            shapes += branch(inputs)
+        shapes = decode_shapes(model.sketch, fields)
         counts[rows], missing[rows] = restore(shapes, fields.header, fields.missing), fields.missing
 
     in_blocks(work, *counts.shape)
@@ -65,15 +63,6 @@ def sketch_fields(model: Model, counts: NDArray[np.int32], missing: Mask) -> Fie
 
 def classifier_inputs(fields: Fields) -> NDArray[np.int16]:
     return np.hstack([headers.magnitudes(fields.header), fields.latents])
-
-
-def decoder_inputs(model: Model, fields: Fields) -> NDArray[np.int16]:
-    levels = model.sketch.levels
-    centred = (fields.latents * (254 * 256 // (levels - 1).astype(np.int32)) + 128 >> 8) - 127
-    squares = centred[:, levels > 2] ** 2 + 64 >> 7
-    present = model.grid.length - np.count_nonzero(fields.missing, axis=1)
-    context = headers.context(model.sketch.framing, fields.header, present)
-    return np.hstack([centred, squares, context], dtype=np.int16)
 
 
 def _unpack(model: Model, frames: Frames, rows: slice) -> Fields:

@@ -21,7 +21,7 @@ def draw_examples(
     count: int,
     random: np.random.Generator,
 ) -> Examples:
-    """Random windows, each shifted by up to a twelfth of its length and scaled by about 15%."""
+    """Random windows, each shifted by up to a 24th of its length and scaled by about 15%."""
     length = windows.grid.length
     rows = random.integers(len(windows), size=min(count, _MOST_READINGS // length))
     # Every class gets an example, however rare it is.
@@ -31,7 +31,7 @@ def draw_examples(
     for first in range(0, len(rows), _AT_ONCE // length):
         part = slice(first, first + _AT_ONCE // length)
         chosen = rows[part, None]
-        reach = length // 12
+        reach = length // 24
         slots = (np.arange(length) + random.integers(-reach, reach + 1, chosen.shape)) % length
         scaled = windows.counts[chosen, slots] * random.lognormal(0, 0.15, chosen.shape)
         counts[part] = np.rint(scaled).clip(_INT32.min, _INT32.max)

@@ -76,7 +76,7 @@ def _default_network(
 ) -> SketchNetwork:
     estimator = SketchAutoEncoder(
         settings.hidden or (),
-        levels=settings.latent_bits and 1 << settings.latent_bits,
+        levels=settings.levels or (settings.latent_bits and 1 << settings.latent_bits),
         activation=settings.activation or "relu",
         steps=steps,
         random_state=settings.seed,
@@ -90,7 +90,7 @@ def _paper_network(
     """Sparse sigmoid layers, trained greedily on one representative profile a meter."""
     length, bits = windows.grid.length, settings.latent_bits or 8
     hidden = (length // 2, length // 4) if settings.hidden is None else settings.hidden
-    latents = min(max(int(np.median(examples.room)) // bits, 1), length)
+    latents = len(settings.levels or ()) or min(max(int(np.median(examples.room)) // bits, 1), length)
     windows = windows[:_MOST_FOR_PROFILES]
     scaled = ProfileScaler().fit_transform(np.where(windows.missing, np.nan, windows.counts))
     profiles = RepresentativeProfiles().fit(scaled, windows.keys["meter"].to_numpy()).profiles_

@@ -18,10 +18,11 @@ class Settings:
     recipe: str = "default"
     hidden: tuple[int, ...] | None = None
     activation: str | None = None
-    weight_bits: int = 4
+    weight_bits: int = 5
     activation_bits: int = 8
     latent_bits: int | None = None
-    steps: int = 5000
+    levels: tuple[int, ...] | None = None
+    steps: int = 3000
     holdout: float = 0.1
     tag: int | None = None
     seed: int = 0

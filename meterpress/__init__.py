@@ -1,1 +1,50 @@
+"""Hardware codesign for smart-meter data. Each call loads only what it needs, on first use."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from meterpress.codec.frames import Frames as Frames
+    from meterpress.codec.sketch import decode as decode
+    from meterpress.codec.sketch import encode as encode
+    from meterpress.evals.demo import demo as demo
+    from meterpress.flows.bitstreams import bitstream as bitstream
+    from meterpress.flows.bitstreams import weights as weights
+    from meterpress.flows.coding import classify as classify
+    from meterpress.flows.coding import compress as compress
+    from meterpress.flows.coding import decompress as decompress
+    from meterpress.flows.coding import decompress_to as decompress_to
+    from meterpress.flows.inspection import inspect as inspect
+    from meterpress.flows.training import train as train
+    from meterpress.flows.verification import generate as generate
+    from meterpress.flows.verification import verify as verify
+    from meterpress.quant.storage import load_model as load_model
+    from meterpress.readings.errors import MeterpressError as MeterpressError
+    from meterpress.sim.compare import Mismatch as Mismatch
+
 __version__ = "0.1.0"
+
+_HOMES = {
+    "codec.frames": ["Frames"],
+    "codec.sketch": ["decode", "encode"],
+    "evals.demo": ["demo"],
+    "flows.bitstreams": ["bitstream", "weights"],
+    "flows.coding": ["classify", "compress", "decompress", "decompress_to"],
+    "flows.inspection": ["inspect"],
+    "flows.training": ["train"],
+    "flows.verification": ["generate", "verify"],
+    "quant.storage": ["load_model"],
+    "readings.errors": ["MeterpressError"],
+    "sim.compare": ["Mismatch"],
+}
+
+
+def __getattr__(name: str) -> object:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(name for names in _HOMES.values() for name in names)

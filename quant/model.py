@@ -16,6 +16,7 @@ from meterpress.readings.windows import Grid
 TAG_BITS = 6
 DECODER_INPUT = Fixed(8, True, 7)
 DECODER_FRAC = 12
+REFINER_INPUT = Fixed(12, True, 9)
 MAGNITUDE_BITS = 6
 
 
@@ -37,7 +38,8 @@ class Sketch:
     """Latent i is the encoder's output capped at `levels[i]` - 1, or `fill[i]` if it was not sent.
 
     The encoder takes the window's shape through the table `curve`, which spends more levels where
-    readings are common. The decoder's output is the sum of its branches.
+    readings are common. The decoder's branches add up to an outline, and the refiner corrects
+    each of its values from those around it.
     """
 
     framing: Framing
@@ -46,6 +48,7 @@ class Sketch:
     levels: NDArray[np.int16]
     fill: NDArray[np.int16]
     decoder: tuple[Network, ...]
+    refiner: Network | None = None
 
     def __post_init__(self) -> None:
         if not (

@@ -16,6 +16,7 @@ from meterpress.quant.model import (
     DECODER_FRAC,
     DECODER_INPUT,
     MAGNITUDE_BITS,
+    REFINER_INPUT,
     Classifier,
     Framing,
     Sketch,
@@ -65,7 +66,7 @@ def train_quantized(
     network: SketchNetwork, examples: Examples, labelled: Examples | None, steps: int
 ) -> None:
     """The encoder stops early, so that the decoder and the classifier settle on its last weights."""
-    schedule = Schedule(steps, encoder=float(__import__("os").environ.get("EL",1e-3)), decoder=1.5e-3, head=3e-3, encoder_share=0.75)
+    schedule = Schedule(steps, encoder=3e-4, decoder=2e-3, head=3e-3, encoder_share=0.75)
     train(network, examples, labelled, schedule, "quantizing")
 
 
@@ -73,17 +74,23 @@ def train_quantized(
 def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) -> Sketch:
     """The decoder is wide enough to be rounded as it stands."""
     sample = examples.draw(_SAMPLE)
-    inputs = network.decoder_inputs(network.latents(sample), sample)
+    latents = network.latents(sample)
+    inputs = network.decoder_inputs(latents, sample)
     branches = []
     for branch in network.branches:
         assert isinstance(branch, Dense)
         sigmoid = branch.kinds[-1] == "sigmoid"
         output = Fixed(DECODER_FRAC if sigmoid else 16, not sigmoid, DECODER_FRAC)
         branches.append(_from_float(branch, inputs, DECODER_INPUT, output, _DECODER_BITS).export())
+    refiner = None
+    if network.refiner is not None:
+        around = network.neighbourhoods(network.outline(latents, sample)[:256]).T
+        output = Fixed(16, True, DECODER_FRAC)
+        refiner = _from_float(network.refiner, around, REFINER_INPUT, output, _DECODER_BITS).export()
     levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
     curve = (network.curve * 2**SHAPE.frac).numpy().astype(np.uint8)
     encoder = _export(network.encoder, network.encoder_inputs(sample))
-    return Sketch(framing, curve, encoder, levels, fill, tuple(branches))
+    return Sketch(framing, curve, encoder, levels, fill, tuple(branches), refiner)
 
 
 @torch.no_grad()

@@ -99,6 +99,8 @@ def _flatten(model: Model) -> tuple[dict[str, Any], Tensors]:
         "decoder": [network(f"decoder{n}", branch) for n, branch in enumerate(sketch.decoder)],
         "training": model.training,
     }
+    if sketch.refiner:
+        description["refiner"] = network("refiner", sketch.refiner)
     if classifier := model.classifier:
         description["classifier"] = network("classifier", classifier.network)
         description["classes"] = list(classifier.classes)
@@ -129,6 +131,7 @@ def _assemble(description: dict[str, Any], tensors: Tensors) -> Model:
         tensors["levels"],
         tensors["fill"],
         tuple(network(f"decoder{n}", branch) for n, branch in enumerate(description["decoder"])),
+        network("refiner", description["refiner"]) if "refiner" in description else None,
     )
     classifier = None
     if "classifier" in description:

@@ -1,6 +1,5 @@
 """Outputs that appear whole or not at all."""
 
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +7,14 @@ from pathlib import Path
 
 from meterpress.readings.errors import MeterpressError
 
-PathLike = str | os.PathLike[str]
+PathLike = str | Path
 
 
 @contextmanager
 def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block succeeds."""
     target = Path(path)
-    if target.exists() and not target.is_file():
-        raise MeterpressError(f"{target} is not a regular file; name another output")
+    check_output(target)
     with whole_files(target.parent) as scratch:
         yield scratch / target.name
 
@@ -38,13 +36,13 @@ def whole_files(folder: PathLike) -> Iterator[Path]:
             file.replace(final)
 
 
-def refuse_overwrite(output: PathLike, *inputs: object) -> None:
-    """Refuse an output that is one of the job's own input files, or would become one."""
-    target = Path(output)
+def check_output(output: PathLike | None, *inputs: object) -> None:
+    """Refuse, before any work is done, an output that cannot be written or is one of the inputs."""
+    if output is None or not (target := Path(output)).exists():
+        return
+    if not target.is_file():
+        raise MeterpressError(f"{target} is not a regular file; name another output")
     for given in inputs:
-        if not isinstance(given, str | os.PathLike) or not Path(given).exists():
-            continue
-        if target.exists() and target.samefile(given):
-            raise MeterpressError(f"{target} is an input of this job; name another output")
-        if target.exists() and Path(given).resolve() == target.resolve().parent:
-            raise MeterpressError(f"{target} is in the input folder; name another output")
+        if isinstance(given, str | Path) and Path(given).exists():
+            if target.samefile(given) or target.resolve().is_relative_to(Path(given).resolve()):
+                raise MeterpressError(f"{target} is an input of this job; name another output")

@@ -107,9 +107,7 @@ def engine_contents(networks: Sequence[Network], options: Options) -> Contents:
         layer.accumulator_bits if options.rom else layer.widest_accumulator_bits for layer in layers
     )
     sloped = any(layer.activation == "prelu" for layer in layers)
-    neuron = data.StructLayout(
-        {"start": signed(accumulator), "slope": signed(SLOPE.bits) if sloped else 0}
-    )
+    neuron = data.StructLayout({"start": signed(accumulator), **({"slope": signed(SLOPE.bits)} if sloped else {})})
     contents.tables["neurons"] = Table.of(neuron, start=starts, slope=np.concatenate(slopes))
 
     for index, layer in enumerate(layers):

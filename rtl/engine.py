@@ -103,7 +103,7 @@ class Engine(wiring.Component):
         with m.If(issued[latency]):
             m.d.sync += total.eq(Mux(opens, record.start, total) + products)
 
-        slope = register(m, record.slope, "slope") if len(record.slope) else Const(0)
+        slope = register(m, record.slope, "slope") if "slope" in record.shape().members else Const(0)
         result = activate(m, store, layers, layer, total, slope)
         age = latency + 1 + result.latency
         arrives = finished[age]

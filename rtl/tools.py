@@ -31,16 +31,20 @@ def find(tool: str) -> str | None:
     return shutil.which(tool, path=os.pathsep.join(folders))
 
 
+def require(tool: str) -> str:
+    if (path := find(tool)) is None:
+        advice = _INSTALL.get(tool, "reinstall meterpress with its dependencies")
+        raise MeterpressError(f"{tool} was not found; {advice}")
+    return path
+
+
 def run(tool: str, *arguments: str, folder: Path) -> str:
     """Run in `folder`, and return what it printed.
 
     Name files relative to `folder`: the YoWASP tools have a /tmp of their own.
     """
-    if (path := find(tool)) is None:
-        advice = _INSTALL.get(tool, "reinstall meterpress with its dependencies")
-        raise MeterpressError(f"{tool} was not found; {advice}")
     done = subprocess.run(
-        [path, *arguments],
+        [require(tool), *arguments],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

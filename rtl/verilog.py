@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from amaranth import ClockSignal, Instance, Module, ResetSignal, Signal, Value
+from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Signal, Value
 from amaranth.back import rtlil
 from amaranth.lib import data, wiring
 
@@ -25,10 +25,11 @@ def flat_ports(component: Any) -> Iterator[tuple[str, bool, Value]]:
             yield "_".join(path), is_input, value
 
 
-def to_rtlil(component: Any, name: str) -> str:
+def to_rtlil(component: Any, name: str, *, reset: bool = True) -> str:
     m = Module()
+    m.domains.sync = sync = ClockDomain(reset_less=not reset)
     m.submodules.body = component
-    ports = []
+    ports = [sync.clk, sync.rst] if reset else [sync.clk]
     for port, is_input, value in flat_ports(component):
         ports.append(pin := Signal(len(value), name=port))
         m.d.comb += value.eq(pin) if is_input else pin.eq(value)
@@ -37,21 +38,38 @@ def to_rtlil(component: Any, name: str) -> str:
     return re.sub(rf"\\{name}(\.\w+)+", lambda dotted: dotted[0].replace(".", "_"), text)
 
 
-def to_verilog(component: Any, name: str, comment: str = "") -> str:
-    """One Verilog-2005 module, clocked by `clk` and reset synchronously by a high `rst`."""
+def to_verilog(component: Any, name: str, comment: str = "", *, reset: bool = True) -> str:
+    """One Verilog-2005 module, clocked by `clk` and reset synchronously by a high `rst`.
+
+    Without `reset` it has no such port, and starts from its registers' initial values.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "design.il").write_text(to_rtlil(component, name))
+        (folder / "design.il").write_text(to_rtlil(component, name, reset=reset))
         shutil.copy(Path(__file__).with_name("equal_widths.v"), folder)
         yosys(
-            "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_dff; opt_clean; "
-            "techmap -map equal_widths.v; opt_clean -purge; memory_collect; "
-            "write_verilog -noparallelcase design.v",
+            "read_rtlil design.il; proc -nomux -norom; techmap -map equal_widths.v; "
+            "memory_collect; write_verilog design.v",
             folder,
         )
         text = (folder / "design.v").read_text()
     heading = "".join(f"// {line}".rstrip() + "\n" for line in comment.splitlines())
-    return heading + text
+    return heading + _with_default_cases(text)
+
+
+def _with_default_cases(verilog: str) -> str:
+    """Yosys assigns defaults ahead of a case statement; lint wants to see a default inside it."""
+    lines, has_default = [], []
+    for line in verilog.splitlines(keepends=True):
+        word = line.strip()
+        if word.startswith("casez"):
+            has_default.append(False)
+        elif word.startswith("default:"):
+            has_default[-1] = True
+        elif word == "endcase" and not has_default.pop():
+            lines.append(line.replace("endcase", "  default: ;"))
+        lines.append(line)
+    return "".join(lines)
 
 
 class External(wiring.Component):
@@ -63,4 +81,4 @@ class External(wiring.Component):
 
     def elaborate(self, platform: Any) -> Instance:
         pins = [("i" if is_input else "o", name, value) for name, is_input, value in flat_ports(self)]
-        return Instance(self._name, *pins, i_clk=ClockSignal(), i_rst=ResetSignal() | self._reset)
+        return Instance(self._name, *pins, i_clk=ClockSignal(), i_rst=ResetSignal(allow_reset_less=True) | self._reset)

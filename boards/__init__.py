@@ -1,0 +1,1 @@
+"""Board definitions, bus bridges, bitstream flows and host drivers."""

@@ -1,0 +1,15 @@
+"""1BitSquared iCEBreaker: an iCE40 UP5K behind an FT2232H."""
+
+from meterpress.boards.families import ICE40, Board
+
+BOARDS = [
+    Board(
+        name="icebreaker",
+        family=ICE40,
+        device=("--up5k", "--package", "sg48"),
+        pins={"clk": "35", "rx": "6", "tx": "9"},
+        clock_hz=12_000_000,
+        baud=1_000_000,
+        program="iceprog",
+    )
+]

@@ -1,0 +1,49 @@
+"""What goes to the host beside a bitstream: the driver, and a model's package for it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from meterpress.codec.sketch import classify, encode
+from meterpress.quant.model import Model
+from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.store import load_image
+
+
+def write_driver(folder: Path) -> None:
+    """driver.py with protocol.py in place of its import, so that it stands alone."""
+    here = Path(__file__).parent
+    protocol = (here / "protocol.py").read_text().split('"""', 2)[2].strip()
+    imported = r"from meterpress\.boards\.protocol import \([^)]*\)"
+    text = re.sub(imported, lambda _: protocol, (here / "driver.py").read_text())
+    (folder / "driver.py").write_text(text)
+
+
+def expected_replies(model: Model, counts: np.ndarray, missing: np.ndarray) -> list[bytes]:
+    frames = encode(model, counts, missing)
+    if model.classifier is None:
+        return list(frames)
+    results = np.column_stack(classify(model, frames)).astype(np.uint8)
+    return [frame + result.tobytes() for frame, result in zip(frames, results, strict=True)]
+
+
+def write_package(
+    model: Model, options: Options, vectors: tuple[np.ndarray, np.ndarray], baud: int, path: Path
+) -> None:
+    """A ROM design's package has no image."""
+    contents = core_contents(model, options)
+    counts, missing = vectors
+    with path.open("wb") as file:
+        np.savez_compressed(
+            file,
+            build_id=contents.build_id,
+            model_id=contents.model_id,
+            sketch_bytes=model.sketch.framing.size,
+            baud=baud,
+            classes=np.array(model.classifier.classes if model.classifier else [], str),
+            image=np.frombuffer(b"" if options.rom else load_image(contents), np.uint8),
+            counts=counts,
+            missing=missing,
+            replies=np.frombuffer(b"".join(expected_replies(model, counts, missing)), np.uint8),
+        )

@@ -1,0 +1,32 @@
+"""A sketch's fields through the decoder's networks, to the window's shape."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from meterpress.codec.header import context
+from meterpress.codec.packing import Fields
+from meterpress.quant.model import DECODER_FRAC, Sketch
+
+
+def decode_shapes(sketch: Sketch, fields: Fields) -> NDArray[np.int32]:
+    """Fractions of the window's scale, with `DECODER_FRAC` fractional bits."""
+    inputs = _inputs(sketch, fields)
+    shapes = np.zeros(fields.missing.shape, np.int32)
+    for branch in sketch.decoder:
+        shapes += branch(inputs)
+    if (refiner := sketch.refiner) is not None:
+        taps, format = refiner.sizes[0], refiner.input
+        outline = (shapes >> DECODER_FRAC - format.frac).clip(format.low, format.high)
+        padded = np.pad(outline, ((0, 0), (taps // 2, taps // 2)), mode="edge")
+        around = sliding_window_view(padded, taps, axis=1).reshape(-1, taps)
+        shapes += refiner(around).reshape(shapes.shape)
+    return shapes
+
+
+def _inputs(sketch: Sketch, fields: Fields) -> NDArray[np.int16]:
+    step = 254 * 256 // (sketch.levels - 1).astype(np.int32)
+    centred = (fields.latents * step + 128 >> 8) - 127
+    squares = centred[:, sketch.levels > 2] ** 2 + 64 >> 7
+    present = fields.missing.shape[1] - np.count_nonzero(fields.missing, axis=1)
+    return np.hstack([centred, squares, context(sketch.framing, fields.header, present)], dtype=np.int16)

@@ -1,0 +1,66 @@
+"""The whole job on the embedded sample: train, verify, build a bitstream, and compare with PCA."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meterpress.codec.archive import Archive, write_archive
+from meterpress.codec.sketch import encode
+from meterpress.evals.peers import peer_errors
+from meterpress.flows.bitstreams import bitstream
+from meterpress.flows.settings import Settings
+from meterpress.flows.training import hold_out, train_on
+from meterpress.flows.verification import verify
+from meterpress.quant.storage import save_model
+from meterpress.readings import sample
+from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.labels import read_labels
+from meterpress.readings.output import PathLike
+from meterpress.readings.table import read_table
+from meterpress.rtl import tools
+
+BOARD = "icebreaker"
+
+
+def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -> dict[str, Any]:
+    """Every figure is measured on the quarter of the meters that training did not see."""
+    folder = Path(output)
+    folder.mkdir(parents=True, exist_ok=True)
+    tools.require("c++")
+    table = read_table(sample.READINGS)
+    windows = to_windows(table, infer_grid(table))
+    classes, labels = read_labels(sample.LABELS, sample.LABEL, windows.keys)
+    settings = Settings(holdout=0.25, steps=steps)
+    held = hold_out(windows, labels, settings)
+    unseen = windows[held]
+    files = {
+        "model": folder / "model.safetensors",
+        "archive": folder / "sketches.parquet",
+        "design": folder / BOARD,
+    }
+    with ThreadPoolExecutor(1) as aside:
+        # Yosys compiles itself on its first run, which can go on beside training.
+        aside.submit(tools.yosys, "version", folder)
+        model = train_on(windows, labels, classes, held, settings)
+        save_model(model, files["model"])
+        built = aside.submit(bitstream, model, files["design"], board=BOARD)
+        frames = encode(model, unseen.counts, unseen.missing)
+        write_archive(Archive(model, unseen.keys, frames), files["archive"])
+        peers = peer_errors(windows[~held], unseen, model.sketch.framing)
+        verify(model, target="brevitas", data=unseen)
+        report = built.result()
+    verified = verify(model, design=files["design"], data=unseen)
+    return {
+        **model.training["held_out"],
+        "readings_a_frame": model.grid.length,
+        "pca_relative_rmse": peers["pca"],
+        "plain_relative_rmse": peers["plain"],
+        "classes": classes,
+        "commonest_class_accuracy": float(np.mean(labels[held] == np.bincount(labels[~held]).argmax())),
+        "frames_compared": verified["frames"],
+        "cycles_a_frame": verified["cycles_a_frame"],
+        **report,
+        **{name: str(path) for name, path in files.items()},
+    }

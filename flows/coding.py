@@ -1,0 +1,151 @@
+"""The `compress`, `decompress` and `classify` jobs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from meterpress.codec import sketch as sketches
+from meterpress.codec.archive import Archive, is_archive, read_archive, write_archive
+from meterpress.codec.frames import BadFrame
+from meterpress.codec.packets import read_packets
+from meterpress.quant.model import Model
+from meterpress.quant.softmax import PROBABILITY
+from meterpress.quant.storage import load_model, model_hash
+from meterpress.readings.columns import Source, is_parquet, name_of
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.gridding import to_windows
+from meterpress.readings.output import PathLike, check_output
+from meterpress.readings.table import read_table
+from meterpress.readings.windows import Windows
+from meterpress.readings.writer import check_extension, write_table
+
+_READINGS_A_PART = 1 << 21
+
+
+def read_windows(data: Source, model: Model, timezone: str | None, round: bool) -> Windows:
+    return to_windows(read_table(data, timezone), model.grid, round_values=round)
+
+
+def compress(
+    data: Source,
+    model: Model | PathLike,
+    output: PathLike,
+    *,
+    sketch: bool = False,
+    timezone: str | None = None,
+    round: bool = False,
+) -> dict[str, Any]:
+    """Write an archive of one frame a window. Sketches are lossy, so `sketch` must ask for them."""
+    if not sketch:
+        raise MeterpressError(
+            "sketch frames are the only kind, and they keep each window's total but not its "
+            "readings; pass --sketch to accept that"
+        )
+    check_output(output, data, model)
+    archive = _encode(data, load_model(model), timezone, round)
+    write_archive(archive, output)
+    return {**summarise(archive), "archive": str(output)}
+
+
+def decompress(archive: Source, *, model: Model | PathLike | None = None) -> pl.DataFrame:
+    """The readings of an archive, or of a table of packets with their `model`."""
+    table = pl.concat(_readings(_open(archive, model), name_of(archive)))
+    return table.with_columns(pl.col("meter", "kind").cast(pl.String))
+
+
+def decompress_to(
+    archive: Source, output: PathLike, *, model: Model | PathLike | None = None
+) -> dict[str, Any]:
+    """As `decompress`, but written to a file part by part."""
+    check_extension(output)
+    check_output(output, archive, model)
+    opened = _open(archive, model)
+    rows = write_table(_readings(opened, name_of(archive)), output)
+    return {"frames": len(opened.frames), "readings": rows, "table": str(output)}
+
+
+def classify(
+    data: Source,
+    model: Model | PathLike | None = None,
+    output: PathLike | None = None,
+    *,
+    per_meter: bool = False,
+    timezone: str | None = None,
+    round: bool = False,
+) -> pl.DataFrame:
+    """The label of each window of readings or of an archive, exactly as the meter gives it.
+
+    With `per_meter`, each meter gets the label with the highest mean probability.
+    """
+    if output is not None:
+        check_extension(output)
+    check_output(output, data, model)
+    if is_archive(data) or model is None:
+        archive = _open(data, model)
+    else:
+        archive = _encode(data, load_model(model), timezone, round)
+    try:
+        codes, levels = sketches.classify(archive.model, archive.frames)
+    except BadFrame as bad:
+        raise archive.explain(bad, name_of(data)) from None
+    keys, shares = archive.keys, levels / (1 << PROBABILITY.frac)
+    if per_meter:
+        means = keys.with_columns(pl.DataFrame(shares)).group_by("meter", maintain_order=True).agg(
+            pl.col("start").min(), pl.exclude("meter", "start").mean()
+        )
+        keys, shares = means[:, :2], means[:, 2:].to_numpy()
+        codes = shares.argmax(axis=1)
+    assert archive.model.classifier is not None
+    table = keys.with_columns(
+        label=pl.Series(archive.model.classifier.classes).gather(codes),
+        probability=shares[np.arange(len(codes)), codes],
+    )
+    if output is not None:
+        write_table([table], output)
+    return table
+
+
+def summarise(archive: Archive) -> dict[str, Any]:
+    sizes = archive.frames.sizes
+    return {
+        "meters": archive.keys["meter"].n_unique(),
+        "frames": len(sizes),
+        "frames_with_gap_mask": int((sizes > archive.model.sketch.framing.size).sum()),
+        "bytes_a_frame": float(sizes.mean()),
+    }
+
+
+def _encode(data: Source, model: Model, timezone: str | None, round: bool) -> Archive:
+    windows = read_windows(data, model, timezone, round)
+    return Archive(model, windows.keys, sketches.encode(model, windows.counts, windows.missing))
+
+
+def _open(source: Source, model: Model | PathLike | None) -> Archive:
+    if model is not None and not is_archive(source):
+        return read_packets(source, load_model(model))
+    if not isinstance(source, str | Path) or not is_parquet(source):
+        raise MeterpressError(f"{name_of(source)} is not an archive; anything else needs --model")
+    archive = read_archive(source)
+    if model is not None and model_hash(load_model(model)) != model_hash(archive.model):
+        raise MeterpressError(
+            f"{source} was made with another model, which it holds; leave --model out to use that"
+        )
+    return archive
+
+
+def _readings(archive: Archive, source: str) -> Iterator[pl.DataFrame]:
+    grid = archive.model.grid
+    size = _READINGS_A_PART // grid.length
+    for first in range(0, len(archive.frames), size):
+        rows = slice(first, first + size)
+        try:
+            counts, missing = sketches.decode(archive.model, archive.frames.part(rows))
+        except BadFrame as bad:
+            raise archive.explain(BadFrame(first + bad.row, bad.reason), source) from None
+        keys = archive.keys[rows].with_columns(pl.col("meter").cast(pl.Categorical(pl.Categories.random())))
+        yield Windows(grid, keys, counts, missing).to_table().with_columns(
+            kind=pl.lit("sketch", pl.Enum(["sketch"])), max_error=pl.lit(None, pl.Float64)
+        )

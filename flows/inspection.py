@@ -1,0 +1,78 @@
+"""The `inspect` job: what a model, an archive or a table of readings holds."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meterpress.codec.archive import is_archive, read_archive
+from meterpress.flows.coding import summarise
+from meterpress.quant.model import Model
+from meterpress.quant.storage import load_model, model_hash
+from meterpress.readings.columns import Source
+from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.stamps import spell_interval
+from meterpress.readings.table import read_table
+from meterpress.readings.windows import Grid
+
+
+def inspect(source: Source | Model, *, timezone: str | None = None) -> dict[str, Any]:
+    if isinstance(source, Model):
+        return describe_model(source)
+    if isinstance(source, str | Path) and _is_model(Path(source)):
+        return describe_model(load_model(source))
+    if isinstance(source, str | Path) and is_archive(source):
+        archive = read_archive(source)
+        starts = archive.keys["start"]
+        span = {"first_window": str(starts.min()), "last_window": str(starts.max())}
+        return {"kind": "archive", **summarise(archive), **span, "model": describe_model(archive.model)}
+    table = read_table(source, timezone)
+    windows = to_windows(table, infer_grid(table), round_values=True)
+    present = int((~windows.missing).sum())
+    return {
+        "kind": "readings",
+        "meters": windows.keys["meter"].n_unique(),
+        "readings": present,
+        "repeated_rows": int(table.rows["value"].is_not_nan().sum()) - present,
+        "first": str(table.rows["time"].min()),
+        "last": str(table.rows["time"].max()),
+        "timezone": table.zone,
+        **_describe_grid(windows.grid),
+        "windows": len(windows),
+        "windows_with_gaps": int(windows.missing.any(axis=1).sum()),
+    }
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    levels, counts = np.unique(model.sketch.levels, return_counts=True)
+    networks = {
+        name: [
+            f"{layer.inputs} to {layer.outputs}, {layer.activation}, {layer.weight.bits}-bit weights"
+            for layer in network.layers
+        ]
+        for name, network in model.networks.items()
+    }
+    return {
+        "kind": "model",
+        "hash": model_hash(model),
+        "tag": model.tag,
+        **_describe_grid(model.grid),
+        "sketch_bytes": model.sketch.framing.size,
+        "latents": [f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)],
+        **networks,
+        "classes": list(model.classifier.classes) if model.classifier else [],
+        "training_windows": model.training.get("windows"),
+        "held_out": model.training.get("held_out"),
+    }
+
+
+def _describe_grid(grid: Grid) -> dict[str, Any]:
+    return {"interval": spell_interval(grid.interval), "window": grid.length, "resolution": grid.resolution}
+
+
+def _is_model(path: Path) -> bool:
+    """A safetensors file starts with the 64-bit length of a JSON header."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"

@@ -1,0 +1,5 @@
+import sys
+
+from meterpress.cli import main
+
+sys.exit(main())

@@ -1,0 +1,67 @@
+"""The command line. Each command's options are the keywords of its Python call."""
+
+import argparse
+import importlib
+import json
+import sys
+from collections.abc import Sequence
+
+import meterpress
+from meterpress.readings.errors import MeterpressError
+
+COMMANDS = (
+    "demo",
+    "train",
+    "compress",
+    "decompress",
+    "classify",
+    "generate",
+    "verify",
+    "bitstream",
+    "weights",
+    "inspect",
+)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="meterpress",
+        description="From smart-meter readings to a verified encoder bitstream, and back.",
+    )
+    parser.add_argument("--version", action="version", version=f"meterpress {meterpress.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"meterpress.commands.{name}")
+        # An option that is not given is left out, so that the Python call's default applies.
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            description=module.__doc__,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        module.add_options(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(module=module)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(build_parser().parse_args(arguments))
+    module, as_json = options.pop("module"), options.pop("json", False)
+    try:
+        result = module.run(**options)
+    except (MeterpressError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+        known = getattr(error, "result", None)
+        if as_json:
+            print(json.dumps({**(known or {}), "error": message}))
+        elif known:
+            print(module.describe(known), flush=True)
+        print(f"meterpress: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    print(json.dumps(result) if as_json else module.describe(result))
+    return 0

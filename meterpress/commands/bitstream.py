@@ -1,0 +1,21 @@
+"""Build a board's bitstream, with its driver and test vectors."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import meterpress
+from meterpress.commands.shared import Result, add_core_options, add_output, as_lines
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from train")
+    parser.add_argument("--board", required=True, help="pynq, icebreaker, ulx3s or tangnano9k")
+    add_output(parser, "DIR", "where to write")
+    add_core_options(parser)
+
+
+def run(**options: Any) -> Result:
+    return meterpress.bitstream(**options)
+
+
+describe = as_lines

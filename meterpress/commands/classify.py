@@ -1,0 +1,26 @@
+"""Label each window of readings or of an archive."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import meterpress
+from meterpress.commands.shared import DATA, Result, add_output, add_reading_options, as_lines
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA|ARCHIVE", help=f"an archive, or {DATA}")
+    parser.add_argument("--model", help="needed for readings; an archive holds its own")
+    add_output(parser, "TABLE", "a .csv or .parquet file")
+    parser.add_argument("--per-meter", action="store_true", help="one label a meter")
+    add_reading_options(parser)
+
+
+def run(**options: Any) -> Result:
+    table = meterpress.classify(**options)
+    counts = dict(table["label"].value_counts().sort("label").iter_rows())
+    return {"rows": table.height, "labels": counts, "table": options["output"]}
+
+
+def describe(result: Result) -> str:
+    labels = [f"{label}: {count}" for label, count in result["labels"].items()]
+    return as_lines(result | {"labels": labels})

@@ -1,0 +1,21 @@
+"""Write the meter's side of a model."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import meterpress
+from meterpress.commands.shared import Result, add_core_options, add_output, as_lines
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from train")
+    parser.add_argument("--target", choices=["rtl", "qonnx"], help="what to write (rtl)")
+    add_output(parser, "DIR", "where to write")
+    add_core_options(parser)
+
+
+def run(**options: Any) -> Result:
+    return meterpress.generate(**options)
+
+
+describe = as_lines

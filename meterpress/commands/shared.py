@@ -1,0 +1,47 @@
+"""Options and output that several commands have in common."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+Result = dict[str, Any]
+
+DATA = "a CSV or Parquet table of meter, time and value, or a folder of them"
+
+
+def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
+
+
+def add_timezone(parser: ArgumentParser) -> None:
+    parser.add_argument("--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich")
+
+
+def add_reading_options(parser: ArgumentParser) -> None:
+    add_timezone(parser)
+    parser.add_argument("--round", action="store_true", help="round readings finer than the resolution")
+
+
+def add_core_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--lanes", type=int, metavar="N", help="multipliers that work at once (4)")
+    parser.add_argument("--rom", action="store_true", help="fix the weights, for the smallest design")
+
+
+def as_lines(result: Result, indent: str = "") -> str:
+    """One fact a line, with the names aligned."""
+    shown = {name.replace("_", " "): value for name, value in result.items() if value not in (None, [])}
+    width = max(map(len, shown))
+    lines = []
+    for name, value in shown.items():
+        if isinstance(value, dict):
+            lines += [indent + name, as_lines(value, indent + "  ")]
+        else:
+            lines.append(f"{indent}{name:<{width}}  {_spell(value)}")
+    return "\n".join(lines)
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(_spell, value))
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
+    # A label or an id must not be able to steer the terminal.
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,42 @@
+"""Train a model on readings and, with labels, its classifier."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import meterpress
+from meterpress.commands.shared import DATA, Result, add_output, add_reading_options, as_lines
+
+
+def sizes(text: str) -> tuple[int, ...]:
+    return tuple(int(size) for size in text.split(",") if size)
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=DATA)
+    add_output(parser, "MODEL", "the model file to write")
+    add("--kind", choices=["sae"], help="the kind of model (sae)")
+    add("--labels", metavar="CSV", help="a table of meter, optionally start, and labels")
+    add("--label", metavar="COLUMN", help="the column of --labels to learn")
+    add("--window", type=int, metavar="N", help="readings a frame (a day's; 256 under a minute)")
+    add("--sketch-bytes", type=int, metavar="N", help="bytes a sketch, header included (16)")
+    add("--resolution", type=float, metavar="R", help="what one count is worth (from the data)")
+    add("--tag", type=int, metavar="N", help="0 to 63, carried in each frame (from the hash)")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same model (0)")
+    add("--recipe", choices=["default", "paper"], help="paper: greedy sparse sigmoid layers")
+    add("--hidden", type=sizes, metavar="N,N", help="the encoder's hidden layers (none)")
+    add("--activation", choices=["relu", "prelu", "sigmoid"], help="of hidden layers (relu)")
+    add("--weight-bits", type=int, metavar="N", help="2 to 8 (5)")
+    add("--activation-bits", type=int, metavar="N", help="2 to 8 (8)")
+    add("--latent-bits", type=int, metavar="N", help="1 to 8 (whatever measures best)")
+    add("--steps", type=int, metavar="N", help="training steps (3000)")
+    add("--holdout", type=float, metavar="SHARE", help="meters kept back for scoring (0.1)")
+    add("--like", metavar="MODEL", help="take this model's shape, to load into its hardware")
+    add_reading_options(parser)
+
+
+def run(kind: str = "sae", **options: Any) -> Result:
+    return meterpress.inspect(meterpress.train(**options)) | {"model": options["output"]}
+
+
+describe = as_lines

@@ -1,0 +1,27 @@
+"""Check that a back end equals the reference, bit for bit."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import meterpress
+from meterpress.commands.shared import DATA, Result, add_core_options, add_reading_options, as_lines
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file from train")
+    add("--target", choices=["rtl", "qonnx", "brevitas"], help="what to check (rtl)")
+    add("--design", metavar="DIR", help="check these sources as they stand")
+    add("--data", metavar="DATA", help=f"run besides the hard cases: {DATA}")
+    add("--simulator", choices=["cxxrtl", "verilator", "icarus"], help="for rtl (cxxrtl)")
+    add("--waveform", metavar="VCD", help="where to write the signals of a frame that differs")
+    add_core_options(parser)
+    add_reading_options(parser)
+
+
+def run(**options: Any) -> Result:
+    return meterpress.verify(**options)
+
+
+def describe(result: Result) -> str:
+    return f"{as_lines(result)}\nNo mismatch."
