@@ -18,8 +18,8 @@ def decode_shapes(sketch: Sketch, fields: Fields) -> NDArray[np.int32]:
     if (refiner := sketch.refiner) is not None:
         taps, format = refiner.sizes[0], refiner.input
         outline = (shapes >> DECODER_FRAC - format.frac).clip(format.low, format.high)
-        padded = np.pad(outline, ((0, 0), (taps // 2, taps // 2)), mode="edge")
-        around = sliding_window_view(padded, taps, axis=1).reshape(-1, taps)
+        padded = np.pad(outline.astype(np.float32), ((0, 0), (taps // 2, taps // 2)), mode="edge")
+        around = sliding_window_view(padded, taps, axis=1).transpose(2, 0, 1).reshape(taps, -1).T
         shapes += refiner(around).reshape(shapes.shape)
     return shapes
 

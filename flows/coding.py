@@ -52,8 +52,7 @@ def compress(
 
 def decompress(archive: Source, *, model: Model | PathLike | None = None) -> pl.DataFrame:
     """The readings of an archive, or of a table of packets with their `model`."""
-    table = pl.concat(_readings(_open(archive, model), name_of(archive)))
-    return table.with_columns(pl.col("meter", "kind").cast(pl.String))
+    return pl.concat(_readings(_open(archive, model), name_of(archive)))
 
 
 def decompress_to(
@@ -145,7 +144,6 @@ def _readings(archive: Archive, source: str) -> Iterator[pl.DataFrame]:
             counts, missing = sketches.decode(archive.model, archive.frames.part(rows))
         except BadFrame as bad:
             raise archive.explain(BadFrame(first + bad.row, bad.reason), source) from None
-        keys = archive.keys[rows].with_columns(pl.col("meter").cast(pl.Categorical(pl.Categories.random())))
-        yield Windows(grid, keys, counts, missing).to_table().with_columns(
+        yield Windows(grid, archive.keys[rows], counts, missing).to_table().with_columns(
             kind=pl.lit("sketch", pl.Enum(["sketch"])), max_error=pl.lit(None, pl.Float64)
         )

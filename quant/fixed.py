@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,8 @@ class Fixed:
         return (1 << self.bits - self.signed) - 1
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
 def round_half_even(value: Any, shift: int) -> Any:
-    """`value` / 2 ** `shift`, to the nearest integer; a tie goes to the even one."""
-    if shift == 0:
-        return value + 0
+    """`value` / 2 ** `shift`, for a shift of 1 or more; a tie goes to the even integer."""
     return (value + (1 << shift - 1) - 1 + ((value >> shift) & 1)) >> shift
 
 

@@ -87,23 +87,29 @@ class Layer:
     def _matrix(self) -> NDArray[np.floating]:
         # Floats hold every partial sum exactly, in any order, and BLAS multiplies them fastest.
         exact = np.float32 if self.accumulator_bits <= 25 else np.float64
-        return np.ascontiguousarray(self.weights.T, exact)
+        return self.weights.astype(exact)
 
     def accumulate(self, inputs: Integers) -> NDArray[np.int64]:
-        return self._multiply(inputs).astype(np.int64) + self.bias
+        return self._multiply(inputs.T).T.astype(np.int64) + self.bias
 
     def __call__(self, inputs: Integers) -> NDArray[np.int16]:
-        limits = self.rounded.low, self.rounded.high
-        values = _round_and_saturate(self._multiply(inputs), self.bias, self.shift, *limits)
+        return Network((self,))(inputs)
+
+    def on_columns(self, inputs: NDArray[np.number]) -> NDArray[np.number]:
+        """The layer on one frame a column, in whichever type holds the integers."""
+        values = self._multiply(inputs)
+        scalars = np.array([2.0**-self.shift, self.rounded.low, self.rounded.high], values.dtype)
+        _round_and_saturate(values, self.bias.astype(values.dtype), *scalars)
         if self.table is None:
             return values
+        rounded = values.astype(np.int64)
         if self.activation == "sigmoid":
-            return self.table[values - SIGMOID_INPUT.low]
-        sloped = round_half_even(values.astype(np.int64) * self.table, SLOPE.frac)
-        return np.where(values < 0, sloped.astype(np.int16), values)
+            return self.table[rounded - SIGMOID_INPUT.low]
+        sloped = round_half_even(rounded * self.table[:, None], SLOPE.frac)
+        return np.where(rounded < 0, sloped, rounded)
 
-    def _multiply(self, inputs: Integers) -> NDArray[np.floating]:
-        return inputs.astype(self._matrix.dtype) @ self._matrix
+    def _multiply(self, columns: NDArray[np.number]) -> NDArray[np.floating]:
+        return self._matrix @ columns.astype(self._matrix.dtype, copy=False)
 
 
 def bias_bits(inputs: int, input: Fixed, weight: Fixed) -> int:
@@ -111,16 +117,15 @@ def bias_bits(inputs: int, input: Fixed, weight: Fixed) -> int:
     return input.bits + weight.bits + max(inputs.bit_length(), 4)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
 def _round_and_saturate(
-    products: NDArray[np.floating], bias: NDArray[np.int32], shift: int, low: int, high: int
-) -> NDArray[np.int16]:
-    values = np.empty(products.shape, np.int16)
-    for row in range(products.shape[0]):
-        for neuron in range(products.shape[1]):
-            total = np.int64(products[row, neuron]) + bias[neuron]
-            values[row, neuron] = min(max(round_half_even(total, shift), low), high)
-    return values
+    values: NDArray[np.floating], bias: NDArray[np.floating], step: float, low: float, high: float
+) -> None:
+    """In place. Scaling by a power of two is exact, and `rint` rounds half to even."""
+    for neuron in range(len(values)):
+        row, offset = values[neuron], bias[neuron]
+        for frame in range(len(row)):
+            row[frame] = min(max(np.rint((row[frame] + offset) * step), low), high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +151,11 @@ class Network:
     def sizes(self) -> list[int]:
         return [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]
 
-    def __call__(self, inputs: Integers) -> Integers:
+    def __call__(self, inputs: Integers) -> NDArray[np.int16]:
+        columns: NDArray[np.number] = inputs.T
         for layer in self.layers:
-            inputs = layer(inputs)
-        return inputs
+            columns = layer.on_columns(columns)
+        return columns.T.astype(np.int16, order="C")
 
     def trace(self, inputs: Integers) -> list[tuple[Integers, Integers]]:
         """Each layer's accumulators and outputs."""

@@ -101,12 +101,10 @@ def _other_interval(subject: str, found: int, grid: Grid) -> str:
 def _refuse_other_interval(table: Table, windows: Windows) -> None:
     """Half-hourly readings fit a quarter-hourly grid, but are not quarter hours with gaps."""
     gappy = windows.missing.sum(axis=1) >= windows.grid.length // 2
-    sparse = windows.keys.select(pl.lit(pl.Series(gappy)).all().over("meter")).to_series()
-    if not sparse.any():
+    by_meter = windows.keys.with_columns(gappy=gappy).group_by("meter").agg(pl.col("gappy").all())
+    if not (sparse := by_meter.filter("gappy")["meter"].to_list()):
         return
-    stamps = table.rows.filter(
-        pl.col("meter").is_in(windows.keys["meter"].filter(sparse).unique().to_list())
-    )
+    stamps = table.rows.filter(pl.col("meter").is_in(sparse))
     steps = stamps.group_by("meter").agg(pl.col("time").to_physical().unique().sort().diff())
     for meter, between in steps.sort("meter").iter_rows():
         step = int(np.gcd.reduce(between[1:])) if len(between) >= _ENOUGH_TO_TELL else 0

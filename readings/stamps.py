@@ -66,7 +66,7 @@ def zone_of(times: pl.Series) -> str | None:
 
 
 def to_stamps(microseconds: object, zone: str | None, name: str = "time") -> pl.Series:
-    return pl.Series(name, microseconds, pl.Int64).cast(pl.Datetime("us", zone))
+    return pl.Series(name, microseconds, pl.Int64).cast(pl.Datetime("us", zone), strict=False)
 
 
 def spell(microseconds: int, zone: str | None) -> str:

@@ -1,12 +1,12 @@
 """Tables written as Parquet or CSV, by their extension."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
-import pyarrow.parquet as pq
+from polars.io.plugins import register_io_source
 
 from meterpress.readings.columns import FORMULA_START
 from meterpress.readings.errors import MeterpressError
@@ -43,11 +43,14 @@ def _write_csv(parts: Iterable[pl.DataFrame], path: Path) -> int:
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], path: Path) -> int:
-    tables = (part.to_arrow() for part in parts)
-    first = next(tables)
-    rows = 0
-    with pq.ParquetWriter(path, first.schema) as writer:
-        for table in itertools.chain([first], tables):
-            writer.write_table(table)
-            rows += len(table)
-    return rows
+    remaining = iter(parts)
+    first = next(remaining)
+    heights = []
+
+    def source(*_: object) -> Iterator[pl.DataFrame]:
+        for part in itertools.chain([first], remaining):
+            heights.append(part.height)
+            yield part
+
+    register_io_source(source, schema=first.schema).sink_parquet(path, compression="lz4")
+    return sum(heights)
