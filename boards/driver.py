@@ -106,6 +106,7 @@ class AxiLink:
     def load(self, image: bytes) -> None:
         self.write("RESET", 0)
         self._queue([("IMAGE", image[0] | Bit.FIRST), *(("IMAGE", byte) for byte in image[1:])])
+        self._await("STATUS", Bit.DRAINED, "taken the image")
 
     def _queue(self, writes: list[tuple[str, int]]) -> None:
         while writes:
@@ -183,8 +184,8 @@ class Encoder:
         """Program the FPGA, and load the package's model if the bitstream holds another."""
         import pynq
 
-        pynq.Bitstream(str(Path(bitstream).resolve())).download()
         pynq.Clocks.fclk0_mhz = AXI_CLOCK_MHZ
+        pynq.Bitstream(str(Path(bitstream).resolve())).download()
         return cls(AxiLink(pynq.MMIO(AXI_BASE, AXI_SPAN)), package, load=True)
 
     @classmethod

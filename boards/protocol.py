@@ -21,7 +21,7 @@ class Register(NamedTuple):
 REGISTERS = {
     "BUILD": Register(0x00, "read", "Identity of the design: its shape, lanes and revision"),
     "MODEL": Register(0x04, "read", "The first 32 bits of the loaded model's hash"),
-    "STATUS": Register(0x08, "read", "Bit 0: a whole model is loaded. Bits 16-31: free input slots"),
+    "STATUS": Register(0x08, "read", "Bit 0: a whole model is loaded. Bit 1: no input waits. Bits 16-31: free input slots"),
     "RESET": Register(0x0C, "write", "Empties the FIFOs, the core and the counters; keeps the model"),
     "READING": Register(0x10, "write", "Queues a reading, as a signed count"),
     "MISSING": Register(0x14, "write", "Queues a missing reading"),
@@ -35,6 +35,7 @@ REGISTERS = {
 
 class Bit(IntEnum):
     LOADED = 1 << 0
+    DRAINED = 1 << 1
     FIRST = 1 << 8
     LAST = 1 << 8
     VALID = 1 << 9

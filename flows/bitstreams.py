@@ -6,13 +6,15 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from meterpress.boards import open_flow
+from meterpress.boards import open_flow, pynq
 from meterpress.boards.definitions import open_boards
 from meterpress.boards.package import write_driver, write_package
+from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_model
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
+from meterpress.rtl import tools
 from meterpress.rtl.contents import DEFAULT_LANES, Options, core_contents
 from meterpress.rtl.design import design_file, read_manifest, write_design
 from meterpress.sim.stimulus import hard_windows
@@ -20,6 +22,20 @@ from meterpress.sim.stimulus import hard_windows
 PACKAGE = "model.npz"
 REPORT = "report.json"
 _VECTORS = 100
+
+
+class VivadoMissing(MeterpressError):
+    """The PYNQ project is written, but not its bitstream. `result` holds its resources."""
+
+    def __init__(self, folder: Path, result: dict[str, Any]) -> None:
+        where = shlex.quote(str(folder))
+        super().__init__(
+            f"the project in {folder} is ready, but Vivado is not on the PATH, so there is no .bit yet.\n"
+            f"  With Vivado:     cd {where} && vivado -mode batch -source build.tcl\n"
+            f"  With open tools: cd {where} && pip install apio && apio build && "
+            f"cp _build/default/hardware.bit {pynq.BITSTREAM}"
+        )
+        self.result = result
 
 
 def bitstream(
@@ -32,8 +48,10 @@ def bitstream(
 ) -> dict[str, Any]:
     """Write a board's sources, driver, test vectors and bitstream into a folder."""
     boards, options, loaded = open_boards(), Options(lanes, rom), load_model(model)
+    if board == pynq.NAME:
+        return _for_pynq(loaded, options, Path(output))
     if board not in boards:
-        raise MeterpressError(f"--board must be one of {', '.join(boards)}, not {board!r}")
+        raise MeterpressError(f"--board must be one of {pynq.NAME}, {', '.join(boards)}; not {board!r}")
     chosen = boards[board]
     with whole_files(output) as folder:
         _write_common(loaded, options, chosen.baud, folder)
@@ -73,6 +91,22 @@ def weights(model: Model | PathLike, output: PathLike, *, design: PathLike) -> d
     with whole_file(output) as path:
         _write_package(loaded, options, baud, path)
     return {"package": str(output), "model_id": f"{contents.model_id:08x}"}
+
+
+def _for_pynq(model: Model, options: Options, output: Path) -> dict[str, Any]:
+    with whole_files(output) as folder:
+        _write_common(model, options, 0, folder)
+        pynq.write_project(model.classifier is not None, folder)
+        report: dict[str, Any] = {"board": pynq.NAME, "figures": "synthesized by Yosys"}
+        for name, used in pynq.synthesize([folder / each for each in pynq.SOURCES], open_flow.TOP).items():
+            report |= {name: used, f"{name}_available": pynq.AVAILABLE[name]}
+        report["clock_mhz"] = AXI_CLOCK_MHZ
+        (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+        pynq.drop_stale_bitstream(folder, output)
+    if tools.find("vivado") is None:
+        raise VivadoMissing(output, report)
+    pynq.run_vivado(output)
+    return report | {"bitstream": str(output / pynq.BITSTREAM)}
 
 
 def _write_common(model: Model, options: Options, baud: int, folder: Path) -> None:

@@ -54,16 +54,15 @@ class Run:
 
     events: dict[Channel, NDArray[np.int32]]
     cycles: int
-    model_id: int
 
     @classmethod
     def read(cls, words: NDArray[np.int32]) -> "Run":
-        """A simulator writes (channel, value) pairs, and ends with (cycles, model identity)."""
+        """A simulator writes (channel, value) pairs, and ends with (0, cycles)."""
         pairs = words.reshape(-1, 2)
-        (cycles, model_id), pairs = pairs[-1].view(np.uint32).tolist(), pairs[:-1]
+        cycles, pairs = int(pairs[-1, 1]), pairs[:-1]
         resets = np.flatnonzero(pairs[:, 0] == Channel.RESET)
         channels, values = pairs[resets[-1] if len(resets) else 0 :].T.copy()
-        return cls({each: values[channels == each] for each in Channel}, cycles, model_id)
+        return cls({each: values[channels == each] for each in Channel}, cycles)
 
 
 class Bench(wiring.Component):
@@ -79,7 +78,6 @@ class Bench(wiring.Component):
                 "taken": Out(1),
                 "events": Out(len(Channel)),
                 "values": Out(32 * len(Channel)),
-                "model_id": Out(32),
             }
         )
 
@@ -107,7 +105,6 @@ class Bench(wiring.Component):
             dut.image.payload.eq(payload),
             dut.frame.ready.eq(~noise[11] & ~asleep[0]),
             dut.result.ready.eq(~noise[17] & ~asleep[1]),
-            self.model_id.eq(dut.model_id),
         ]
         with m.Switch(kind):
             for each, port in ((Step.READING, dut.reading), (Step.IMAGE, dut.image)):

@@ -5,9 +5,8 @@ module bench_main;
   wire taken;
   wire [5:0] events;
   wire [191:0] values;
-  wire [31:0] model_id;
   bench bench(.clk(clk), .rst(1'b0), .step(step), .taken(taken), .events(events),
-              .values(values), .model_id(model_id));
+              .values(values));
 
   reg [1023:0] name;
   reg [63:0] word;
@@ -43,7 +42,7 @@ module bench_main;
       clk = 1;
       #1 clk = 0;
     end
-    $fwrite(written, "%u%u", last_event, model_id);
+    $fwrite(written, "%u%u", 32'd0, last_event);
     $fclose(written);
     $finish;
   end

@@ -18,4 +18,10 @@ def run(**options: Any) -> Result:
     return meterpress.bitstream(**options)
 
 
-describe = as_lines
+def describe(result: Result) -> str:
+    shown = {}
+    for name, value in result.items():
+        if not name.endswith("_available"):
+            most = result.get(f"{name}_available")
+            shown[name] = value if most is None else f"{value} of {most}"
+    return as_lines(shown)

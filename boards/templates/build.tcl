@@ -1,0 +1,26 @@
+# Builds meterpress.bit: vivado -mode batch -source build.tcl
+cd [file dirname [file normalize [info script]]]
+file delete meterpress.bit
+
+read_verilog {meterpress_core.v meterpress_axi.v meterpress_top.v}
+read_xdc pins.xdc
+read_xdc timing.xdc
+synth_design -top meterpress_top -part @part
+opt_design
+place_design
+route_design
+report_utilization -file utilization.rpt
+report_timing_summary -file timing.rpt
+
+# Without a clock nothing is timed, and that must not pass for met timing.
+foreach check {setup hold} {
+    set worst [get_timing_paths -$check -max_paths 1 -to [get_clocks fclk0]]
+    if {[llength $worst] == 0} {
+        error "no path is timed on fclk0; see timing.rpt"
+    }
+    set slack [get_property SLACK $worst]
+    if {![string is double -strict $slack] || $slack < 0} {
+        error "$check timing is missed, with a slack of $slack ns; see timing.rpt"
+    }
+}
+write_bitstream -force meterpress.bit

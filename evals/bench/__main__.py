@@ -1,0 +1,16 @@
+import argparse
+import importlib
+from pathlib import Path
+
+from meterpress.evals.bench.harness import Workspace
+
+PARTS = ("sketches", "classes", "speed", "hardware", "engine")
+
+parser = argparse.ArgumentParser(description="Print the benchmarks as Markdown tables.")
+parser.add_argument("data", nargs="?", type=Path, help="a folder with train.parquet and test.parquet")
+parser.add_argument("--only", action="append", choices=PARTS)
+parser.add_argument("-o", "--output", type=Path, default=Path("build/bench"))
+options = parser.parse_args()
+workspace = Workspace.prepare(options.data, options.output)
+for part in options.only or PARTS:
+    importlib.import_module(f"{__package__}.{part}").report(workspace)
