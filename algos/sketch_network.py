@@ -31,7 +31,8 @@ class Examples:
     """What the frame's header tells the classifier."""
     weight: NDArray[np.float32]
     """The scale over the range, which turns an error into a share of the range."""
-    labels: NDArray[np.int64]
+    labels: NDArray[np.float32]
+    """The probability of each class; no columns if the window is not for the classifier."""
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -205,7 +206,7 @@ def _head_groups(head: nn.Module | None, rate: float) -> list[dict[str, Any]]:
     weights = [each for each in head.parameters() if each.ndim == 2]
     others = [each for each in head.parameters() if each.ndim != 2]
     return [
-        {"params": weights, "lr": rate, "weight_decay": 1.0},
+        {"params": weights, "lr": rate, "weight_decay": 0.5},
         {"params": others, "lr": rate, "weight_decay": 0},
     ]
 
@@ -218,6 +219,6 @@ def add_head(network: SketchNetwork, labelled: Examples, hidden: list[int], acti
     with torch.no_grad():
         sample = labelled.draw(4096)
         features = network.head_inputs(network.latents(sample), sample)
-    head = Dense([features.shape[1], *hidden, int(labelled.labels.max()) + 1], activation)
+    head = Dense([features.shape[1], *hidden, labelled.labels.shape[1]], activation)
     head.centre = features.mean(dim=0)
     network.head = head

@@ -12,13 +12,12 @@ from meterpress.algos.sketch import SketchAutoEncoder, from_stack
 from meterpress.algos.sketch_network import BATCH, Examples, Schedule, SketchNetwork, train
 from meterpress.algos.stacked import StackedAutoEncoder
 from meterpress.codec.header import LARGEST_SKETCH, best_framing, smallest_sketch
-from meterpress.flows.examples import draw_examples
+from meterpress.flows.examples import draw_examples, draw_labelled
 from meterpress.flows.settings import Settings
 from meterpress.quant import qat
 from meterpress.quant.model import Model
 from meterpress.quant.normaliser import normalise
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.labels import UNLABELLED
 from meterpress.readings.windows import Windows
 
 _FLOAT_SHARE = 0.5
@@ -36,16 +35,12 @@ def fit_model(
             f"--sketch-bytes must be from {smallest_sketch(length)}, which holds any window's "
             f"total, to {LARGEST_SKETCH}"
         )
-    useful = _useful(windows)
-    shaped = windows[useful]
+    shaped = windows[_useful(windows)]
     some = shaped[random.permutation(len(shaped))[:_MOST_FOR_FRAMING]]
     framing = best_framing(settings.sketch_bytes, normalise(some.counts, some.missing)[1])
     count = max(settings.steps * BATCH // 4, 8000)
-    examples = draw_examples(shaped, labels[useful], framing, count, random)
-    labelled = None
-    if classes:
-        known = labels != UNLABELLED
-        labelled = draw_examples(windows[known], labels[known], framing, count // 2, random)
+    examples = draw_examples(shaped, framing, count, random)
+    labelled = draw_labelled(windows, labels, framing, count // 2, random) if classes else None
 
     float_steps = round(settings.steps * _FLOAT_SHARE)
     with seeded(settings.seed):
