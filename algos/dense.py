@@ -33,7 +33,9 @@ class Dense(nn.Module):
             self.linear(index).bias.copy_(torch.as_tensor(bias))
 
     def squared_weights(self) -> Tensor:
-        return torch.stack([layer.weight.square().sum() for layer in self.linears]).sum()
+        return torch.stack(
+            [layer.get_parameter("weight").square().sum() for layer in self.linears]
+        ).sum()
 
     def forward(self, inputs: Tensor) -> Tensor:
         values = inputs - self.centre

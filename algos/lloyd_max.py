@@ -12,7 +12,8 @@ class LloydMax:
     def __init__(self, values: Floats, levels: int) -> None:
         ordered = np.sort(values, axis=None).astype(float)
         sums = np.concatenate([[0], ordered.cumsum(dtype=float)])
-        self.points = np.linspace(*np.quantile(ordered, [0.002, 0.998]), 2 * levels + 1)[1::2]
+        low, high = np.quantile(ordered, [0.002, 0.998])
+        self.points = np.linspace(low, high, 2 * levels + 1)[1::2]
         for _ in range(60):
             cuts = np.concatenate([[0], ordered.searchsorted(self.edges()), [len(ordered)]])
             sizes = np.diff(cuts)

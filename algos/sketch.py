@@ -22,7 +22,7 @@ class SketchAutoEncoder(BaseEstimator):
     """Many coarse latents from a small encoder, and a decoder as large as helps.
 
     Training starts from the classical code that does best on the examples, which also settles how
-    many latents there are. `levels` fixes the number of levels: one for all, or one for each latent.
+    many latents there are. `levels` fixes their levels: one number for all, or one for each.
     `network_` is the result.
     """
 
@@ -50,7 +50,7 @@ class SketchAutoEncoder(BaseEstimator):
             codes = _codes(sample, self.levels)
             start = min(codes, key=lambda code: _linear_network(code, sample)[1])
             network = _linear_network(start, sample)[0]
-            features = network.branches[0].centre
+            features = network.branches[0].get_buffer("centre")
             deep = Dense([len(features), *DECODER_HIDDEN, X.shapes.shape[1]])
             deep.centre = features
             deep.assign(-1, deep.linear(-1).weight * 0.03, 0.0)

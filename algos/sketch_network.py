@@ -25,7 +25,7 @@ class Examples:
     """Readings above the window's least, in 256ths of its scale."""
     room: NDArray[np.int64]
     """Bits that the frame has left for latents."""
-    context: NDArray[np.float32]
+    context: NDArray[np.floating]
     """What the frame's header tells the decoder."""
     magnitudes: NDArray[np.float32]
     """What the frame's header tells the classifier."""
@@ -53,8 +53,8 @@ class SketchNetwork(nn.Module):
     The decoder's `branches` add up to an outline. The `refiner`, one tiny network that slides along
     it, corrects each reading from its neighbours, which it learns from every slot at once.
 
-    Shapes enter through `curve`, a table of 256 values. `gain` takes the encoder's output to level numbers. A latent that does not fit the frame is
-    replaced by its `fill`.
+    Shapes enter through `curve`, a table of 256 values. `gain` takes the encoder's output to level
+    numbers. A latent that does not fit the frame is replaced by its `fill`.
     """
 
     curve: Tensor
@@ -121,11 +121,13 @@ class SketchNetwork(nn.Module):
             return outline
         # The refiner's two layers, transposed: BLAS is slow on rows this short.
         first, second = self.refiner.linear(0), self.refiner.linear(1)
-        hidden = torch.addmm(first.bias[:, None], first.weight, self.neighbourhoods(outline)).relu_()
+        hidden = torch.addmm(
+            first.bias[:, None], first.weight, self.neighbourhoods(outline)
+        ).relu_()
         return outline + (second.weight @ hidden).view_as(outline) + second.bias
 
     def squared_error(self, batch: Examples) -> Tensor:
-        """As a share of each window's range. The frame's total mends the mean, so it is left out."""
+        """As a share of each window's range. The mean is left out: the total mends it."""
         error = self.decode(self.latents(batch), batch) - batch.fractions()
         error = error - error.mean(dim=1, keepdim=True)
         return (error.square().mean(dim=1) * torch.from_numpy(batch.weight).square()).mean()
@@ -149,7 +151,11 @@ class Schedule:
 
 
 def train(
-    network: SketchNetwork, examples: Examples, labelled: Examples | None, schedule: Schedule, name: str
+    network: SketchNetwork,
+    examples: Examples,
+    labelled: Examples | None,
+    schedule: Schedule,
+    name: str,
 ) -> None:
     """AdamW, with rates that rise briefly and then fall to zero."""
     # The last layer of the encoder counts in levels, so its steps grow with their number.
@@ -172,7 +178,8 @@ def train(
     encoder_steps = max(1, round(schedule.steps * schedule.encoder_share))
     spans = [encoder_steps] * 2 + [schedule.steps] * (len(optimiser.param_groups) - 2)
     rates = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, [lambda step, span=span: _rise_and_fall(step / span) for span in spans]  # type: ignore[misc]
+        optimiser,
+        [lambda step, span=span: _rise_and_fall(step / span) for span in spans],  # type: ignore[misc]
     )
     network.train()
     for step in trange(schedule.steps, desc=name, leave=False, disable=None):
@@ -190,7 +197,7 @@ def train(
 
 
 def _refiner_groups(refiner: Dense | None, rate: float) -> list[dict[str, Any]]:
-    """Its first layer has large weights, to tell small differences apart, and its second small ones."""
+    """Its first layer needs large weights, to tell small steps apart, and its second small."""
     if refiner is None:
         return []
     return [
@@ -215,7 +222,9 @@ def _rise_and_fall(progress: float) -> float:
     return max(0.0, min(0.05 + progress * 10, (1 - progress) / 0.9, 1.0))
 
 
-def add_head(network: SketchNetwork, labelled: Examples, hidden: list[int], activation: str) -> None:
+def add_head(
+    network: SketchNetwork, labelled: Examples, hidden: list[int], activation: str
+) -> None:
     with torch.no_grad():
         sample = labelled.draw(4096)
         features = network.head_inputs(network.latents(sample), sample)

@@ -69,4 +69,6 @@ class SparseAutoEncoder(Coder):
         weights = self.encoder_.squared_weights() + self.decoder_.squared_weights()
         goal, mean = self.sparsity, hidden.mean(dim=0).clamp(1e-6, 1 - 1e-6)
         divergence = goal * (goal / mean).log() + (1 - goal) * ((1 - goal) / (1 - mean)).log()
-        return (distance + self.weight_decay * weights) / 2 + self.sparsity_weight * divergence.sum()
+        return (
+            distance + self.weight_decay * weights
+        ) / 2 + self.sparsity_weight * divergence.sum()

@@ -38,7 +38,9 @@ def _features(readings: Floats) -> Floats:
     filled = np.where(np.isnan(readings), np.nanmean(readings, axis=1, keepdims=True), readings)
     length = filled.shape[1]
     level = np.arcsinh(filled)
-    shape = (filled - filled.min(axis=1, keepdims=True)) / (np.ptp(filled, axis=1, keepdims=True) + 1)
+    shape = (filled - filled.min(axis=1, keepdims=True)) / (
+        np.ptp(filled, axis=1, keepdims=True) + 1
+    )
     periods = segment_means(even_edges(length, min(length, 12))).T
     steps = [np.abs(shape[:, lag:] - shape[:, :-lag]) for lag in _LAGS if lag < length]
     return np.hstack(

@@ -16,7 +16,11 @@ _ADDRESS = {"id": ID_BITS, "addr": 32, "len": 4, "size": 3, "burst": 2, "valid":
 # The signals of the Zynq's general-purpose port that a slave needs, as the slave sees them.
 BUS = wiring.Signature(
     {
-        **{f"{channel}{name}": In(bits) for channel in ("aw", "ar") for name, bits in _ADDRESS.items()},
+        **{
+            f"{channel}{name}": In(bits)
+            for channel in ("aw", "ar")
+            for name, bits in _ADDRESS.items()
+        },
         **{"awready": Out(1), "arready": Out(1)},
         **{"wdata": In(32), "wstrb": In(4), "wlast": In(1), "wvalid": In(1), "wready": Out(1)},
         **{"bid": Out(ID_BITS), "bresp": Out(2), "bvalid": Out(1), "bready": In(1)},

@@ -88,7 +88,9 @@ class AxiLink:
         self._mmio.write(REGISTERS[register].offset, value & 0xFFFF_FFFF)
 
     def identify(self) -> Identity:
-        return Identity(self.read("BUILD"), self.read("MODEL"), bool(self.read("STATUS") & Bit.LOADED))
+        return Identity(
+            self.read("BUILD"), self.read("MODEL"), bool(self.read("STATUS") & Bit.LOADED)
+        )
 
     def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes:
         try:
@@ -213,7 +215,9 @@ class Encoder:
         replies = []
         for reply in self._raw(counts, missing):
             end = len(reply) - len(classes) - bool(classes)
-            shares = {name: byte / 256 for name, byte in zip(classes, reply[end + 1 :], strict=True)}
+            shares = {
+                name: byte / 256 for name, byte in zip(classes, reply[end + 1 :], strict=True)
+            }
             replies.append(Reply(reply[:end], classes[reply[end]] if classes else None, shares))
         return replies
 
@@ -246,7 +250,7 @@ class Encoder:
         found = self.link.identify()
         if found.build != wanted.build:
             raise BoardError(
-                f"the board holds build {found.build:08x}, and the package is for {wanted.build:08x}"
+                f"the board holds build {found.build:08x}; the package is for {wanted.build:08x}"
             )
         if not found.loaded:
             raise BoardError("the board holds no whole model; load the package again")

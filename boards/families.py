@@ -50,7 +50,9 @@ ECP5 = Family(
     route=("--lpf", "pins.lpf", "--textcfg", "routed.config"),
     pack=("yowasp-ecppack", "--compress", "routed.config", "meterpress.bit"),
     constraints="pins.lpf",
-    pin=lambda name, site: f'LOCATE COMP "{name}" SITE "{site}";\nIOBUF PORT "{name}" IO_TYPE=LVCMOS33;',
+    pin=lambda name, site: (
+        f'LOCATE COMP "{name}" SITE "{site}";\nIOBUF PORT "{name}" IO_TYPE=LVCMOS33;'
+    ),
     bitstream="meterpress.bit",
     logic="TRELLIS_COMB",
     memory="DP16KD",
@@ -61,7 +63,9 @@ GOWIN = Family(
     route=("--vopt", "cst=pins.cst", "--write", "routed.json"),
     pack=("gowin_pack", "-o", "meterpress.fs", "routed.json"),
     constraints="pins.cst",
-    pin=lambda name, site: f'IO_LOC "{name}" {site};\nIO_PORT "{name}" IO_TYPE=LVCMOS33 PULL_MODE=UP;',
+    pin=lambda name, site: (
+        f'IO_LOC "{name}" {site};\nIO_PORT "{name}" IO_TYPE=LVCMOS33 PULL_MODE=UP;'
+    ),
     bitstream="meterpress.fs",
     logic="LUT4",
     memory="BSRAM",

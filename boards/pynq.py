@@ -62,7 +62,9 @@ def synthesize(sources: list[Path], top: str) -> dict[str, int]:
     used = dict.fromkeys(AVAILABLE, 0)
     for cell, (resource, amount) in _CELLS.items():
         used[resource] += amount * cells.get(cell, 0)
-    if over := [f"{used[each]} {each} of {most}" for each, most in AVAILABLE.items() if used[each] > most]:
+    if over := [
+        f"{used[each]} {each} of {most}" for each, most in AVAILABLE.items() if used[each] > most
+    ]:
         raise MeterpressError(
             f"the design does not fit {NAME}: it needs {' and '.join(over)}; try fewer --lanes, "
             "or training with fewer --weight-bits or --hidden units"

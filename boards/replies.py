@@ -32,7 +32,10 @@ class Replies(wiring.Component):
                 with m.If(moves(reply) & frame.payload.last):
                     m.next = "CLASS"
             with m.State("CLASS"):
-                m.d.comb += [reply.valid.eq(result.valid), reply.payload.data.eq(result.payload.label)]
+                m.d.comb += [
+                    reply.valid.eq(result.valid),
+                    reply.payload.data.eq(result.payload.label),
+                ]
                 with m.If(moves(reply)):
                     m.next = "PROBABILITIES"
             with m.State("PROBABILITIES"):

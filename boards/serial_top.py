@@ -17,8 +17,8 @@ from meterpress.rtl.verilog import External
 class SerialTop(wiring.Component):
     """A byte with its top bit set is a command, and resets all that went before it.
 
-    So whatever was lost, the next command starts clean. Every reply ends with a CRC of the request's
-    data and of the reply, which tells the host when to ask again.
+    So whatever was lost, the next command starts clean. Every reply ends with a CRC of the
+    request's data and of the reply, which tells the host when to ask again.
     """
 
     def __init__(self, divisor: int, classifies: bool) -> None:
@@ -52,7 +52,10 @@ class SerialTop(wiring.Component):
         gathered = Signal(33, reset_less=True)
         count = Signal(4)
         first = Signal()
-        m.d.comb += [dut.reading.payload.eq(gathered), dut.image.payload.eq(Cat(gathered[:8], first))]
+        m.d.comb += [
+            dut.reading.payload.eq(gathered),
+            dut.image.payload.eq(Cat(gathered[:8], first)),
+        ]
         m.d.sync += [dut.reading.valid.eq(0), dut.image.valid.eq(0)]
         with m.If(dut.image.valid):
             m.d.sync += first.eq(0)
@@ -83,7 +86,10 @@ class SerialTop(wiring.Component):
                 m.d.sync += count.eq(count + 1)
         with m.Else():
             m.d.comb += [out.valid.eq(replies.reply.valid), replies.reply.ready.eq(out.ready)]
-            m.d.comb += [out.payload.eq(replies.reply.payload.data), ends.eq(replies.reply.payload.last)]
+            m.d.comb += [
+                out.payload.eq(replies.reply.payload.data),
+                ends.eq(replies.reply.payload.last),
+            ]
         with m.If(moves(out) & ends):
             m.d.sync += trailer.eq(trailer + 1)
         with m.If(restart):

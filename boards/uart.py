@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 
 class Receiver(wiring.Component):
-    """`valid` is high for one cycle, in the middle of the stop bit; a bit lasts `divisor` cycles."""
+    """`valid` is high for one cycle in the middle of the stop bit. A bit lasts `divisor` cycles."""
 
     def __init__(self, divisor: int) -> None:
         self._divisor = divisor

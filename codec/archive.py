@@ -5,6 +5,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,15 @@ from meterpress.readings.stamps import zone_of
 
 FORMAT_VERSION = 1
 _DESCRIPTION, _MODEL = b"meterpress", b"meterpress.model"
+_DAMAGE = (
+    pa.ArrowException,
+    pl.exceptions.PolarsError,
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    AttributeError,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,9 @@ def write_archive(archive: Archive, path: PathLike) -> None:
     frames = archive.frames
     buffers = [None, pa.py_buffer(frames.offsets), pa.py_buffer(frames.data)]
     payload = pa.Array.from_buffers(pa.large_binary(), len(frames), buffers)
-    table = archive.keys.to_arrow(compat_level=pl.CompatLevel.oldest()).append_column("payload", payload)
+    table = archive.keys.to_arrow(compat_level=pl.CompatLevel.oldest()).append_column(
+        "payload", payload
+    )
     description = {"format": FORMAT_VERSION, "sha256": _digest(archive)}
     options = {"compression": "zstd", "use_dictionary": ["meter", "start"]}
     with (
@@ -53,12 +65,12 @@ def write_archive(archive: Archive, path: PathLike) -> None:
 
 
 def is_archive(path: object) -> bool:
-    """Whether a file is laid out as one, even if damaged; a Parquet file that is cut short is not."""
+    """Whether a file's Parquet footer can be read, and says that it is one."""
     if not isinstance(path, str | Path) or not Path(path).is_file() or not is_parquet(path):
         return False
     try:
         return _DESCRIPTION in (pq.read_metadata(path).metadata or {})
-    except (pa.ArrowException, OSError, UnicodeDecodeError):
+    except _DAMAGE:
         return False
 
 
@@ -70,15 +82,17 @@ def read_archive(path: PathLike) -> Archive:
             description = json.loads(metadata[_DESCRIPTION])
             if description["format"] > FORMAT_VERSION:
                 raise MeterpressError(
-                    f"{path} has archive format {description['format']}; upgrade meterpress to read it"
+                    f"{path} has archive format {description['format']}; upgrade meterpress"
                 )
             model = storage.from_bytes(base64.b64decode(metadata[_MODEL]), f"the model in {path}")
             table = file.read(["meter", "start", "payload"])
             table.validate(full=True)
+            # Polars panics on a damaged zone name, so look it up first.
+            ZoneInfo(table["start"].type.tz or "UTC")
             keys = pl.DataFrame(table.select(["meter", "start"]))
             archive = Archive(model, keys, _frames(table["payload"]))
             intact = _digest(archive) == description["sha256"]
-        except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError, KeyError, TypeError) as error:
+        except _DAMAGE as error:
             raise MeterpressError(f"{path} is damaged or is not a meterpress archive") from error
     if not intact:
         raise MeterpressError(f"{path} is damaged: its checksum does not match its content")
@@ -97,7 +111,11 @@ def _digest(archive: Archive) -> str:
     meters, starts = archive.keys["meter"], archive.keys["start"]
     digest = hashlib.sha256(f"{storage.model_hash(archive.model)} {zone_of(starts) or ''}".encode())
     digest.update(meters.str.join("").item().encode())
-    for numbers in (meters.str.len_bytes().to_numpy(), starts.dt.epoch("us").to_numpy(), archive.frames.sizes):
+    for numbers in (
+        meters.str.len_bytes().to_numpy(),
+        starts.dt.epoch("us").to_numpy(),
+        archive.frames.sizes,
+    ):
         digest.update(numbers.astype("<i8").tobytes())
     digest.update(archive.frames.data.tobytes())
     return digest.hexdigest()

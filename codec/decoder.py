@@ -29,4 +29,6 @@ def _inputs(sketch: Sketch, fields: Fields) -> NDArray[np.int16]:
     centred = (fields.latents * step + 128 >> 8) - 127
     squares = centred[:, sketch.levels > 2] ** 2 + 64 >> 7
     present = fields.missing.shape[1] - np.count_nonzero(fields.missing, axis=1)
-    return np.hstack([centred, squares, context(sketch.framing, fields.header, present)], dtype=np.int16)
+    return np.hstack(
+        [centred, squares, context(sketch.framing, fields.header, present)], dtype=np.int16
+    )

@@ -41,7 +41,9 @@ def is_short(framing: Framing, header: Header) -> NDArray[np.bool_]:
 def room(framing: Framing, header: Header) -> NDArray[np.int64]:
     """Bits left for latents."""
     short = SHORT_BITS + header.exponent + framing.total_extra
-    return 8 * framing.size - np.where(is_short(framing, header), short, LONG_BITS + header.total_bits)
+    return 8 * framing.size - np.where(
+        is_short(framing, header), short, LONG_BITS + header.total_bits
+    )
 
 
 def best_framing(size: int, header: Header) -> Framing:

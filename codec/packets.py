@@ -18,7 +18,11 @@ def read_packets(packets: Source, model: Model) -> Archive:
         raise MeterpressError(f"{source} holds no packets, or one without a meter")
     payload = rows["payload"].fill_null("")
     if payload.dtype != pl.Binary:
-        payload = payload.cast(pl.String).str.replace_all(r"^0[xX]|[ :]", "").str.decode("hex", strict=False)
+        payload = (
+            payload.cast(pl.String)
+            .str.replace_all(r"^0[xX]|[ :]", "")
+            .str.decode("hex", strict=False)
+        )
     starts = read_stamps(rows["start"], rows["meter"], None, source).times
     rows = rows.with_columns(pl.col("meter").cast(pl.String), start=starts, payload=payload)
     rows = rows.unique().sort("meter", "start")

@@ -39,7 +39,7 @@ class Fields:
 def pack(model: Model, fields: Fields) -> Frames:
     sketch, header = model.sketch, fields.header
     framing, groups = sketch.framing, sketch.groups
-    gaps = fields.missing.any(axis=1)
+    gaps = np.count_nonzero(fields.missing, axis=1) > 0
     sizes = framing.size + gaps * mask_bytes(model.grid.length)
     frames = Frames.from_sizes(np.zeros(sizes.sum(), np.uint8), sizes)
     short = is_short(framing, header)
@@ -77,7 +77,7 @@ def _explain(fault: int, frame: bytes, model: Model) -> str:
     size = model.sketch.framing.size + kind * mask_bytes(model.grid.length)
     return {
         _KIND: f"is of kind {kind}, which is not a sketch",
-        _TAG: f"has the model tag {tag}, but this model's is {model.tag}; use the model that made it",
+        _TAG: f"has the model tag {tag}, not {model.tag}; use the model that made it",
         _SIZE: f"has {len(frame)} bytes, not {size}",
         _FIELD: "is damaged: it holds a value that no encoder writes",
     }[fault]
@@ -101,7 +101,7 @@ def _get(data: Bytes, position: int, width: int) -> tuple[int, int]:
     while width:
         left = 8 - (position & 7)
         step = min(left, width)
-        value = (value << step) | (np.int64(data[position >> 3]) >> (left - step)) & ((1 << step) - 1)
+        value = (value << step) | (int(data[position >> 3]) >> (left - step)) & ((1 << step) - 1)
         width -= step
         position += step
     return value, position
@@ -122,7 +122,7 @@ def _pack(
         at = _put(data, at, form[row], FORM_BITS)
         at = _put(data, at, gain[row] - GAINS[0], GAIN_BITS)
         if form[row] == LONG_FORM:
-            at = _put(data, at, np.int64(negative[row]), 1)
+            at = _put(data, at, 1 if negative[row] else 0, 1)
             at = _put(data, at, exponent[row], MAGNITUDE_BITS)
             at = _put(data, at, total_width[row], MAGNITUDE_BITS)
         at = _put(data, at, total[row], total_width[row])
@@ -135,7 +135,7 @@ def _pack(
                 number = 0
         if gaps:
             for slot in range(missing.shape[1]):
-                _put(data, stop + slot, np.int64(missing[row, slot]), 1)
+                _put(data, stop + slot, 1 if missing[row, slot] else 0, 1)
 
 
 @numba.njit(cache=True, nogil=True)

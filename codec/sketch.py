@@ -52,7 +52,7 @@ def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[n
     return logits.argmax(axis=1), classifier.softmax(logits)
 
 
-def sketch_fields(model: Model, counts: NDArray[np.int32], missing: Mask) -> Fields:
+def sketch_fields(model: Model, counts: NDArray[np.integer], missing: Mask) -> Fields:
     sketch = model.sketch
     shapes, header = normalise(counts, missing)
     capped = np.minimum(sketch.encoder(sketch.curve.take(shapes)), sketch.levels - 1)

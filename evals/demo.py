@@ -58,7 +58,9 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
         "pca_relative_rmse": peers["pca"],
         "plain_relative_rmse": peers["plain"],
         "classes": classes,
-        "commonest_class_accuracy": float(np.mean(labels[held] == np.bincount(labels[~held]).argmax())),
+        "commonest_class_accuracy": float(
+            np.mean(labels[held] == np.bincount(labels[~held]).argmax())
+        ),
         "frames_compared": verified["frames"],
         "cycles_a_frame": verified["cycles_a_frame"],
         **report,

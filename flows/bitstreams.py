@@ -30,7 +30,7 @@ class VivadoMissing(MeterpressError):
     def __init__(self, folder: Path, result: dict[str, Any]) -> None:
         where = shlex.quote(str(folder))
         super().__init__(
-            f"the project in {folder} is ready, but Vivado is not on the PATH, so there is no .bit yet.\n"
+            f"the project in {folder} is ready, but has no .bit: Vivado is not on the PATH.\n"
             f"  With Vivado:     cd {where} && vivado -mode batch -source build.tcl\n"
             f"  With open tools: cd {where} && pip install apio && apio build && "
             f"cp _build/default/hardware.bit {pynq.BITSTREAM}"
@@ -51,13 +51,17 @@ def bitstream(
     if board == pynq.NAME:
         return _for_pynq(loaded, options, Path(output))
     if board not in boards:
-        raise MeterpressError(f"--board must be one of {pynq.NAME}, {', '.join(boards)}; not {board!r}")
+        raise MeterpressError(
+            f"--board must be one of {pynq.NAME}, {', '.join(boards)}; not {board!r}"
+        )
     chosen = boards[board]
     with whole_files(output) as folder:
         _write_common(loaded, options, chosen.baud, folder)
         routed = open_flow.build(chosen, options, loaded.classifier is not None, folder)
         path = Path(output) / chosen.family.bitstream
-        logic, memory = (routed.resources[name] for name in (chosen.family.logic, chosen.family.memory))
+        logic, memory = (
+            routed.resources[name] for name in (chosen.family.logic, chosen.family.memory)
+        )
         report = {
             "board": board,
             "figures": "placed and routed",
@@ -70,7 +74,10 @@ def bitstream(
             "baud": chosen.baud,
         }
         (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
-    return report | {"bitstream": str(path), "program": f"{chosen.program} {shlex.quote(str(path))}"}
+    return report | {
+        "bitstream": str(path),
+        "program": f"{chosen.program} {shlex.quote(str(path))}",
+    }
 
 
 def weights(model: Model | PathLike, output: PathLike, *, design: PathLike) -> dict[str, Any]:
@@ -98,7 +105,9 @@ def _for_pynq(model: Model, options: Options, output: Path) -> dict[str, Any]:
         _write_common(model, options, 0, folder)
         pynq.write_project(model.classifier is not None, folder)
         report: dict[str, Any] = {"board": pynq.NAME, "figures": "synthesized by Yosys"}
-        for name, used in pynq.synthesize([folder / each for each in pynq.SOURCES], open_flow.TOP).items():
+        for name, used in pynq.synthesize(
+            [folder / each for each in pynq.SOURCES], open_flow.TOP
+        ).items():
             report |= {name: used, f"{name}_available": pynq.AVAILABLE[name]}
         report["clock_mhz"] = AXI_CLOCK_MHZ
         (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")

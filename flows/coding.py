@@ -18,7 +18,7 @@ from meterpress.readings.columns import Source, is_parquet, name_of
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.table import read_table
+from meterpress.readings.table import Table, read_table
 from meterpress.readings.windows import Windows
 from meterpress.readings.writer import check_extension, write_table
 
@@ -45,9 +45,11 @@ def compress(
             "readings; pass --sketch to accept that"
         )
     check_output(output, data, model)
-    archive = _encode(data, load_model(model), timezone, round)
+    loaded, table = load_model(model), read_table(data, timezone)
+    windows = to_windows(table, loaded.grid, round_values=round)
+    archive = _encode(loaded, windows)
     write_archive(archive, output)
-    return {**summarise(archive), "archive": str(output)}
+    return {**count_readings(table, windows), **summarise(archive), "archive": str(output)}
 
 
 def decompress(archive: Source, *, model: Model | PathLike | None = None) -> pl.DataFrame:
@@ -82,18 +84,23 @@ def classify(
     if output is not None:
         check_extension(output)
     check_output(output, data, model)
-    if is_archive(data) or model is None:
+    if is_archive(data):
         archive = _open(data, model)
+    elif model is None:
+        raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
     else:
-        archive = _encode(data, load_model(model), timezone, round)
+        loaded = load_model(model)
+        archive = _encode(loaded, read_windows(data, loaded, timezone, round))
     try:
         codes, levels = sketches.classify(archive.model, archive.frames)
     except BadFrame as bad:
         raise archive.explain(bad, name_of(data)) from None
     keys, shares = archive.keys, levels / (1 << PROBABILITY.frac)
     if per_meter:
-        means = keys.with_columns(pl.DataFrame(shares)).group_by("meter", maintain_order=True).agg(
-            pl.col("start").min(), pl.exclude("meter", "start").mean()
+        means = (
+            keys.with_columns(pl.DataFrame(shares))
+            .group_by("meter", maintain_order=True)
+            .agg(pl.col("start").min(), pl.exclude("meter", "start").mean())
         )
         keys, shares = means[:, :2], means[:, 2:].to_numpy()
         codes = shares.argmax(axis=1)
@@ -117,8 +124,16 @@ def summarise(archive: Archive) -> dict[str, Any]:
     }
 
 
-def _encode(data: Source, model: Model, timezone: str | None, round: bool) -> Archive:
-    windows = read_windows(data, model, timezone, round)
+def count_readings(table: Table, windows: Windows) -> dict[str, int]:
+    """A row that repeats another exactly is dropped, and counted."""
+    present = windows.missing.size - int(np.count_nonzero(windows.missing))
+    return {
+        "readings": present,
+        "repeated_rows": int(table.rows["value"].is_not_nan().sum()) - present,
+    }
+
+
+def _encode(model: Model, windows: Windows) -> Archive:
     return Archive(model, windows.keys, sketches.encode(model, windows.counts, windows.missing))
 
 
@@ -144,6 +159,10 @@ def _readings(archive: Archive, source: str) -> Iterator[pl.DataFrame]:
             counts, missing = sketches.decode(archive.model, archive.frames.part(rows))
         except BadFrame as bad:
             raise archive.explain(BadFrame(first + bad.row, bad.reason), source) from None
-        yield Windows(grid, archive.keys[rows], counts, missing).to_table().with_columns(
-            kind=pl.lit("sketch", pl.Enum(["sketch"])), max_error=pl.lit(None, pl.Float64)
+        yield (
+            Windows(grid, archive.keys[rows], counts, missing)
+            .to_table()
+            .with_columns(
+                kind=pl.lit("sketch", pl.Enum(["sketch"])), max_error=pl.lit(None, pl.Float64)
+            )
         )

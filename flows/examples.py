@@ -18,7 +18,11 @@ _INT32 = np.iinfo(np.int32)
 
 
 def draw_labelled(
-    windows: Windows, labels: NDArray[np.int64], framing: Framing, count: int, random: np.random.Generator
+    windows: Windows,
+    labels: NDArray[np.int64],
+    framing: Framing,
+    count: int,
+    random: np.random.Generator,
 ) -> Examples:
     """From the labelled windows and up to three times as many others, labelled by the teacher."""
     most = _TEACHER_READINGS // windows.grid.length

@@ -46,7 +46,13 @@ def fit_model(
     with seeded(settings.seed):
         if settings.recipe == "paper":
             network = _paper_network(shaped, examples, labelled, settings)
-            train(network, examples, labelled, Schedule(float_steps, encoder=1e-2, decoder=1e-2), "fine-tuning")
+            train(
+                network,
+                examples,
+                labelled,
+                Schedule(float_steps, encoder=1e-2, decoder=1e-2),
+                "fine-tuning",
+            )
         else:
             network = _default_network(examples, labelled, settings, float_steps)
         qat.quantize(network, examples, qat.Widths(settings.weight_bits, settings.activation_bits))
@@ -85,7 +91,9 @@ def _paper_network(
     """Sparse sigmoid layers, trained greedily on one representative profile a meter."""
     length, bits = windows.grid.length, settings.latent_bits or 8
     hidden = (length // 2, length // 4) if settings.hidden is None else settings.hidden
-    latents = len(settings.levels or ()) or min(max(int(np.median(examples.room)) // bits, 1), length)
+    latents = len(settings.levels or ()) or min(
+        max(int(np.median(examples.room)) // bits, 1), length
+    )
     windows = windows[:_MOST_FOR_PROFILES]
     scaled = ProfileScaler().fit_transform(np.where(windows.missing, np.nan, windows.counts))
     profiles = RepresentativeProfiles().fit(scaled, windows.keys["meter"].to_numpy()).profiles_

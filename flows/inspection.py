@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.codec.archive import is_archive, read_archive
-from meterpress.flows.coding import summarise
+from meterpress.flows.coding import count_readings, summarise
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_model, model_hash
 from meterpress.readings.columns import Source
@@ -25,15 +25,18 @@ def inspect(source: Source | Model, *, timezone: str | None = None) -> dict[str,
         archive = read_archive(source)
         starts = archive.keys["start"]
         span = {"first_window": str(starts.min()), "last_window": str(starts.max())}
-        return {"kind": "archive", **summarise(archive), **span, "model": describe_model(archive.model)}
+        return {
+            "kind": "archive",
+            **summarise(archive),
+            **span,
+            "model": describe_model(archive.model),
+        }
     table = read_table(source, timezone)
     windows = to_windows(table, infer_grid(table), round_values=True)
-    present = int((~windows.missing).sum())
     return {
         "kind": "readings",
         "meters": windows.keys["meter"].n_unique(),
-        "readings": present,
-        "repeated_rows": int(table.rows["value"].is_not_nan().sum()) - present,
+        **count_readings(table, windows),
         "first": str(table.rows["time"].min()),
         "last": str(table.rows["time"].max()),
         "timezone": table.zone,
@@ -47,7 +50,8 @@ def describe_model(model: Model) -> dict[str, Any]:
     levels, counts = np.unique(model.sketch.levels, return_counts=True)
     networks = {
         name: [
-            f"{layer.inputs} to {layer.outputs}, {layer.activation}, {layer.weight.bits}-bit weights"
+            f"{layer.inputs} to {layer.outputs}, {layer.activation}, "
+            f"{layer.weight.bits}-bit weights"
             for layer in network.layers
         ]
         for name, network in model.networks.items()
@@ -58,7 +62,9 @@ def describe_model(model: Model) -> dict[str, Any]:
         "tag": model.tag,
         **_describe_grid(model.grid),
         "sketch_bytes": model.sketch.framing.size,
-        "latents": [f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)],
+        "latents": [
+            f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)
+        ],
         **networks,
         "classes": list(model.classifier.classes) if model.classifier else [],
         "training_windows": model.training.get("windows"),
@@ -67,7 +73,11 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 
 def _describe_grid(grid: Grid) -> dict[str, Any]:
-    return {"interval": spell_interval(grid.interval), "window": grid.length, "resolution": grid.resolution}
+    return {
+        "interval": spell_interval(grid.interval),
+        "window": grid.length,
+        "resolution": grid.resolution,
+    }
 
 
 def _is_model(path: Path) -> bool:

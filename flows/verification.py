@@ -82,7 +82,9 @@ def verify(
     """
     kind, loaded = backend_called(target), load_model(model)
     if design is not None and (lanes is not None or rom or kind is Brevitas):
-        raise MeterpressError("--design checks sources as they stand: no --lanes, --rom or Brevitas")
+        raise MeterpressError(
+            "--design checks sources as they stand: no --lanes, --rom or Brevitas"
+        )
     check_output(waveform, model, data)
     if data is not None and not isinstance(data, Windows):
         data = read_windows(data, loaded, timezone, round)
@@ -133,14 +135,19 @@ def _compare(
     pool = ThreadPoolExecutor(os.cpu_count() if backend.concurrent else 1)
     try:
         results = zip(batches, pool.map(check, batches), strict=True)
-        for batch, (difference, stages) in tqdm(results, "verifying", len(batches), False, disable=None):
+        for batch, (difference, stages) in tqdm(
+            results, "verifying", len(batches), False, disable=None
+        ):
             if difference is not None:
                 if waveform is not None:
                     rows = slice(max(difference.frame - 1, 0), difference.frame + 1)
                     with whole_file(waveform) as path:
-                        backend.write_waveform(batch.counts[rows], batch.missing[rows], batch.stall_seed, path)
+                        backend.write_waveform(
+                            batch.counts[rows], batch.missing[rows], batch.stall_seed, path
+                        )
                 raise Mismatch(
-                    f"{target} differs from the reference at {batch.describe(difference.frame)}: {difference}"
+                    f"{target} differs from the reference at "
+                    f"{batch.describe(difference.frame)}: {difference}"
                 )
             compared = stages
     finally:

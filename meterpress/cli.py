@@ -28,7 +28,9 @@ def build_parser() -> argparse.ArgumentParser:
         prog="meterpress",
         description="From smart-meter readings to a verified encoder bitstream, and back.",
     )
-    parser.add_argument("--version", action="version", version=f"meterpress {meterpress.__version__}")
+    parser.add_argument(
+        "--version", action="version", version=f"meterpress {meterpress.__version__}"
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"meterpress.commands.{name}")

@@ -70,7 +70,9 @@ def _activation(formats: Formats) -> nn.Module:
     if formats.activation == "prelu":
         return QuantPReLU(formats.outputs, formats.output)
     if formats.activation == "sigmoid":
-        return nn.Sequential(_quantizer(SIGMOID_INPUT), _quantizer(formats.output, qnn.QuantSigmoid))
+        return nn.Sequential(
+            _quantizer(SIGMOID_INPUT), _quantizer(formats.output, qnn.QuantSigmoid)
+        )
     return _quantizer(formats.output, qnn.QuantIdentity if formats.output.signed else qnn.QuantReLU)
 
 
@@ -88,7 +90,7 @@ def _linear(formats: Formats) -> nn.Module:
 class QuantNetwork(nn.Module):
     """Takes and gives real numbers, which its formats turn into integers.
 
-    While it trains, `centre` is taken off the inputs as in `Dense`; `export` moves it into the bias.
+    While it trains, `centre` is taken off the inputs as in `Dense`; `export` puts it in the bias.
     In training mode a last linear or ReLU layer leaves its rounding to the caller.
     """
 
@@ -99,7 +101,9 @@ class QuantNetwork(nn.Module):
         self.formats = list(formats)
         first = formats[0].input
         self.register_buffer("centre", centre)
-        self.entry = _quantizer(first if centre is None else Fixed(first.bits + 1, True, first.frac))
+        self.entry = _quantizer(
+            first if centre is None else Fixed(first.bits + 1, True, first.frac)
+        )
         with torch.random.fork_rng(devices=[]):
             self.linears = nn.ModuleList(map(_linear, formats))
         self.activations = nn.ModuleList(map(_activation, formats))
@@ -153,19 +157,21 @@ class QuantNetwork(nn.Module):
                 result, needed = replace(result, frac=input.frac + weight.frac), weight.frac
             weight = replace(weight, frac=min(max(weight.frac, needed), needed + LARGEST_SHIFT))
             kind = "relu" if kind == "linear" and not result.signed else kind
-            formats.append(Formats(linear.in_features, linear.out_features, kind, input, weight, result))
+            formats.append(
+                Formats(linear.in_features, linear.out_features, kind, input, weight, result)
+            )
             input = result
         network = cls(formats, centre)
         values = sample - dense.centre
-        for index, kind in enumerate(dense.kinds):
+        for index in range(len(formats)):
             weights, bias = dense.linear(index).parameters()
             rounded = _round_with_feedback(weights, values, formats[index].weight)
             mean = values.mean(dim=0)
             moved = rounded @ (centre - dense.centre) if index == 0 else 0
             network._assign(index, rounded, bias + (weights - rounded) @ mean + moved)
             values = dense.activations[index](dense.linear(index)(values))
-            if kind == "prelu":
-                network.activations[index].weight.copy_(dense.activations[index].weight)  # type: ignore[operator]
+            if isinstance(prelu := network.activations[index], QuantPReLU):
+                prelu.weight.copy_(dense.activations[index].get_parameter("weight"))
         return network
 
     @classmethod
@@ -173,7 +179,9 @@ class QuantNetwork(nn.Module):
     def from_integers(cls, network: Network) -> Self:
         rebuilt = cls(
             [
-                Formats(each.inputs, each.outputs, each.activation, each.input, each.weight, each.output)
+                Formats(
+                    each.inputs, each.outputs, each.activation, each.input, each.weight, each.output
+                )
                 for each in network.layers
             ]
         )
@@ -182,7 +190,7 @@ class QuantNetwork(nn.Module):
             bias = as_tensor(layer.bias) * step / 2**layer.input.frac
             rebuilt._assign(index, as_tensor(layer.weights) * step, bias)
             if isinstance(prelu := rebuilt.activations[index], QuantPReLU):
-                prelu.weight.copy_(as_tensor(layer.table) / 2**SLOPE.frac)
+                prelu.weight.copy_(as_tensor(np.asarray(layer.table)) / 2**SLOPE.frac)
         return rebuilt.eval()
 
     def _assign(self, index: int, weights: Tensor, bias: Tensor) -> None:
@@ -245,6 +253,11 @@ def _fitting_format(values: Tensor, bits: int, signed: bool) -> Fixed:
 
     def error(format: Fixed) -> float:
         scaled = values * 2.0**format.frac
-        return float((scaled.round().clamp(format.low, format.high) - scaled).square().sum()) / 4.0**format.frac
+        return (
+            float((scaled.round().clamp(format.low, format.high) - scaled).square().sum())
+            / 4.0**format.frac
+        )
 
-    return min((Fixed(bits, signed, bits - signed - whole + finer) for finer in range(-1, 4)), key=error)
+    return min(
+        (Fixed(bits, signed, bits - signed - whole + finer) for finer in range(-1, 4)), key=error
+    )

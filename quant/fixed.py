@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 
-
 @dataclass(frozen=True)
 class Fixed:
     """Integers of `bits` bits that stand for themselves over 2 ** `frac`."""

@@ -151,7 +151,7 @@ class Network:
     def sizes(self) -> list[int]:
         return [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]
 
-    def __call__(self, inputs: Integers) -> NDArray[np.int16]:
+    def __call__(self, inputs: NDArray[np.number]) -> NDArray[np.int16]:
         columns: NDArray[np.number] = inputs.T
         for layer in self.layers:
             columns = layer.on_columns(columns)

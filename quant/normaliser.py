@@ -37,7 +37,7 @@ class Header:
 
 
 def normalise(
-    counts: NDArray[np.int32], missing: NDArray[np.bool_]
+    counts: NDArray[np.integer], missing: NDArray[np.bool_]
 ) -> tuple[NDArray[np.uint8], Header]:
     """Each window's shape and header. A missing reading repeats the shape's last value, or 0."""
     shapes, fields = _normalise(counts, missing)
@@ -46,7 +46,7 @@ def normalise(
 
 @numba.njit(cache=True, nogil=True)
 def _normalise(
-    counts: NDArray[np.int32], missing: NDArray[np.bool_]
+    counts: NDArray[np.integer], missing: NDArray[np.bool_]
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     windows, length = counts.shape
     shapes = np.empty(counts.shape, np.uint8)
@@ -55,7 +55,7 @@ def _normalise(
         low, high, total = 1 << 31, -(1 << 31), 0
         for slot in range(length):
             if not missing[row, slot]:
-                count = np.int64(counts[row, slot])
+                count = counts[row, slot]
                 low, high, total = min(low, count), max(high, count), total + count
         extent = max(high - low, 0)
         exponent = 0

@@ -65,7 +65,7 @@ def _fill_weight_range(network: SketchNetwork, bits: int) -> None:
 def train_quantized(
     network: SketchNetwork, examples: Examples, labelled: Examples | None, steps: int
 ) -> None:
-    """The encoder stops early, so that the decoder and the classifier settle on its last weights."""
+    """The encoder stops early, so that the rest settles on its last weights."""
     schedule = Schedule(steps, encoder=3e-4, decoder=2e-3, head=3e-3, encoder_share=0.75)
     train(network, examples, labelled, schedule, "quantizing")
 
@@ -86,7 +86,9 @@ def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) 
     if network.refiner is not None:
         around = network.neighbourhoods(network.outline(latents, sample)[:256]).T
         output = Fixed(16, True, DECODER_FRAC)
-        refiner = _from_float(network.refiner, around, REFINER_INPUT, output, _DECODER_BITS).export()
+        refiner = _from_float(
+            network.refiner, around, REFINER_INPUT, output, _DECODER_BITS
+        ).export()
     levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
     curve = (network.curve * 2**SHAPE.frac).numpy().astype(np.uint8)
     encoder = _export(network.encoder, network.encoder_inputs(sample))
@@ -115,5 +117,7 @@ def _export(trained: nn.Module | None, sample: Tensor) -> Network:
     network = trained.export()
     inputs = (sample * 2**network.input.frac).numpy().astype(np.int64)
     if not np.array_equal(trained.integers(inputs)[-1], network(inputs)):
-        raise RuntimeError("the integer network differs from the Brevitas network that it came from")
+        raise RuntimeError(
+            "the integer network differs from the Brevitas network that it came from"
+        )
     return network

@@ -86,7 +86,8 @@ def _flatten(model: Model) -> tuple[dict[str, Any], Tensors]:
                 if (tensor := getattr(layer, part)) is not None:
                     tensors[f"{name}.{index}.{part}"] = np.ascontiguousarray(tensor)
         return [
-            {"activation": layer.activation} | {key: asdict(getattr(layer, key)) for key in _FORMATS}
+            {"activation": layer.activation}
+            | {key: asdict(getattr(layer, key)) for key in _FORMATS}
             for layer in network.layers
         ]
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.output import PathLike
 
-Source = PathLike | pl.DataFrame | pa.Table
+Source = PathLike | pl.DataFrame
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50
@@ -84,7 +83,9 @@ def _match(present: Sequence[str], wanted: Sequence[str], source: str) -> dict[s
 
 def _scan_csv(path: Path, required: Sequence[str]) -> pl.LazyFrame:
     skipped, separator = _find_header(path, required)
-    table = pl.scan_csv(path, separator=separator, skip_lines=skipped, infer_schema=False, glob=False)
+    table = pl.scan_csv(
+        path, separator=separator, skip_lines=skipped, infer_schema=False, glob=False
+    )
     text = pl.all().str.strip_chars(" ").str.replace(f"^'({FORMULA_START})", "$1")
     return table.select(pl.when(pl.all().str.strip_chars(" ") != "").then(text))
 
@@ -95,7 +96,9 @@ def _find_header(path: Path, required: Sequence[str]) -> tuple[int, str]:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(itertools.islice(file, TITLE_LINES))
     except UnicodeDecodeError as error:
-        raise MeterpressError(f"{path} is neither Parquet nor UTF-8 text; save it as such") from error
+        raise MeterpressError(
+            f"{path} is neither Parquet nor UTF-8 text; save it as such"
+        ) from error
     wanted = {_plain(name) for name in required}
     best = (0, 0, ",")
     for (number, line), separator in itertools.product(enumerate(lines), SEPARATORS):

@@ -37,8 +37,9 @@ def read_labels(
     classes = found.drop_nulls().unique().sort().to_list()
     if not classes:
         raise MeterpressError(
-            f"{source} labels none of the readings: it names meter {some(rows['meter'][:1].to_list())}"
-            f", and they start with meter {keys['meter'][0]!r} at {keys['start'][0]}"
+            f"{source} labels none of the readings: it names meter "
+            f"{some(rows['meter'][:1].to_list())}, "
+            f"and they start with meter {keys['meter'][0]!r} at {keys['start'][0]}"
         )
     _refuse_two_spellings(classes, source)
     codes = found.cast(pl.Enum(classes)).to_physical().cast(pl.Int64).fill_null(UNLABELLED)

@@ -42,7 +42,7 @@ def check_output(output: PathLike | None, *inputs: object) -> None:
         return
     if not target.is_file():
         raise MeterpressError(f"{target} is not a regular file; name another output")
-    for given in inputs:
-        if isinstance(given, str | Path) and Path(given).exists():
-            if target.samefile(given) or target.resolve().is_relative_to(Path(given).resolve()):
-                raise MeterpressError(f"{target} is an input of this job; name another output")
+    for given in (Path(each) for each in inputs if isinstance(each, str | Path)):
+        inside = target.resolve().is_relative_to(given.resolve())
+        if inside or (given.exists() and target.samefile(given)):
+            raise MeterpressError(f"{target} is an input of this job; name another output")

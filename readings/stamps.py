@@ -1,5 +1,6 @@
 """Time stamps: their spellings, their zones, and where a day starts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -58,14 +59,16 @@ def read_stamps(column: pl.Series, meters: pl.Series, timezone: str | None, sour
         return Stamps(times, 0 if timezone else written_offset)
     year = times.gather([times.arg_max() or 0]).dt.year()[0]
     seasons = (datetime(year, month, 1, tzinfo=_zone(zone or "")).utcoffset() for month in (1, 7))
-    return Stamps(times, min((each or timedelta()) // timedelta(microseconds=1) for each in seasons))
+    return Stamps(
+        times, min((each or timedelta()) // timedelta(microseconds=1) for each in seasons)
+    )
 
 
 def zone_of(times: pl.Series) -> str | None:
     return getattr(times.dtype, "time_zone", None)
 
 
-def to_stamps(microseconds: object, zone: str | None, name: str = "time") -> pl.Series:
+def to_stamps(microseconds: Iterable[int], zone: str | None, name: str = "time") -> pl.Series:
     return pl.Series(name, microseconds, pl.Int64).cast(pl.Datetime("us", zone), strict=False)
 
 
@@ -101,7 +104,9 @@ def _parse(column: pl.Series, source: str) -> tuple[pl.Series, int]:
         raise MeterpressError(f"{source}: the stamp {bare!r} has no UTC offset, but others do")
     else:
         digits = suffix.str.replace_all(r"\D", "").str.pad_end(4, "0").cast(pl.Int64)
-        minutes = (digits // 100 * 60 + digits % 100) * (1 - 2 * suffix.str.starts_with("-"))
+        minutes = (digits // 100 * 60 + digits % 100) * (
+            1 - 2 * suffix.str.starts_with("-").cast(pl.Int64)
+        )
         offsets = minutes.cast(pl.Int64) * 60 * SECOND
         wall = _parse_wall_clock(text.str.replace(_OFFSET, ""), source)
         times = to_stamps(wall.to_physical() - offsets, "UTC")
@@ -132,7 +137,9 @@ def _parse_as(text: pl.Series, date: str) -> pl.Series:
     times = pl.Series(text.name, [None] * len(text), pl.Datetime("us"))
     for clock in _CLOCKS:
         if times.has_nulls():
-            times = times.fill_null(text.str.to_datetime(date + clock, time_unit="us", strict=False))
+            times = times.fill_null(
+                text.str.to_datetime(date + clock, time_unit="us", strict=False)
+            )
     # A two-digit year would parse as the first century, with day and year possibly swapped.
     return times.set(times.dt.year().fill_null(0) < 1000, None)
 

@@ -64,7 +64,9 @@ def activate(
     rounded = register(m, rounded, "rounded")
     formats = [each.rounded for each in layers]
     saturations = [_saturate(rounded, format) for format in formats]
-    value = register(m, choose(m, layer, saturations, common_shape(formats), "saturating"), "saturated")
+    value = register(
+        m, choose(m, layer, saturations, common_shape(formats), "saturating"), "saturated"
+    )
     if all(each.table is None for each in layers):
         return Activated(value, 2)
 

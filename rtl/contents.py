@@ -100,14 +100,18 @@ def engine_contents(networks: Sequence[Network], options: Options) -> Contents:
     # With half a step in the bias, rounding is a shift and the clearing of one bit on a tie.
     starts = np.concatenate([layer.bias.astype(np.int64) + layer.half for layer in layers])
     slopes = [
-        layer.table if layer.activation == "prelu" else np.zeros(layer.outputs, np.int16)
+        np.asarray(layer.table)
+        if layer.activation == "prelu"
+        else np.zeros(layer.outputs, np.int16)
         for layer in layers
     ]
     accumulator = max(
         layer.accumulator_bits if options.rom else layer.widest_accumulator_bits for layer in layers
     )
     sloped = any(layer.activation == "prelu" for layer in layers)
-    neuron = data.StructLayout({"start": signed(accumulator), **({"slope": signed(SLOPE.bits)} if sloped else {})})
+    neuron = data.StructLayout(
+        {"start": signed(accumulator), **({"slope": signed(SLOPE.bits)} if sloped else {})}
+    )
     contents.tables["neurons"] = Table.of(neuron, start=starts, slope=np.concatenate(slopes))
 
     for index, layer in enumerate(layers):

@@ -68,7 +68,9 @@ class Engine(wiring.Component):
         neuron = Signal(range(sum(each.outputs for each in layers) + 1), reset_less=True)
 
         word_ends = word == choose(m, layer, [n - 1 for n in words], len(word), "last_word")
-        layer_ends = address == choose(m, layer, [n - 1 for n in ends], len(address), "last_address")
+        layer_ends = address == choose(
+            m, layer, [n - 1 for n in ends], len(address), "last_address"
+        )
         in_flight = Signal()
         issue = issuing & ~(word_ends & in_flight)
         with m.If(issue):
@@ -103,7 +105,9 @@ class Engine(wiring.Component):
         with m.If(issued[latency]):
             m.d.sync += total.eq(Mux(opens, record.start, total) + products)
 
-        slope = register(m, record.slope, "slope") if "slope" in record.shape().members else Const(0)
+        slope = (
+            register(m, record.slope, "slope") if "slope" in record.shape().members else Const(0)
+        )
         result = activate(m, store, layers, layer, total, slope)
         age = latency + 1 + result.latency
         arrives = finished[age]
@@ -175,7 +179,9 @@ def _dot(m: Module, inputs: Any, weights: Any, lanes: int) -> tuple[Value, int]:
     terms: list[Value] = []
     for lane in range(lanes):
         weight = register(m, weights[lane], f"weight{lane}")
-        terms.append(register(m, register(m, inputs[lane], f"input{lane}") * weight, f"product{lane}"))
+        terms.append(
+            register(m, register(m, inputs[lane], f"input{lane}") * weight, f"product{lane}")
+        )
     latency = 2
     while len(terms) > 1:
         pairs = [terms[first : first + 2] for first in range(0, len(terms), 2)]

@@ -49,7 +49,7 @@ class Normaliser(wiring.Component):
         m.d.comb += [write.addr.eq(slot), write.data.eq(readings.payload), read.addr.eq(slot)]
         value, absent = read.data[:32].as_signed(), read.data[32]
 
-        # The walk's pipeline: read, subtract, shift, multiply, look up. It stands while `shape` does.
+        # The pipeline: read, subtract, shift, multiply, look up. It stands while `shape` does.
         walk = Signal()
         flowing = ~shape.valid | shape.ready
         live = Signal(4)

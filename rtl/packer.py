@@ -138,7 +138,7 @@ class Packer(wiring.Component):
                 m.d.comb += features.payload.last.eq(ended)
                 with m.If(features.ready):
                     with m.If(~full):
-                        # Only a group's first latent can have over 85 levels, and then `number` is 0.
+                        # A latent of over 85 levels opens its group, so `number` is then 0.
                         m.d.sync += number.eq(number[:7] * (entry.top + 1)[:7] + latent)
                         m.d.sync += pending.eq(entry.width)
                     with m.If(~ended):

@@ -47,7 +47,9 @@ class Softmax(wiring.Component):
         rounded = Cat(product[drop] & product[:drop].any(), product[drop + 1 :])
         m.d.comb += [
             results.payload.label.eq(label),
-            results.payload.probability.eq(Mux(rounded[PROBABILITY.bits :], PROBABILITY.high, rounded)),
+            results.payload.probability.eq(
+                Mux(rounded[PROBABILITY.bits :], PROBABILITY.high, rounded)
+            ),
             results.payload.last.eq(at_end),
         ]
 

@@ -12,7 +12,9 @@ from meterpress.rtl.streams import IMAGE
 
 def ram(m: Module, name: str, shape: Any, depth: int, init: list[int] | None = None) -> Any:
     """A memory whose user never reads the address being written, so it needs no bypass logic."""
-    block = memory.Memory(shape=shape, depth=max(depth, 2), init=init or [], attrs={"no_rw_check": 1})
+    block = memory.Memory(
+        shape=shape, depth=max(depth, 2), init=init or [], attrs={"no_rw_check": 1}
+    )
     m.submodules[name] = block
     return block
 
@@ -66,7 +68,9 @@ class Store:
         self.chain = Signal(widest, init=packed, reset_less=True)
         deepest = max(len(table.words) for table in contents.tables.values())
         self.address = Signal(range(deepest), reset_less=True)
-        self.write = {name: Signal(name=f"write_{name}", reset_less=True) for name in contents.tables}
+        self.write = {
+            name: Signal(name=f"write_{name}", reset_less=True) for name in contents.tables
+        }
 
     def setting(self, name: str) -> Value:
         offset = 0
@@ -141,7 +145,10 @@ class Loader(wiring.Component):
         with m.Switch(part):
             for index, (name, size, depth) in enumerate(parts):
                 with m.Case(index):
-                    m.d.comb += [word_ends.eq(byte == size - 1), part_ends.eq(store.address == depth - 1)]
+                    m.d.comb += [
+                        word_ends.eq(byte == size - 1),
+                        part_ends.eq(store.address == depth - 1),
+                    ]
                     if name in store.write:
                         m.d.comb += store.write[name].eq(taken)
         with m.If(taken):

@@ -15,7 +15,7 @@ from meterpress.rtl.tools import yosys
 
 
 def flat_ports(component: Any) -> Iterator[tuple[str, bool, Value]]:
-    """Each port's name, whether it is an input, and its value: `frame_data`, not a packed payload."""
+    """Each port's name, whether it is an input, and its value. A payload's fields are ports."""
     for path, member, value in component.signature.flatten(component):
         is_input = member.flow == wiring.In
         if isinstance(value, data.View):
@@ -80,5 +80,12 @@ class External(wiring.Component):
         super().__init__(signature)
 
     def elaborate(self, platform: Any) -> Instance:
-        pins = [("i" if is_input else "o", name, value) for name, is_input, value in flat_ports(self)]
-        return Instance(self._name, *pins, i_clk=ClockSignal(), i_rst=ResetSignal(allow_reset_less=True) | self._reset)
+        pins = [
+            ("i" if is_input else "o", name, value) for name, is_input, value in flat_ports(self)
+        ]
+        return Instance(
+            self._name,
+            *pins,
+            i_clk=ClockSignal(),
+            i_rst=ResetSignal(allow_reset_less=True) | self._reset,
+        )

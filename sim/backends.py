@@ -14,7 +14,8 @@ from meterpress.sim.compare import Stages, layer_stage, network_inputs
 from meterpress.sim.rtl_run import run_windows, stages_of
 from meterpress.sim.simulators import Waveform, simulator_called
 
-Counts, Mask = NDArray[np.int32], NDArray[np.bool_]
+Counts = NDArray[np.integer]
+Mask = NDArray[np.bool_]
 
 
 class Backend(ABC):
@@ -64,7 +65,9 @@ class Rtl(Backend):
 
     def write_waveform(self, counts: Counts, missing: Mask, stall_seed: int, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()
-        run_windows(Waveform(self._core, folder), self.model, counts, missing, stall_seed=stall_seed)
+        run_windows(
+            Waveform(self._core, folder), self.model, counts, missing, stall_seed=stall_seed
+        )
         path.write_bytes((folder / "bench.vcd").read_bytes())
 
 
@@ -82,7 +85,9 @@ class Brevitas(Backend):
         return {
             layer_stage(name, index, "outputs"): outputs
             for name, network in self.model.networks.items()
-            for index, outputs in enumerate(QuantNetwork.from_integers(network).integers(inputs[name]))
+            for index, outputs in enumerate(
+                QuantNetwork.from_integers(network).integers(inputs[name])
+            )
         }
 
 

@@ -128,5 +128,8 @@ class Bench(wiring.Component):
             Channel.RESET: (resetting, 0),
         }
         for channel, (valid, value) in events.items():
-            m.d.comb += [self.events[channel].eq(valid), self.values.word_select(channel, 32).eq(value)]
+            m.d.comb += [
+                self.events[channel].eq(valid),
+                self.values.word_select(channel, 32).eq(value),
+            ]
         return m

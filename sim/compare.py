@@ -33,7 +33,9 @@ class Difference:
     got: int
 
     def __str__(self) -> str:
-        expected, got = ("nothing" if each == NOTHING else each for each in (self.expected, self.got))
+        expected, got = (
+            "nothing" if each == NOTHING else each for each in (self.expected, self.got)
+        )
         return f"{self.stage}, value {self.position}: expected {expected}, got {got}"
 
 
@@ -41,14 +43,16 @@ def layer_stage(network: str, index: int, part: str) -> str:
     return f"{network} layer {index + 1} {part}"
 
 
-def network_inputs(model: Model, counts: NDArray[np.int32], missing: NDArray[np.bool_]) -> Stages:
+def network_inputs(model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]) -> Stages:
     inputs: Stages = {"encoder": model.sketch.curve[normalise(counts, missing)[0]]}
     if model.classifier:
         inputs["classifier"] = classifier_inputs(sketch_fields(model, counts, missing))
     return inputs
 
 
-def reference_stages(model: Model, counts: NDArray[np.int32], missing: NDArray[np.bool_]) -> Stages:
+def reference_stages(
+    model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]
+) -> Stages:
     """One row a frame, in the order in which the meter works."""
     inputs = network_inputs(model, counts, missing)
     stages = {NORMALISER: inputs["encoder"]}

@@ -6,7 +6,9 @@ from pathlib import Path
 from meterpress.rtl import tools
 
 
-def compile_cxxrtl(reads: str, top: str, main: str, folder: Path, *, waveform: bool = False) -> None:
+def compile_cxxrtl(
+    reads: str, top: str, main: str, folder: Path, *, waveform: bool = False
+) -> None:
     """`reads` is the Yosys script that loads the design."""
     write = "write_cxxrtl" if waveform else "opt_expr -keepdc; opt_clean -purge; write_cxxrtl -g0"
     prepare = f"hierarchy -check -top {top}; proc -norom; flatten -noscopeinfo"

@@ -23,7 +23,7 @@ from meterpress.sim.simulators import Simulator
 def run_windows(
     simulator: Simulator,
     model: Model,
-    counts: NDArray[np.int32],
+    counts: NDArray[np.integer],
     missing: NDArray[np.bool_],
     *,
     stall_seed: int = 0,
@@ -31,7 +31,9 @@ def run_windows(
 ) -> Run:
     """Back to back, after the steps `before`, and with random stalls unless the seed is 0."""
     opening = step(Step.STALL, stall_seed)
-    steps = np.concatenate([opening, *[before] * (before is not None), reading_steps(counts, missing)])
+    steps = np.concatenate(
+        [opening, *[before] * (before is not None), reading_steps(counts, missing)]
+    )
     layers = layers_of(list(model.networks.values()))
     patience = 3 * max(model.grid.length, *(layer.inputs for layer in layers)) + 5000
     slowest_frame = sum(layer.weights.size + 100 * layer.outputs for layer in layers) + patience
@@ -45,7 +47,9 @@ def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
         stages[PROBABILITIES] = _until_last(result >> 8 & 0xFF, result >> 16)
         labels = _until_last(result & 0xFF, result >> 16)
         # Every result of a frame carries the class, so any that disagree count as none.
-        stages[CLASS] = np.where((labels == labels[:, :1]).all(axis=1)[:, None], labels[:, :1], NOTHING)
+        stages[CLASS] = np.where(
+            (labels == labels[:, :1]).all(axis=1)[:, None], labels[:, :1], NOTHING
+        )
     if probes:
         stages[NORMALISER] = _rows(run.events[Channel.INPUT], model.grid.length)
         sizes = {
@@ -56,7 +60,9 @@ def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
         for channel, part in ((Channel.SUM, "accumulators"), (Channel.OUTPUT, "outputs")):
             rows = _rows(run.events[channel], sum(sizes.values()))
             columns = np.split(rows, np.cumsum(list(sizes.values()))[:-1], axis=1)
-            stages |= {layer_stage(*key, part): each for key, each in zip(sizes, columns, strict=True)}
+            stages |= {
+                layer_stage(*key, part): each for key, each in zip(sizes, columns, strict=True)
+            }
     return stages
 
 

@@ -64,7 +64,9 @@ class Verilator(Simulator):
 
     def _compile(self) -> None:
         (self.folder / "bench.v").write_text(to_verilog(Bench(), bench.NAME))
-        compile_verilator(["bench.v", "core.v", *self._libraries], bench.NAME, "bench_main.cc", self.folder)
+        compile_verilator(
+            ["bench.v", "core.v", *self._libraries], bench.NAME, "bench_main.cc", self.folder
+        )
 
 
 class Icarus(Simulator):
@@ -73,7 +75,9 @@ class Icarus(Simulator):
         shutil.copy(Path(__file__).with_name("bench_main.v"), self.folder)
         # With -g2012, Icarus misses the first evaluation of Yosys's combinational blocks.
         sources = "bench_main.v", "bench.v", "core.v"
-        tools.run("iverilog", "-g2005", "-s", "bench_main", "-o", "main", *sources, folder=self.folder)
+        tools.run(
+            "iverilog", "-g2005", "-s", "bench_main", "-o", "main", *sources, folder=self.folder
+        )
 
     def _execute(self, scratch: Path, patience: int, limit: int) -> None:
         arguments = "+steps=steps", "+events=events", f"+patience={patience}", f"+limit={limit}"

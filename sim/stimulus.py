@@ -18,7 +18,12 @@ def hard_windows(model: Model, seed: int = 0) -> Batch:
     random = np.random.default_rng(seed)
     length = model.grid.length
     counts = np.concatenate(
-        [_extremes(length), _magnitudes(length, random), _saturating(model), tie_windows(model, random)]
+        [
+            _extremes(length),
+            _magnitudes(length, random),
+            _saturating(model),
+            tie_windows(model, random),
+        ]
     )
     slots = np.arange(length)
     masks = [slots == 0, slots == length - 1, slots != 0, slots != length - 1, slots % 2 == 0]
@@ -61,7 +66,15 @@ def _extremes(length: int) -> NDArray[np.int64]:
     slots = np.arange(length)
     flat = [np.full(length, value) for value in (0, 1, -1, 250, _LOW, _HIGH)]
     patterns = [slots == 0, slots == length - 1, slots != length // 2, slots % 2 == 0]
-    pairs = [(0, 1), (0, -1), (_LOW, _HIGH), (0, _HIGH), (0, _LOW), (_HIGH - 1, _HIGH), (90, 115_232)]
+    pairs = [
+        (0, 1),
+        (0, -1),
+        (_LOW, _HIGH),
+        (0, _HIGH),
+        (0, _LOW),
+        (_HIGH - 1, _HIGH),
+        (90, 115_232),
+    ]
     return np.array(flat + [np.where(on, b, a) for on in patterns for a, b in pairs])
 
 

@@ -30,11 +30,17 @@ def compile_ice40_bitstream(bitstream: Path, board: Board, folder: Path) -> Path
     """The program for `VirtualPort`, from nothing but the bitstream and the board's pins."""
     shutil.copy(bitstream, folder / "chip.bin")
     tools.run("yowasp-iceunpack", "chip.bin", "chip.asc", folder=folder)
-    (folder / "pins.pcf").write_text("".join(f"set_io {name} {site}\n" for name, site in board.pins.items()))
+    (folder / "pins.pcf").write_text(
+        "".join(f"set_io {name} {site}\n" for name, site in board.pins.items())
+    )
     package = board.device[board.device.index("--package") + 1]
-    chip = tools.run("icebox_vlog", "-s", "-d", package, "-p", "pins.pcf", "chip.asc", folder=folder)
+    chip = tools.run(
+        "icebox_vlog", "-s", "-d", package, "-p", "pins.pcf", "chip.asc", folder=folder
+    )
     # It declares each port again as a wire, which Verilog allows only after a header of bare names.
-    chip = re.sub(r"module chip \(.*\);", "module chip (clk, rx, tx);\ninput clk, rx;\noutput tx;", chip)
+    chip = re.sub(
+        r"module chip \(.*\);", "module chip (clk, rx, tx);\ninput clk, rx;\noutput tx;", chip
+    )
     (folder / "chip.v").write_text(chip[chip.index("module chip") :])
     compile_verilator(["chip.v", *ice40_cells(folder)], "chip", "uart_main.cc", folder)
     return folder / "main"

@@ -7,5 +7,8 @@ from meterpress.boards.families import Board
 
 
 def open_boards() -> dict[str, Board]:
-    modules = (importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__))
+    modules = (
+        importlib.import_module(f"{__name__}.{each.name}")
+        for each in pkgutil.iter_modules(__path__)
+    )
     return {board.name: board for module in modules for board in module.BOARDS}

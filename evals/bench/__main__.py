@@ -7,7 +7,9 @@ from meterpress.evals.bench.harness import Workspace
 PARTS = ("sketches", "classes", "speed", "hardware", "engine")
 
 parser = argparse.ArgumentParser(description="Print the benchmarks as Markdown tables.")
-parser.add_argument("data", nargs="?", type=Path, help="a folder with train.parquet and test.parquet")
+parser.add_argument(
+    "data", nargs="?", type=Path, help="a folder with train.parquet and test.parquet"
+)
 parser.add_argument("--only", action="append", choices=PARTS)
 parser.add_argument("-o", "--output", type=Path, default=Path("build/bench"))
 options = parser.parse_args()

@@ -11,9 +11,11 @@ def report(space: Workspace) -> None:
     labels = pl.read_csv(space.labels, infer_schema=False)
     readings = pl.read_parquet([space.train, space.test])
     seen, unseen, model, table = (
-        space.folder / name for name in ("seen.parquet", "unseen.parquet", "fold.safetensors", "classes.parquet")
+        space.folder / name
+        for name in ("seen.parquet", "unseen.parquet", "fold.safetensors", "classes.parquet")
     )
-    days, meters = [], []
+    days: list[pl.DataFrame] = []
+    meters: list[pl.DataFrame] = []
     for _, fold in labels.sort("fold").group_by("fold", maintain_order=True):
         in_fold = pl.col("meter").is_in(fold["meter"].to_list())
         readings.filter(~in_fold).write_parquet(seen)
@@ -23,7 +25,10 @@ def report(space: Workspace) -> None:
             command("classify", unseen, "--model", model, "-o", table, *options)
             rows.append(pl.read_parquet(table).join(fold, on="meter"))
     truth = pl.col(labels.columns[1])
-    guesses = {"Softmax on the sketch": pl.col("label"), "Always the commonest class": truth.mode().first()}
+    guesses = {
+        "Softmax on the sketch": pl.col("label"),
+        "Always the commonest class": truth.mode().first(),
+    }
     print_table(
         "Share right, on meters that training did not see",
         (

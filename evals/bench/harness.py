@@ -50,13 +50,20 @@ class Workspace:
             readings.filter(fold != 0).write_parquet(data / "train.parquet")
             readings.filter(fold == 0).write_parquet(data / "test.parquet")
             pl.read_csv(sample.LABELS).with_columns(fold=fold).write_csv(data / "labels.csv")
-        with_folds = (path for path in sorted(data.glob("*.csv")) if "fold" in pl.read_csv(path, n_rows=0))
+        with_folds = (
+            path for path in sorted(data.glob("*.csv")) if "fold" in pl.read_csv(path, n_rows=0)
+        )
         return cls(data / "train.parquet", data / "test.parquet", next(with_folds, None), folder)
 
     def label_options(self, labels: Path | None = None) -> list[object]:
         if self.labels is None:
             return []
-        return ["--labels", labels or self.labels, "--label", pl.read_csv(self.labels, n_rows=0).columns[1]]
+        return [
+            "--labels",
+            labels or self.labels,
+            "--label",
+            pl.read_csv(self.labels, n_rows=0).columns[1],
+        ]
 
     @cached_property
     def default_model(self) -> tuple[Path, float]:

@@ -13,7 +13,9 @@ SIZES = (11, 16, 32)
 
 def report(space: Workspace) -> None:
     def runs() -> list[tuple[str, list[object]]]:
-        sized: list[tuple[str, list[object]]] = [("default", ["--sketch-bytes", size]) for size in SIZES]
+        sized: list[tuple[str, list[object]]] = [
+            ("default", ["--sketch-bytes", size]) for size in SIZES
+        ]
         labelled = [("default, fine-tuned on labels", space.label_options())] * bool(space.labels)
         return [*sized, *labelled, ("paper", ["--recipe", "paper"])]
 
@@ -25,10 +27,15 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
     _, seconds = command("train", space.train, "-o", path, *options)
     model = load_model(path)
     train, test, restored = (
-        read_windows(data, model, None, False) for data in (space.train, space.test, _round_trip(space, path))
+        read_windows(data, model, None, False)
+        for data in (space.train, space.test, _round_trip(space, path))
     )
     peers = peer_errors(train, test, model.sketch.framing)
-    errors = {"meterpress": relative_rmse(test, restored.counts), "PCA": peers["pca"], "Plain": peers["plain"]}
+    errors = {
+        "meterpress": relative_rmse(test, restored.counts),
+        "PCA": peers["pca"],
+        "Plain": peers["plain"],
+    }
     return {
         "Recipe": recipe,
         "Bytes": model.sketch.framing.size,

@@ -18,7 +18,9 @@ def report(space: Workspace) -> None:
     path, _ = space.default_model
     copies = -(-LARGE // len(read_windows(space.test, load_model(path), None, False)))
     test, large = pl.scan_parquet(space.test), space.folder / "large.parquet"
-    pl.concat(test.with_columns(pl.col("meter") + f"-{copy}") for copy in range(copies)).sink_parquet(large)
+    pl.concat(
+        test.with_columns(pl.col("meter") + f"-{copy}") for copy in range(copies)
+    ).sink_parquet(large)
     # The first run compiles the kernels, once an installation.
     dict(_seconds(space, space.test))
     print_table("Seconds", (dict(_seconds(space, data)) for data in (space.test, large)))
@@ -36,7 +38,10 @@ def _seconds(space: Workspace, data: Path) -> Iterator[tuple[str, object]]:
     decode(model, frames)
     yield "`decode()`", f"{time.perf_counter() - started:.2f}"
     archive, table = space.folder / "archive.parquet", space.folder / "table.parquet"
-    yield "`compress`", f"{command('compress', data, '--model', path, '--sketch', '-o', archive)[1]:.1f}"
+    yield (
+        "`compress`",
+        f"{command('compress', data, '--model', path, '--sketch', '-o', archive)[1]:.1f}",
+    )
     yield "`decompress`", f"{command('decompress', archive, '-o', table)[1]:.1f}"
     if model.classifier:
         yield "`classify` of the archive", f"{command('classify', archive, '-o', table)[1]:.1f}"

@@ -8,7 +8,9 @@ from meterpress.commands.shared import Result, add_output, as_lines
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("archive", metavar="ARCHIVE", help="or a CSV of meter, start, payload in hex")
+    parser.add_argument(
+        "archive", metavar="ARCHIVE", help="or a CSV of meter, start, payload in hex"
+    )
     parser.add_argument("--model", help="needed for packets; an archive holds its own")
     add_output(parser, "TABLE", "a .csv or .parquet file")
 

@@ -13,22 +13,30 @@ def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
 
 
 def add_timezone(parser: ArgumentParser) -> None:
-    parser.add_argument("--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich")
+    parser.add_argument(
+        "--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich"
+    )
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
     add_timezone(parser)
-    parser.add_argument("--round", action="store_true", help="round readings finer than the resolution")
+    parser.add_argument(
+        "--round", action="store_true", help="round readings finer than the resolution"
+    )
 
 
 def add_core_options(parser: ArgumentParser) -> None:
     parser.add_argument("--lanes", type=int, metavar="N", help="multipliers that work at once (4)")
-    parser.add_argument("--rom", action="store_true", help="fix the weights, for the smallest design")
+    parser.add_argument(
+        "--rom", action="store_true", help="fix the weights, for the smallest design"
+    )
 
 
 def as_lines(result: Result, indent: str = "") -> str:
     """One fact a line, with the names aligned."""
-    shown = {name.replace("_", " "): value for name, value in result.items() if value not in (None, [])}
+    shown = {
+        name.replace("_", " "): value for name, value in result.items() if value not in (None, [])
+    }
     width = max(map(len, shown))
     lines = []
     for name, value in shown.items():

@@ -1,7 +1,7 @@
 """Rebuild the embedded sample from the SimBench wheel.
 
-    pip download --no-deps simbench==1.6.3
-    python -m meterpress.readings.sample.extract simbench-1.6.3-py3-none-any.whl
+pip download --no-deps simbench==1.6.3
+python -m meterpress.readings.sample.extract simbench-1.6.3-py3-none-any.whl
 """
 
 import sys

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+from polars.testing import assert_frame_equal
+from support import random_model, tidy
+
+import meterpress
+from meterpress import MeterpressError
+
+MODEL = random_model()
+
+
+@pytest.fixture
+def archive(tmp_path):
+    rows = pl.concat(tidy(np.arange(100) / 8, meter) for meter in ("007", "b"))
+    meterpress.compress(
+        rows, MODEL, tmp_path / "archive.parquet", sketch=True, timezone="Europe/Paris"
+    )
+    return tmp_path / "archive.parquet"
+
+
+def as_packets(archive):
+    return pl.read_parquet(archive).with_columns(pl.col("payload").bin.encode("hex"))
+
+
+def test_an_archive_is_plain_parquet(archive):
+    table = pl.read_parquet(archive)
+    assert table.schema == {
+        "meter": pl.String,
+        "start": pl.Datetime("us", "Europe/Paris"),
+        "payload": pl.Binary,
+    }
+    assert table["payload"][0] == meterpress.encode(MODEL, [125 * np.arange(24)])[0]
+
+
+def test_no_cut_and_no_flipped_bit_yields_other_readings(archive):
+    data, expected = archive.read_bytes(), meterpress.decompress(archive)
+    random = np.random.default_rng(0)
+    positions = [
+        *random.integers(700, size=150),
+        *random.integers(len(data), size=100),
+        *range(-600, 0, 3),
+    ]
+    versions = [data[:size] for size in random.integers(len(data), size=20)]
+    for position in positions:
+        versions.append(damaged := bytearray(data))
+        damaged[position] ^= 1 << random.integers(8)
+    refused = 0
+    for version in versions:
+        archive.write_bytes(version)
+        try:
+            assert_frame_equal(meterpress.decompress(archive), expected, check_exact=True)
+        except MeterpressError:
+            refused += 1
+    assert refused > len(versions) / 2
+
+
+def test_a_lost_row_is_noticed(archive):
+    file = pq.ParquetFile(archive)
+    table = file.read().replace_schema_metadata(file.metadata.metadata)
+    pq.write_table(table[1:], archive)
+    with pytest.raises(MeterpressError, match="checksum"):
+        meterpress.decompress(archive)
+
+
+def test_another_model_is_refused_even_with_the_same_tag(archive):
+    with pytest.raises(MeterpressError, match="another model"):
+        meterpress.decompress(archive, model=replace(random_model(seed=1), tag=MODEL.tag))
+
+
+def test_packets_in_any_order_give_the_archives_readings(archive):
+    packets = as_packets(archive)
+    logged = pl.concat([packets.reverse(), packets[:2]])
+    assert_frame_equal(meterpress.decompress(logged, model=MODEL), meterpress.decompress(archive))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_packet_with_another_tag_leaves_the_earlier_output(archive, tmp_path, name):
+    packets = as_packets(archive)
+    packets[7, "payload"] = f"{MODEL.tag ^ 1:02x}" + packets[7, "payload"][2:]
+    (output := tmp_path / name).write_text("earlier")
+    with pytest.raises(MeterpressError, match=r"meter 'b' at 2024-01-01 12:00.*model tag"):
+        meterpress.decompress_to(packets, output, model=MODEL)
+    assert output.read_text() == "earlier"
+    assert set(tmp_path.iterdir()) == {archive, output}

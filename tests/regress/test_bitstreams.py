@@ -1,0 +1,53 @@
+import pytest
+from support import load_driver, random_model
+
+import meterpress
+from meterpress.boards.definitions import open_boards
+from meterpress.boards.package import expected_replies
+from meterpress.rtl import tools
+from meterpress.sim.virtual_boards import VirtualPort, compile_ice40_bitstream
+
+SYNC_WORDS = {
+    "icebreaker": bytes.fromhex("7eaa997e"),
+    "ulx3s": bytes.fromhex("ffffbdb3"),
+    "tangnano9k": b"1010010111000011",
+}
+
+
+@pytest.mark.parametrize("board", SYNC_WORDS)
+def test_a_rebuild_is_byte_identical(board, tmp_path):
+    name = open_boards()[board].family.bitstream
+    for folder in ("first", "in another place"):
+        report = meterpress.bitstream(random_model(), tmp_path / folder, board=board, lanes=2)
+        assert report["max_mhz"] >= report["clock_mhz"]
+    first, second = (
+        (tmp_path / folder / name).read_bytes() for folder in ("first", "in another place")
+    )
+    assert first == second
+    assert SYNC_WORDS[board] in first[:1024]
+    sources = "meterpress_top.v", "meterpress_core.v"
+    assert "%Warning" not in tools.run(
+        "verilator", "--lint-only", *sources, folder=tmp_path / "first"
+    )
+
+
+def test_the_ice40_bitstream_through_its_pins_on_1000_real_days(trained, unseen, tmp_path):
+    board, build = open_boards()["icebreaker"], tmp_path / "build"
+    report = meterpress.bitstream(trained, build, board=board.name)
+    assert report["logic_cells"] <= report["logic_cells_available"] / 2
+    program = compile_ice40_bitstream(build / "meterpress.bin", board, tmp_path)
+    driver, days = load_driver(build), unseen[:1000]
+    with VirtualPort(program, board.clock_hz / board.baud) as port:
+        encoder = driver.Encoder(driver.SerialLink(port, attempts=1))
+        replies = [
+            reply.frame
+            + bytes([trained.classifier.classes.index(reply.label)])
+            + bytes(round(256 * share) for share in reply.probabilities.values())
+            for reply in encoder.encode(days.counts, days.missing)
+        ]
+        assert replies == expected_replies(trained, days.counts, days.missing)
+        assert len(replies) == 1000
+        encoder.link.load(encoder.package.image[:99])
+        assert not encoder.link.identify().loaded
+        encoder.load(driver.PACKAGE)
+        assert encoder.self_test() == 100

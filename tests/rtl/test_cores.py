@@ -1,0 +1,134 @@
+"""Each core alone, in Amaranth's simulator, under seeded stalls and back to back."""
+
+import numpy as np
+import pytest
+from amaranth.sim import Simulator
+from support import random_model
+
+from meterpress.codec.packing import pack
+from meterpress.codec.sketch import classifier_inputs, sketch_fields
+from meterpress.quant.normaliser import normalise
+from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.engine import Engine
+from meterpress.rtl.normaliser import Normaliser
+from meterpress.rtl.packer import Packer
+from meterpress.rtl.softmax import Softmax
+from meterpress.rtl.store import Store
+from meterpress.sim.stimulus import hard_windows
+
+MODEL = random_model(
+    length=10, hidden=(7, 5), levels=(5, 5, 3, 16, 2, 6, 6, 11) * 2, size=9, activation="prelu"
+)
+COUNTS, MISSING = (each[:50] for each in hard_windows(MODEL))
+FIELDS = sketch_fields(MODEL, COUNTS, MISSING)
+
+
+def store(lanes=1):
+    return Store(core_contents(MODEL, Options(lanes, rom=True)))
+
+
+def framed(rows, name="data"):
+    return [
+        {name: int(value), "last": int(at == len(row) - 1)}
+        for row in rows
+        for at, value in enumerate(row)
+    ]
+
+
+def headers():
+    header = FIELDS.header
+    columns = header.total, header.exponent, header.gain - 4, header.negative, MISSING.any(axis=1)
+    names = "total", "exponent", "gain", "negative", "gaps"
+    return [dict(zip(names, map(int, row), strict=True)) for row in zip(*columns, strict=True)]
+
+
+MASKS = framed(MISSING[MISSING.any(axis=1)], "missing")
+
+
+def check(core, sends, expects):
+    """Each port stalls on its own. An output must not change or vanish while it waits."""
+    simulator = Simulator(core)
+    simulator.add_clock(1e-6)
+    received = {name: [] for name in expects}
+
+    def sender(port, items, random):
+        async def run(ctx):
+            for item in items:
+                for _ in range(random.integers(3)):
+                    await ctx.tick()
+                ctx.set(port.payload, item)
+                ctx.set(port.valid, 1)
+                await ctx.tick().until(port.ready)
+                ctx.set(port.valid, 0)
+
+        return run
+
+    def receiver(port, name, random):
+        async def run(ctx):
+            waiting = None
+            while True:
+                ready = random.random() < 0.5
+                ctx.set(port.ready, ready)
+                _, _, valid, payload = await ctx.tick().sample(port.valid, port.payload)
+                item = (
+                    {field: getattr(payload, field) for field in expects[name][0]}
+                    if valid
+                    else None
+                )
+                assert waiting in (None, item)
+                waiting = None if ready else item
+                if valid and ready:
+                    received[name].append(item)
+
+        return run
+
+    async def until_done(ctx):
+        for _ in range(300):
+            if all(len(received[name]) >= len(items) for name, items in expects.items()):
+                break
+            await ctx.tick().repeat(100)
+        await ctx.tick().repeat(100)
+
+    seeds = iter(np.random.default_rng(0).spawn(9))
+    for name, items in sends.items():
+        simulator.add_testbench(sender(getattr(core, name), items, next(seeds)), background=True)
+    for name in expects:
+        simulator.add_testbench(receiver(getattr(core, name), name, next(seeds)), background=True)
+    simulator.add_testbench(until_done)
+    simulator.run()
+    assert received == expects
+
+
+def test_normaliser():
+    empty = [{"value": 5, "missing": 1}] * 10
+    readings = [
+        {"value": int(v), "missing": int(m)} for v, m in zip(COUNTS.flat, MISSING.flat, strict=True)
+    ]
+    shapes = framed(MODEL.sketch.curve[normalise(COUNTS, MISSING)[0]])
+    sends = {"readings": readings[:30] + empty + readings[30:]}
+    check(Normaliser(10, store()), sends, {"shape": shapes, "header": headers(), "mask": MASKS})
+
+
+@pytest.mark.parametrize("lanes", [1, 3, 16])
+def test_engine(lanes):
+    networks = list(MODEL.networks.values())
+    inputs = [normalise(COUNTS, MISSING)[0][:12], classifier_inputs(FIELDS)[:12]]
+    sends = {f"in{n}": framed(rows) for n, rows in enumerate(inputs)}
+    expects = {f"out{n}": framed(network(inputs[n])) for n, network in enumerate(networks)}
+    check(Engine(networks, store(lanes)), sends, expects)
+
+
+def test_packer():
+    latents = MODEL.sketch.encoder(MODEL.sketch.curve[normalise(COUNTS, MISSING)[0]])
+    sends = {"header": headers(), "latents": framed(latents), "mask": MASKS}
+    expects = {"frame": framed(pack(MODEL, FIELDS)), "features": framed(classifier_inputs(FIELDS))}
+    check(Packer(MODEL, store()), sends, expects)
+
+
+def test_softmax():
+    random = np.random.default_rng(0).integers(-60, 60, (100, 3))
+    logits = np.array([[0, 0, 0], [-128, 127, 127], [-128, -128, -128], [127, -128, -1], *random])
+    labels = np.repeat(logits.argmax(axis=1), 3).tolist()
+    shares = framed(MODEL.classifier.softmax(logits), "probability")
+    results = [share | {"label": label} for share, label in zip(shares, labels, strict=True)]
+    check(Softmax(3, store()), {"logits": framed(logits)}, {"results": results})
