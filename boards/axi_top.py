@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, ResetInserter, Signal
+from amaranth import Cat, Const, Module, Mux, ResetInserter, Signal
 from amaranth.lib import fifo, wiring
 from amaranth.lib.wiring import Out, connect, flipped
 
@@ -65,7 +65,7 @@ class AxiTop(wiring.Component):
             "BUILD": dut.build_id,
             "MODEL": dut.model_id,
             "STATUS": Cat(dut.loaded, inputs.level == 0, Const(0, 14), FIFO_DEPTH - inputs.level),
-            "REPLY": Cat(outputs.r_data, outputs.r_rdy),
+            "REPLY": Mux(outputs.r_rdy, Cat(outputs.r_data, 1), 0),
         }
         for name, event in counted.items():
             values[name] = counter = Signal(32, name=name.lower())

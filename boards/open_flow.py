@@ -56,9 +56,8 @@ def place_and_route(
     board: Board, sources: str, top: str, mhz: float, folder: Path, options: Options
 ) -> Routed:
     family = board.family
-    tools.yosys(
-        f"read_verilog {sources}; {family.synthesize} -top {top} -json netlist.json", folder
-    )
+    script = family.synthesize.format(top=top)
+    tools.yosys(f"read_verilog {sources}; {script} -json netlist.json", folder)
     arguments = "--json", "netlist.json", "--freq", f"{mhz:g}", "--timing-allow-fail", "--seed", "1"
     try:
         log = tools.run(family.router, *board.device, *family.route, *arguments, folder=folder)

@@ -1,6 +1,7 @@
 """Running the external tools, with their failures turned into messages."""
 
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -21,7 +22,9 @@ class ToolFailed(MeterpressError):
     """`log` is all that the tool printed."""
 
     def __init__(self, tool: str, log: str) -> None:
-        errors = [line for line in log.splitlines() if "error" in line.lower()]
+        errors = [
+            line for line in log.splitlines() if re.search(r"(?i)^[^#]*error|^%Warning", line)
+        ]
         super().__init__(f"{tool} failed:\n" + "\n".join((errors or log.splitlines())[-8:]))
         self.log = log
 

@@ -54,14 +54,16 @@ def to_verilog(component: Any, name: str, comment: str = "", *, reset: bool = Tr
         )
         text = (folder / "design.v").read_text()
     heading = "".join(f"// {line}".rstrip() + "\n" for line in comment.splitlines())
-    return heading + _with_default_cases(text)
+    return heading + _tidy_for_lint(text)
 
 
-def _with_default_cases(verilog: str) -> str:
-    """Yosys assigns defaults ahead of a case statement; lint wants to see a default inside it."""
+def _tidy_for_lint(verilog: str) -> str:
+    """Give each case statement a default, and drop the unused wires that have no bits."""
     lines, has_default = [], []
     for line in verilog.splitlines(keepends=True):
         word = line.strip()
+        if word.startswith("wire [-1:0]"):
+            continue
         if word.startswith("casez"):
             has_default.append(False)
         elif word.startswith("default:"):

@@ -9,7 +9,7 @@ BOARDS = [
         device=("--up5k", "--package", "sg48"),
         pins={"clk": "35", "rx": "6", "tx": "9"},
         clock_hz=12_000_000,
-        baud=1_000_000,
+        baud=2_000_000,
         program="iceprog",
     )
 ]

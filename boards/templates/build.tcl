@@ -2,6 +2,11 @@
 cd [file dirname [file normalize [info script]]]
 file delete meterpress.bit
 
+proc fail {reason} {
+    puts "ERROR: $reason; see timing.rpt"
+    exit 1
+}
+
 read_verilog {meterpress_core.v meterpress_axi.v meterpress_top.v}
 read_xdc pins.xdc
 read_xdc timing.xdc
@@ -16,11 +21,11 @@ report_timing_summary -file timing.rpt
 foreach check {setup hold} {
     set worst [get_timing_paths -$check -max_paths 1 -to [get_clocks fclk0]]
     if {[llength $worst] == 0} {
-        error "no path is timed on fclk0; see timing.rpt"
+        fail "no path is timed on fclk0"
     }
     set slack [get_property SLACK $worst]
     if {![string is double -strict $slack] || $slack < 0} {
-        error "$check timing is missed, with a slack of $slack ns; see timing.rpt"
+        fail "$check timing is missed, with a slack of $slack ns"
     }
 }
 write_bitstream -force meterpress.bit

@@ -29,7 +29,7 @@ def driver(build):
 
 @pytest.fixture
 def port(build):
-    with VirtualPort(build[2], cycles_a_bit=12, patience=5000) as port:
+    with VirtualPort(build[2], cycles_a_bit=6, patience=5000) as port:
         yield port
 
 
@@ -77,7 +77,7 @@ def test_self_test_and_encode(driver, port):
 
 @pytest.mark.parametrize("error", [-0.02, 0.02])
 def test_a_host_clock_that_is_off_by_two_percent(driver, build, error):
-    with VirtualPort(build[2], 12 * (1 + error)) as port:
+    with VirtualPort(build[2], 6 * (1 + error)) as port:
         assert (
             driver.Encoder(driver.SerialLink(port, attempts=1)).encode(COUNTS)[0].frame
             == REPLY[:11]

@@ -8,6 +8,7 @@ import pytest
 from support import random_model
 
 import meterpress
+from meterpress.boards.families import ICE40
 from meterpress.rtl import tools
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import core_verilog
@@ -60,6 +61,9 @@ def check(simulator, model, counts, missing, name, **options):
     """On a difference, leave the waveform of the run up to it."""
     run = run_windows(simulator, model, counts, missing, **options)
     difference = first_difference(reference_stages(model, counts, missing), stages_of(run, model))
+    if isinstance(simulator, Verilator):
+        # Only a netlist runs there, and CXXRTL has no models of its cells for a waveform.
+        assert difference is None, f"frame {difference.frame}, {difference}"
     if difference is not None:
         WAVEFORMS.mkdir(parents=True, exist_ok=True)
         (folder := simulator.folder / "waveform").mkdir()
@@ -134,7 +138,8 @@ def test_verify_under_verilator(trained, unseen):
 
 def test_the_synthesized_netlist(trained, unseen, tmp_path):
     (tmp_path / "source.v").write_text(core_verilog(trained, Options()))
-    script = "read_verilog source.v; synth_ice40 -top meterpress_core; splitnets; opt_clean -purge"
+    synthesize = ICE40.synthesize.format(top="meterpress_core")
+    script = f"read_verilog source.v; {synthesize}; splitnets; opt_clean -purge"
     tools.yosys(f"{script}; write_verilog -noattr netlist.v", tmp_path)
     netlist = (tmp_path / "netlist.v").read_text()
     assert "SB_RAM40_4K" in netlist

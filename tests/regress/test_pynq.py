@@ -1,6 +1,7 @@
 """The AXI slave under another master and a model checker, and the Tcl under a stand-in Vivado."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -72,15 +73,11 @@ def test_the_slave_always_answers(project):
     assert "SUCCESS" in prove(project)
 
 
-def test_the_model_checker_catches_a_slave_that_waits_for_its_fifo(project):
+def test_the_model_checker_catches_a_slave_that_leaves_some_writes_unanswered(project):
     source = project / "meterpress_axi.v"
-    text = source.read_text()
-    assert text.count("assign bus__wready = taking;") == 1
-    source.write_text(
-        text.replace(
-            "assign bus__wready = taking;", "assign bus__wready = taking & ~write_offset[4];"
-        )
-    )
+    text, count = re.subn(r"(responding <= \w+);", r"\1 & ~aw_offset[4];", source.read_text())
+    assert count == 1
+    source.write_text(text)
     with pytest.raises(MeterpressError, match="proof did fail"):
         prove(project)
 
