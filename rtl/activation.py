@@ -7,7 +7,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 
 from meterpress.quant.fixed import Fixed
-from meterpress.quant.layers import SIGMOID_INPUT, SLOPE, Layer
+from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import register
 
@@ -31,7 +31,7 @@ def _floor_and_tie(biased: Value, shift: Any) -> Value:
     if isinstance(shift, int):
         floor, exact = biased.shift_right(shift), biased[:shift] == 0
     else:
-        below = Cat(shift > bit for bit in range((1 << len(shift)) - 1))
+        below = ~(Const((1 << LARGEST_SHIFT) - 1) << shift)[:LARGEST_SHIFT]
         floor, exact = biased >> shift, (biased & below) == 0
     return Cat(floor[0] & ~(exact & (shift != 0)), floor[1:], floor[-1]).as_signed()
 

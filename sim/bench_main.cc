@@ -19,8 +19,18 @@ struct Bench {
   uint32_t value(int channel) { return top.values[channel]; }
 };
 #else
-#include "design.cc"
 #include <cxxrtl/cxxrtl_vcd.h>
+// The design finds this before CXXRTL's own memory, which queues even the writes that are disabled.
+namespace cxxrtl_design {
+template <size_t Width> struct memory : cxxrtl::memory<Width> {
+  using cxxrtl::memory<Width>::memory;
+  void update(size_t index, const cxxrtl::value<Width> &data, const cxxrtl::value<Width> &mask, int priority) {
+    if (mask)
+      cxxrtl::memory<Width>::update(index, data, mask, priority);
+  }
+};
+} // namespace cxxrtl_design
+#include "design.cc"
 struct Bench {
   cxxrtl_design::p_bench top;
   void offer(uint64_t step) { top.p_step.set(step); }

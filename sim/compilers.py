@@ -14,7 +14,7 @@ def compile_cxxrtl(
     prepare = f"hierarchy -check -top {top}; proc -norom; flatten -noscopeinfo"
     tools.yosys(f"{reads}; {prepare}; {write} design.cc", folder)
     runtime = tools.yosys_share() / "include/backends/cxxrtl/runtime"
-    flags = ["-O0", "-DWAVEFORM"] if waveform else ["-O2"]
+    flags = ["-O0", "-DWAVEFORM"] if waveform else ["-O3"]
     flags += ["-std=c++17", "-DCXXRTL_NDEBUG", "-I.", f"-I{runtime}"]
     tools.run("c++", *flags, str(Path(__file__).with_name(main)), "-o", "main", folder=folder)
 

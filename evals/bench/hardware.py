@@ -19,13 +19,13 @@ BUILDS = (
 
 def report(space: Workspace) -> None:
     print_table("The default design", (_build(space, *build) for build in BUILDS))
-    simulators = ["cxxrtl"] + ["verilator"] * bool(tools.find("verilator"))
-    runs = [f"--simulator {name}" for name in simulators] + ["--target brevitas", "--target qonnx"]
+    runs = ["--target rtl", "--lanes 16 --rom", "--target brevitas", "--target qonnx"]
+    runs += ["--simulator verilator"] * bool(tools.find("verilator"))
     print_table("`verify` on the test set", (_verify(space, options) for options in runs))
 
 
 def _build(space: Workspace, board: str, options: str) -> dict[str, object]:
-    model, folder = space.default_model[0], space.folder / board
+    model, folder = space.default_model, space.folder / board
     (folder / REPORT).unlink(missing_ok=True)
     started = time.perf_counter()
     try:
@@ -52,9 +52,7 @@ def _build(space: Workspace, board: str, options: str) -> dict[str, object]:
 
 
 def _verify(space: Workspace, options: str) -> dict[str, object]:
-    result, seconds = command(
-        "verify", space.default_model[0], "--data", space.test, *options.split()
-    )
+    result, seconds = command("verify", space.default_model, "--data", space.test, *options.split())
     return {
         "Options": f"`{options}`",
         "Frames, all equal": f"{result['frames']:,}",

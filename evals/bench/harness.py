@@ -66,7 +66,8 @@ class Workspace:
         ]
 
     @cached_property
-    def default_model(self) -> tuple[Path, float]:
-        """Trained with default settings and any labels; also the seconds that took."""
+    def default_model(self) -> Path:
+        """Trained with default settings and any labels."""
         path = self.folder / "default.safetensors"
-        return path, command("train", self.train, "-o", path, *self.label_options())[1]
+        command("train", self.train, "-o", path, *self.label_options())
+        return path

@@ -15,7 +15,7 @@ LARGE = 1_000_000
 
 
 def report(space: Workspace) -> None:
-    path, _ = space.default_model
+    path = space.default_model
     copies = -(-LARGE // len(read_windows(space.test, load_model(path), None, False)))
     test, large = pl.scan_parquet(space.test), space.folder / "large.parquet"
     pl.concat(
@@ -27,7 +27,7 @@ def report(space: Workspace) -> None:
 
 
 def _seconds(space: Workspace, data: Path) -> Iterator[tuple[str, object]]:
-    path, _ = space.default_model
+    path = space.default_model
     model = load_model(path)
     windows = read_windows(data, model, None, False)
     yield "Windows", f"{len(windows):,}"
