@@ -18,6 +18,7 @@ Integers = NDArray[np.int64]
 # Counts of levels that pack into groups of at most 8 bits with little waste.
 _LEVELS = (2, 3, 4, 5, 6, 8, 11, 16, 32, 64, 128, 256)
 STRAIGHT = np.arange(256) / 256
+_MOST_MERGING_WORK = 10**8
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -57,7 +58,9 @@ def codes_with(shapes: Floats, levels: Integers) -> Iterator[LinearCode]:
 
 
 def _segment_codes(shapes: Floats, levels: Integers) -> Iterator[LinearCode]:
-    even, merged = even_edges(shapes.shape[1], len(levels)), _merged_edges(shapes, len(levels))
+    merged = even = even_edges(shapes.shape[1], len(levels))
+    if len(levels) * shapes.shape[1] ** 2 <= _MOST_MERGING_WORK:
+        merged = _merged_edges(shapes, len(levels))
     for edges in [even] if np.array_equal(even, merged) else [even, merged]:
         means = _scattered(segment_means(edges))
         yield _quantize(shapes, means, levels)

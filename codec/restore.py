@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from meterpress.quant.model import DECODER_FRAC
 from meterpress.quant.normaliser import GAIN_FRAC, SHAPE, TOP_BITS, Header
 
-# Fractional bits of a reading until it is rounded. A window has fewer than 2 ** this readings.
+# Fractional bits of a reading until it is rounded. A window has at most half 2 ** this slots.
 _FRAC = 12
 _RECIPROCAL_FRAC = 12
 _SHIFT = DECODER_FRAC + _RECIPROCAL_FRAC + TOP_BITS - SHAPE.frac - GAIN_FRAC - _FRAC
@@ -52,7 +52,7 @@ def _restore(
             # Readings that would fall below zero stay at zero, and the rest share the total.
             for slot in range(length):
                 active[slot] &= scaled[slot] + level >= 0
-        running = 0
+        running = 1 << _FRAC - 1
         for slot in range(length):
             previous = running >> _FRAC
             running += (scaled[slot] + level) * active[slot]

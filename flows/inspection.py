@@ -68,6 +68,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         **networks,
         "classes": list(model.classifier.classes) if model.classifier else [],
         "training_windows": model.training.get("windows"),
+        "labelled_training_meters": model.training.get("labelled_meters"),
         "held_out": model.training.get("held_out"),
     }
 

@@ -80,6 +80,10 @@ def train_on(
 
     model = fit_model(windows[~held], labels[~held], classes, settings)
     training = {**model.training, "windows": int((~held).sum())}
+    if classes:
+        training["labelled_meters"] = (
+            windows[~held & (labels != UNLABELLED)].keys["meter"].n_unique()
+        )
     if held.any():
         training["held_out"] = score(model, windows[held], labels[held])
     model = replace(model, training=training)

@@ -4,6 +4,7 @@ import csv
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -82,19 +83,18 @@ def _match(present: Sequence[str], wanted: Sequence[str], source: str) -> dict[s
 
 
 def _scan_csv(path: Path, required: Sequence[str]) -> pl.LazyFrame:
-    skipped, separator = _find_header(path, required)
-    table = pl.scan_csv(
-        path, separator=separator, skip_lines=skipped, infer_schema=False, glob=False
-    )
+    dialect = _find_header(path, required)
+    table = pl.scan_csv(path, infer_schema=False, glob=False, **dialect)
     text = pl.all().str.strip_chars(" ").str.replace(f"^'({FORMULA_START})", "$1")
     return table.select(pl.when(pl.all().str.strip_chars(" ") != "").then(text))
 
 
-def _find_header(path: Path, required: Sequence[str]) -> tuple[int, str]:
-    """The number of lines above the header, and the separator that the header uses."""
+def _find_header(path: Path, required: Sequence[str]) -> dict[str, Any]:
+    """The lines above the header, its separator and the line ending, as Polars names them."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = list(itertools.islice(file, TITLE_LINES))
+            ending = "\r" if file.newlines == "\r" else "\n"
     except UnicodeDecodeError as error:
         raise MeterpressError(
             f"{path} is neither Parquet nor UTF-8 text; save it as such"
@@ -107,4 +107,4 @@ def _find_header(path: Path, required: Sequence[str]) -> tuple[int, str]:
             best = (len(wanted & cells), number, separator)
     if not best[0]:
         raise MeterpressError(f"{path} has no header line with the columns {some(list(required))}")
-    return best[1], best[2]
+    return {"skip_lines": best[1], "separator": best[2], "eol_char": ending}

@@ -81,7 +81,10 @@ def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windo
 
 def _explain(fault: int, reading: str, table: Table, grid: Grid) -> str:
     if fault == _OUT_OF_RANGE:
-        return f"the reading of {reading} does not fit 32-bit counts of {grid.resolution:g}"
+        return (
+            f"the reading of {reading} does not fit 32-bit counts of {grid.resolution:g}; "
+            "if it is right, train with a coarser --resolution"
+        )
     if fault == _CONFLICT:
         hint = "" if table.zone else "; if clocks went back then, pass --timezone"
         return f"there are two different readings of {reading}{hint}"

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.readings.columns import Source, name_of, read_columns
-from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.errors import MeterpressError
 from meterpress.readings.stamps import read_stamps, zone_of
 
 UNLABELLED = -1
@@ -20,6 +20,8 @@ def read_labels(
         raise MeterpressError(f"--label names the column of classes, which is not {column!r}")
     rows = read_columns(labels, ["meter", column], ["start"]).drop_nulls(["meter", column])
     rows = rows.with_columns(pl.col("meter", column).cast(pl.String)).rename({column: "label"})
+    if rows.is_empty():
+        raise MeterpressError(f"{source} has no labels in its column {column!r}")
     on = ["meter"]
     if "start" in rows.columns:
         zone = zone_of(keys["start"])
@@ -38,7 +40,7 @@ def read_labels(
     if not classes:
         raise MeterpressError(
             f"{source} labels none of the readings: it names meter "
-            f"{some(rows['meter'][:1].to_list())}, "
+            f"{rows['meter'][0]!r}, "
             f"and they start with meter {keys['meter'][0]!r} at {keys['start'][0]}"
         )
     _refuse_two_spellings(classes, source)
