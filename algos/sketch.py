@@ -14,7 +14,19 @@ from meterpress.algos.sketch_network import Examples, Schedule, SketchNetwork, a
 from meterpress.algos.stacked import StackedAutoEncoder
 
 DECODER_HIDDEN = (512,)
-REFINER = (7, 8, 1)
+# The refiner's first weights and biases: steps to each side, peaks and dips, and low readings.
+_KINKS = (
+    ((0, -1, 1, 0, 0), -0.05),
+    ((0, 1, -1, 0, 0), -0.05),
+    ((0, 0, 1, -1, 0), -0.05),
+    ((0, 0, -1, 1, 0), -0.05),
+    ((0, 0, -1, 0, 0), 0.15),
+    ((0, -0.5, -1, -0.5, 0), 0.25),
+    ((-0.3, -0.5, -1, -0.5, -0.3), 0.7),
+    ((0, 0, 1, 0, 0), -0.6),
+    ((-0.2, -0.3, 1, -0.3, -0.2), -0.1),
+    ((0.2, 0.3, -1, 0.3, 0.2), -0.1),
+)
 _SAMPLE = 6000
 
 
@@ -82,10 +94,10 @@ class SketchAutoEncoder(BaseEstimator):
 
 
 def _new_refiner() -> Dense:
-    refiner = Dense(REFINER)
-    first, second = refiner.linear(0), refiner.linear(1)
-    refiner.assign(0, 4 * first.weight, first.bias - first.weight.sum(dim=1))
-    refiner.assign(1, 0.02 * second.weight, 0.0)
+    """Units that bend where readings lie, since random ones are often always on or always off."""
+    refiner = Dense([len(_KINKS[0][0]), len(_KINKS), 1])
+    refiner.assign(0, 4.0 * np.array([taps for taps, _ in _KINKS]), [4.0 * at for _, at in _KINKS])
+    refiner.assign(1, 0.0, 0.0)
     return refiner
 
 

@@ -121,9 +121,9 @@ class SketchNetwork(nn.Module):
             return outline
         # The refiner's two layers, transposed: BLAS is slow on rows this short.
         first, second = self.refiner.linear(0), self.refiner.linear(1)
-        hidden = torch.addmm(
-            first.bias[:, None], first.weight, self.neighbourhoods(outline)
-        ).relu_()
+        # Detached, or the outline drifts until the refiner's units no longer bend.
+        around = self.neighbourhoods(outline.detach())
+        hidden = torch.addmm(first.bias[:, None], first.weight, around).relu_()
         return outline + (second.weight @ hidden).view_as(outline) + second.bias
 
     def squared_error(self, batch: Examples) -> Tensor:
@@ -197,12 +197,12 @@ def train(
 
 
 def _refiner_groups(refiner: Dense | None, rate: float) -> list[dict[str, Any]]:
-    """Its first layer needs large weights, to tell small steps apart, and its second small."""
+    """Its corrections are small, and so are its second layer's steps."""
     if refiner is None:
         return []
     return [
-        {"params": refiner.linear(0).parameters(), "lr": 4 * rate, "weight_decay": 0},
-        {"params": refiner.linear(1).parameters(), "lr": rate / 4, "weight_decay": 0},
+        {"params": refiner.linear(0).parameters(), "lr": rate, "weight_decay": 0},
+        {"params": refiner.linear(1).parameters(), "lr": rate / 8, "weight_decay": 0},
     ]
 
 

@@ -74,20 +74,24 @@ class Rtl(Backend):
 class Brevitas(Backend):
     """The networks in evaluation mode, rebuilt from the model; there is nothing to generate."""
 
+    def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str) -> None:
+        from meterpress.quant.brevitas_network import QuantNetwork
+
+        super().__init__(model, folder, scratch, simulator)
+        self._networks = {
+            name: QuantNetwork.from_integers(each) for name, each in model.networks.items()
+        }
+
     @staticmethod
     def generate(model: Model, options: Options, folder: Path) -> None:
         pass
 
     def stages(self, counts: Counts, missing: Mask, stall_seed: int) -> Stages:
-        from meterpress.quant.brevitas_network import QuantNetwork
-
         inputs = network_inputs(self.model, counts, missing)
         return {
             layer_stage(name, index, "outputs"): outputs
-            for name, network in self.model.networks.items()
-            for index, outputs in enumerate(
-                QuantNetwork.from_integers(network).integers(inputs[name])
-            )
+            for name, network in self._networks.items()
+            for index, outputs in enumerate(network.integers(inputs[name]))
         }
 
 
