@@ -21,7 +21,7 @@ def bits(frame):
     return "".join(f"{byte:08b}" for byte in frame)
 
 
-def test_the_layout_by_hand():
+def test_the_layout_bit_by_bit():
     model = random_model(length=10, levels=(5, 5, 5, 4) + (256,) * 6, size=8, framing=(6, 5))
     latents = np.array([[4, 0, 3, 2, 1, 2, 3, 4, 5, 6]] * 2, np.uint8)
     missing = np.array([[False] * 10, [False] * 9 + [True]])

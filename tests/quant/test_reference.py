@@ -1,4 +1,4 @@
-"""The reference arithmetic against values worked out by hand."""
+"""The reference arithmetic against values worked out without it."""
 
 import numpy as np
 import pytest
@@ -77,7 +77,7 @@ def test_softmax_is_close_to_the_real_one(classes):
     np.testing.assert_allclose(ours, real / real.sum(axis=1, keepdims=True), atol=0.015)
 
 
-def test_softmax_by_hand():
+def test_softmax_on_worked_examples():
     # exp(-1) is 94 / 256, and 1 / (350 / 256) is 187 / 256.
     assert Softmax.for_classes(2)(np.array([[16, 0], [5, 5], [-128, 127]])).tolist() == [
         [187, 69],
