@@ -38,9 +38,11 @@ class StackedAutoEncoder(Coder):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         features = validate_data(self, X)
         sizes = [features.shape[1], *self.sizes]
-        stages = []
+        stages, variance = [], features.var(axis=0).sum() + 1e-12
         for size in self.sizes:
             stage = SparseAutoEncoder(size, max_iter=self.max_iter, random_state=self.random_state)
+            # Deeper features vary less, and under the full decay a layer learns only their mean.
+            stage.weight_decay *= min(features.var(axis=0).sum() / variance, 1) ** 2
             features = stage.fit_transform(features)
             stages.append(stage)
         self.encoder_ = _chain(sizes, [stage.encoder_ for stage in stages])

@@ -62,6 +62,12 @@ def test_softmax_agrees_with_logistic_regression():
     np.testing.assert_allclose(ours.predict_proba(rows), theirs.predict_proba(rows), atol=2e-3)
 
 
+def test_a_deep_greedy_stack_does_not_collapse(days):
+    fit, test, _ = days
+    stack = algos.StackedAutoEncoder((48, 24, 12), max_iter=200, random_state=0).fit(fit)
+    assert rmse(stack, test) < 0.8 * np.sqrt(test.var(axis=0).mean())
+
+
 def test_fine_tuning_classifies_and_does_not_spoil_reconstruction(days):
     fit, test, labels = days
     stack = algos.StackedAutoEncoder((24, 6), max_iter=120, random_state=0).fit(fit)
