@@ -1,16 +1,24 @@
 PYTHON ?= python3
 BOARD ?= pynq
 MODEL ?= build/model.safetensors
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
-FOLDERS := readings algos quant codec rtl boards sim flows evals
+FOLDERS := readings algos quant codec rtl hls boards sim flows evals
 
 .PHONY: install install-all demo test lint regress bench bitstream
 .DELETE_ON_ERROR:
 
 install: .venv/installed
 
-# No back end needs an extra or an environment of its own.
-install-all: install
+install-all: .venv/installed-all
+	@command -v arm-none-eabi-gcc >/dev/null || { command -v apt-get >/dev/null && $(AS_ROOT) apt-get \
+		install --yes --no-install-recommends gcc-arm-none-eabi; } || \
+		{ echo "Put Arm's GNU toolchain (arm-none-eabi-gcc) on the PATH."; exit 1; }
+
+.venv/installed-all: .venv/installed hls/finn/requirements.txt
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,qkeras]'
+	$(BIN)/python -m meterpress.hls.finn.environment
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -26,7 +34,7 @@ demo: install
 test: install
 	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/regress
 
-regress: install
+regress: install-all
 	$(BIN)/pytest -q -n 2 tests/regress --junitxml build/regress/junit.xml
 
 # mypy does not follow the package-dir table, so it reads a tree of links laid out as installed.
@@ -46,4 +54,5 @@ build/model.safetensors: | install
 
 bitstream: install $(filter build/model.safetensors,$(MODEL))
 	$(BIN)/meterpress bitstream "$(MODEL)" --board "$(BOARD)" -o "build/$(BOARD)" \
-		$(addprefix --lanes ,$(LANES)) $(if $(ROM),--rom)
+		$(addprefix --lanes ,$(LANES)) $(if $(ROM),--rom) \
+		$(addprefix --backend ,$(BACKEND)) $(addprefix --reuse ,$(REUSE))

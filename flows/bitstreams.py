@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,10 @@ from meterpress.quant.storage import load_model
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.rtl import tools
-from meterpress.rtl.contents import DEFAULT_LANES, Options, core_contents
+from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import design_file, read_manifest, write_design
+from meterpress.rtl.hls_networks import black_boxes
+from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.stimulus import hard_windows
 
 PACKAGE = "model.npz"
@@ -27,40 +30,44 @@ _VECTORS = 100
 class VivadoMissing(MeterpressError):
     """The PYNQ project is written, but not its bitstream. `result` holds its resources."""
 
-    def __init__(self, folder: Path, result: dict[str, Any]) -> None:
-        where = shlex.quote(str(folder))
-        super().__init__(
-            f"the project in {folder} is ready, but has no .bit: Vivado is not on the PATH.\n"
-            f"  With Vivado:     cd {where} && vivado -mode batch -source build.tcl\n"
-            f"  With open tools: cd {where} && pip install apio && apio build && "
-            f"cp _build/default/hardware.bit {pynq.BITSTREAM}"
-        )
+    def __init__(self, folder: Path, result: dict[str, Any], hls_networks: Sequence[str]) -> None:
+        where, vivado = shlex.quote(str(folder)), "vivado -mode batch -source build.tcl"
+        if hls_networks:
+            vitis = "".join(f"  (cd {each} && {' '.join(pynq.VITIS)})\n" for each in hls_networks)
+            way_on = f"Vitis and Vivado are not both on the PATH.\n  cd {where}\n{vitis}  {vivado}"
+        else:
+            way_on = (
+                f"Vivado is not on the PATH.\n  With Vivado:     cd {where} && {vivado}\n"
+                f"  With open tools: cd {where} && pip install apio && apio build && "
+                f"cp _build/default/hardware.bit {pynq.BITSTREAM}"
+            )
+        super().__init__(f"the project in {folder} is ready, but has no .bit: {way_on}")
         self.result = result
 
 
 def bitstream(
-    model: Model | PathLike,
-    output: PathLike,
-    *,
-    board: str,
-    lanes: int = DEFAULT_LANES,
-    rom: bool = False,
+    model: Model | PathLike, output: PathLike, *, board: str, backend: str = "rtl", **chosen: Any
 ) -> dict[str, Any]:
-    """Write a board's sources, driver, test vectors and bitstream into a folder."""
-    boards, options, loaded = open_boards(), Options(lanes, rom), load_model(model)
+    """Write a board's sources, driver, test vectors and bitstream into a folder.
+
+    `chosen` are the back end's options, as for `generate`.
+    """
+    if backend != "rtl" and (backend, board) != ("hls4ml", pynq.NAME):
+        raise MeterpressError(f"--backend must be rtl, or hls4ml with --board {pynq.NAME}")
+    boards, options, loaded = open_boards(), choose_options(backend, chosen), load_model(model)
     if board == pynq.NAME:
-        return _for_pynq(loaded, options, Path(output))
+        return _for_pynq(loaded, backend, options, Path(output))
     if board not in boards:
         raise MeterpressError(
             f"--board must be one of {pynq.NAME}, {', '.join(boards)}; not {board!r}"
         )
-    chosen = boards[board]
+    target = boards[board]
     with whole_files(output) as folder:
-        _write_common(loaded, options, chosen.baud, folder)
-        routed = open_flow.build(chosen, options, loaded.classifier is not None, folder)
-        path = Path(output) / chosen.family.bitstream
+        _write_common(loaded, options, target.baud, folder)
+        routed = open_flow.build(target, options, loaded.classifier is not None, folder)
+        path = Path(output) / target.family.bitstream
         logic, memory = (
-            routed.resources[name] for name in (chosen.family.logic, chosen.family.memory)
+            routed.resources[name] for name in (target.family.logic, target.family.memory)
         )
         report = {
             "board": board,
@@ -70,13 +77,13 @@ def bitstream(
             "block_rams": memory[0],
             "block_rams_available": memory[1],
             "max_mhz": routed.mhz,
-            "clock_mhz": chosen.clock_hz / 1e6,
-            "baud": chosen.baud,
+            "clock_mhz": target.clock_hz / 1e6,
+            "baud": target.baud,
         }
-        (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+        _write_report(report, folder)
     return report | {
         "bitstream": str(path),
-        "program": f"{chosen.program} {shlex.quote(str(path))}",
+        "program": f"{target.program} {shlex.quote(str(path))}",
     }
 
 
@@ -100,26 +107,41 @@ def weights(model: Model | PathLike, output: PathLike, *, design: PathLike) -> d
     return {"package": str(output), "model_id": f"{contents.model_id:08x}"}
 
 
-def _for_pynq(model: Model, options: Options, output: Path) -> dict[str, Any]:
+def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[str, Any]:
+    hls_networks = list(model.networks) if backend == "hls4ml" else []
+    report: dict[str, Any] = {"board": pynq.NAME, "figures": "synthesized by Yosys"}
     with whole_files(output) as folder:
-        _write_common(model, options, 0, folder)
-        pynq.write_project(model.classifier is not None, folder)
-        report: dict[str, Any] = {"board": pynq.NAME, "figures": "synthesized by Yosys"}
-        for name, used in pynq.synthesize(
-            [folder / each for each in pynq.SOURCES], open_flow.TOP
-        ).items():
+        if hls_networks:
+            backend_called(backend).generate(model, options, folder)
+            options = Options(rom=True)
+            report["figures"] += ", without the hls4ml networks"
+            report["vitis_hls"] = "not run"
+        _write_common(model, options, 0, folder, bool(hls_networks))
+        pynq.write_project(model.classifier is not None, hls_networks, folder)
+        sources, boxes = [folder / each for each in pynq.SOURCES], black_boxes(model)
+        for name, used in pynq.synthesize(sources, open_flow.TOP, boxes).items():
             report |= {name: used, f"{name}_available": pynq.AVAILABLE[name]}
         report["clock_mhz"] = AXI_CLOCK_MHZ
-        (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+        _write_report(report, folder)
         pynq.drop_stale_bitstream(folder, output)
-    if tools.find("vivado") is None:
-        raise VivadoMissing(output, report)
+    if tools.find("vivado") is None or (hls_networks and tools.find(pynq.VITIS[0]) is None):
+        raise VivadoMissing(output, report, hls_networks)
+    if hls_networks:
+        for name in hls_networks:
+            pynq.run_vitis(output / name)
+        _write_report(report := report | {"vitis_hls": "run"}, output)
     pynq.run_vivado(output)
     return report | {"bitstream": str(output / pynq.BITSTREAM)}
 
 
-def _write_common(model: Model, options: Options, baud: int, folder: Path) -> None:
-    write_design(model, options, folder)
+def _write_report(report: dict[str, Any], folder: Path) -> None:
+    (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+
+
+def _write_common(
+    model: Model, options: Options, baud: int, folder: Path, hls: bool = False
+) -> None:
+    write_design(model, options, folder, hls)
     write_driver(folder)
     _write_package(model, options, baud, folder / PACKAGE)
 

@@ -57,13 +57,22 @@ def draw_examples(
         scaled = windows.counts[chosen, slots] * random.lognormal(0, 0.15, chosen.shape)
         counts[part] = np.rint(scaled).clip(_INT32.min, _INT32.max)
         missing[part] = windows.missing[chosen, slots]
+    return as_examples(counts, missing, framing, None if labels is None else labels[rows])
+
+
+def as_examples(
+    counts: NDArray[np.integer],
+    missing: NDArray[np.bool_],
+    framing: Framing,
+    labels: NDArray[np.floating] | None = None,
+) -> Examples:
     shapes, header = normalise(counts, missing)
-    present = length - np.count_nonzero(missing, axis=1)
+    present = counts.shape[1] - np.count_nonzero(missing, axis=1)
     return Examples(
         shapes=shapes,
         room=headers.room(framing, header),
         context=headers.context(framing, header, present) / np.float32(1 << DECODER_INPUT.frac),
         magnitudes=headers.magnitudes(header).astype(np.float32),
         weight=(header.exponent > 0) * np.float32(256) / shapes.max(axis=1).clip(min=1),
-        labels=(np.empty((len(rows), 0)) if labels is None else labels[rows]).astype(np.float32),
+        labels=(np.empty((len(counts), 0)) if labels is None else labels).astype(np.float32),
     )

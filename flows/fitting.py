@@ -1,7 +1,7 @@
 """Windows to an integer model: the float network, quantization-aware training, and export."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +15,39 @@ from meterpress.codec.header import LARGEST_SKETCH, best_framing, smallest_sketc
 from meterpress.flows.examples import draw_examples, draw_labelled
 from meterpress.flows.settings import Settings
 from meterpress.quant import qat
-from meterpress.quant.model import Model
+from meterpress.quant.model import Framing, Model
 from meterpress.quant.normaliser import normalise
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.windows import Windows
+from meterpress.readings.windows import Grid, Windows
 
 _FLOAT_SHARE = 0.5
 _MOST_FOR_FRAMING = 5000
 _MOST_FOR_PROFILES = 50_000
 
 
+@dataclass(frozen=True)
+class FloatFit:
+    """The float network, with what it trains on."""
+
+    network: SketchNetwork
+    examples: Examples
+    labelled: Examples | None
+    framing: Framing
+    steps_left: int
+
+
 def fit_model(
     windows: Windows, labels: NDArray[np.int64], classes: Sequence[str], settings: Settings
 ) -> Model:
     """The model's tag is 0 until the caller sets it."""
+    # A missing framework should fail before the float network trains.
+    qat.framework_called(settings.qat)
+    with seeded(settings.seed):
+        fit = fit_floats(windows, labels if classes else None, settings)
+        return fit_integers(fit, windows.grid, classes, settings)
+
+
+def fit_floats(windows: Windows, labels: NDArray[np.int64] | None, settings: Settings) -> FloatFit:
     length, random = windows.grid.length, np.random.default_rng(settings.seed)
     if not smallest_sketch(length) <= settings.sketch_bytes <= LARGEST_SKETCH:
         raise MeterpressError(
@@ -40,26 +59,29 @@ def fit_model(
     framing = best_framing(settings.sketch_bytes, normalise(some.counts, some.missing)[1])
     count = max(settings.steps * BATCH // 4, 8000)
     examples = draw_examples(shaped, framing, count, random)
-    labelled = draw_labelled(windows, labels, framing, count // 2, random) if classes else None
+    labelled = None
+    if labels is not None:
+        labelled = draw_labelled(windows, labels, framing, count // 2, random)
 
-    float_steps = round(settings.steps * _FLOAT_SHARE)
-    with seeded(settings.seed):
-        if settings.recipe == "paper":
-            network = _paper_network(shaped, examples, labelled, settings)
-            train(
-                network,
-                examples,
-                labelled,
-                Schedule(float_steps, encoder=1e-2, decoder=1e-2),
-                "fine-tuning",
-            )
-        else:
-            network = _default_network(examples, labelled, settings, float_steps)
-        qat.quantize(network, examples, qat.Widths(settings.weight_bits, settings.activation_bits))
-        qat.train_quantized(network, examples, labelled, settings.steps - float_steps)
-        model = Model(windows.grid, 0, qat.export_sketch(network, examples, framing))
-        if labelled is not None:
-            model = replace(model, classifier=qat.export_classifier(network, labelled, classes))
+    steps = round(settings.steps * _FLOAT_SHARE)
+    if settings.recipe == "paper":
+        network = _paper_network(shaped, examples, labelled, settings)
+        train(
+            network, examples, labelled, Schedule(steps, encoder=1e-2, decoder=1e-2), "fine-tuning"
+        )
+    else:
+        network = _default_network(examples, labelled, settings, steps)
+    return FloatFit(network, examples, labelled, framing, settings.steps - steps)
+
+
+def fit_integers(fit: FloatFit, grid: Grid, classes: Sequence[str], settings: Settings) -> Model:
+    """Quantizes the fit's network in place."""
+    widths = qat.Widths(settings.weight_bits, settings.activation_bits)
+    qat.quantize(fit.network, fit.examples, widths, qat.framework_called(settings.qat))
+    qat.train_quantized(fit.network, fit.examples, fit.labelled, fit.steps_left)
+    model = Model(grid, 0, qat.export_sketch(fit.network, fit.examples, fit.framing))
+    if fit.labelled is not None:
+        model = replace(model, classifier=qat.export_classifier(fit.network, fit.labelled, classes))
     return replace(model, training={"settings": asdict(settings)})
 
 

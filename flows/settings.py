@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from meterpress.readings.errors import MeterpressError
 
 RECIPES = ("default", "paper")
+FRAMEWORKS = ("brevitas", "qkeras")
 HIDDEN_ACTIVATIONS = ("relu", "prelu", "sigmoid")
 WIDEST_HIDDEN = 1024
 MOST_HIDDEN_LAYERS = 7
@@ -16,6 +17,7 @@ class Settings:
 
     sketch_bytes: int = 16
     recipe: str = "default"
+    qat: str = "brevitas"
     hidden: tuple[int, ...] | None = None
     activation: str | None = None
     weight_bits: int = 5
@@ -43,6 +45,8 @@ class Settings:
                 raise MeterpressError(f"--{option} must be from {low} to {high}, not {value}")
         if self.recipe not in RECIPES:
             raise MeterpressError(f"--recipe must be one of {', '.join(RECIPES)}")
+        if self.qat not in FRAMEWORKS:
+            raise MeterpressError(f"--qat must be one of {', '.join(FRAMEWORKS)}")
         if self.activation not in (None, *HIDDEN_ACTIVATIONS):
             raise MeterpressError(f"--activation must be one of {', '.join(HIDDEN_ACTIVATIONS)}")
         if self.recipe == "paper" and self.activation not in (None, "sigmoid"):

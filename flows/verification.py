@@ -18,9 +18,17 @@ from meterpress.readings.columns import Source
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.readings.windows import Windows
-from meterpress.rtl.contents import DEFAULT_LANES, Options
-from meterpress.sim.backends import Backend, Brevitas, Counts, Mask, backend_called
-from meterpress.sim.compare import Difference, Mismatch, first_difference, reference_stages
+from meterpress.sim.backends import backend_called, choose_options, given
+from meterpress.sim.backends.base import Backend, Counts, Mask
+from meterpress.sim.compare import (
+    CLASS,
+    FRAME,
+    NORMALISER,
+    PROBABILITIES,
+    Mismatch,
+    first_difference,
+    reference_stages,
+)
 from meterpress.sim.stimulus import hard_windows, plausible_windows
 
 _READINGS_A_BATCH = 1 << 16
@@ -46,21 +54,21 @@ class _Batch:
 
 
 def generate(
-    model: Model | PathLike,
-    output: PathLike,
-    *,
-    target: str = "rtl",
-    lanes: int = DEFAULT_LANES,
-    rom: bool = False,
+    model: Model | PathLike, output: PathLike, *, target: str = "rtl", **options: Any
 ) -> dict[str, Any]:
-    """Write the meter's side of a model into a folder."""
-    backend, options, loaded = backend_called(target), Options(lanes, rom), load_model(model)
-    if backend is Brevitas:
-        raise MeterpressError("Brevitas has no sources of its own; use --target qonnx")
+    """Write the meter's side of a model into a folder.
+
+    `options` are the target's own: `lanes` and `rom` for rtl, `reuse` for hls4ml and qkeras, and
+    `cycles` for finn.
+    """
+    backend, loaded = backend_called(target), load_model(model)
+    chosen = choose_options(target, options)
+    if not backend.has_sources:
+        raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
     with whole_files(output) as scratch:
-        backend.generate(loaded, options, scratch)
-        files = sorted(path.name for path in scratch.iterdir())
-    return {"target": target, "folder": str(output), "files": files}
+        backend.generate(loaded, chosen, scratch)
+        files, figures = sorted(path.name for path in scratch.iterdir()), backend.estimates(scratch)
+    return {"target": target, "folder": str(output), "files": files, **figures}
 
 
 def verify(
@@ -69,41 +77,50 @@ def verify(
     target: str = "rtl",
     design: PathLike | None = None,
     data: Source | Windows | None = None,
-    lanes: int | None = None,
-    rom: bool = False,
-    simulator: str = "cxxrtl",
+    simulator: str | None = None,
     waveform: PathLike | None = None,
     timezone: str | None = None,
     round: bool = False,
+    **options: Any,
 ) -> dict[str, Any]:
     """Compare a back end with the reference on `data` and on hard cases; raises `Mismatch`.
 
-    With `design`, the sources in that folder are checked as they stand.
+    With `design`, the sources in that folder are checked as they stand. Without it they are
+    generated with `options`.
     """
     kind, loaded = backend_called(target), load_model(model)
-    if design is not None and (lanes is not None or rom or kind is Brevitas):
-        raise MeterpressError(
-            "--design checks sources as they stand: no --lanes, --rom or Brevitas"
-        )
+    chosen = choose_options(target, options)
+    if design is not None and not kind.has_sources:
+        raise MeterpressError(f"{target} has no sources, so it takes no --design")
+    if design is not None and (named := given(options)):
+        raise MeterpressError(f"--design checks sources as they stand; leave --{min(named)} out")
+    if simulator not in (None, *kind.simulators):
+        known = f"one of {', '.join(kind.simulators)}" if kind.simulators else "left out"
+        raise MeterpressError(f"for --target {target}, --simulator must be {known}")
+    if waveform is not None and target != "rtl":
+        raise MeterpressError("only --target rtl has a waveform")
     check_output(waveform, model, data)
     if data is not None and not isinstance(data, Windows):
         data = read_windows(data, loaded, timezone, round)
     batches = _batches(loaded, data)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name if design is None else design)
+        folder = Path(name, "design") if design is None else Path(design)
         if design is None:
-            kind.generate(loaded, Options(DEFAULT_LANES if lanes is None else lanes, rom), folder)
+            folder.mkdir()
+            kind.generate(loaded, chosen, folder)
         backend = kind(loaded, folder, Path(name), simulator)
         started = time.perf_counter()
-        stages = _compare(backend, batches, target, waveform)
-        seconds = time.perf_counter() - started
+        compared = _compare(backend, batches, target, waveform)
+        seconds, figures = time.perf_counter() - started, backend.figures()
     frames = sum(len(batch.counts) for batch in batches)
+    ends = [NORMALISER, FRAME, *[CLASS, PROBABILITIES] * (loaded.classifier is not None)]
     return {
         "target": target,
         "frames": frames,
         "frames_from_data": 0 if data is None else len(data),
-        "stages": stages,
-        **backend.figures(),
+        "stages": compared,
+        "not_compared": [stage for stage in ends if stage not in compared],
+        **figures,
         "frames_a_second": int(frames / seconds),
     }
 
@@ -127,28 +144,30 @@ def _compare(
 ) -> list[str]:
     """The names of the stages that were compared."""
 
-    def check(batch: _Batch) -> tuple[Difference | None, list[str]]:
-        got = backend.stages(batch.counts, batch.missing, batch.stall_seed)
+    def check(batch: _Batch) -> tuple[str | None, int, list[str]]:
+        """What differs and in which frame, and the stages that were compared."""
         expected = reference_stages(backend.model, batch.counts, batch.missing)
-        return first_difference(expected, got), [stage for stage in expected if stage in got]
+        runs = backend.runs(batch.counts, batch.missing, batch.stall_seed)
+        for name, got in runs.items():
+            if difference := first_difference(expected, got):
+                where = f"{batch.describe(difference.frame)}: {difference}"
+                return f"{target}{name} differs from the reference at {where}", difference.frame, []
+        return None, 0, [stage for stage in expected if any(stage in got for got in runs.values())]
 
     pool = ThreadPoolExecutor(os.cpu_count() if backend.concurrent else 1)
     try:
         results = zip(batches, pool.map(check, batches), strict=True)
-        for batch, (difference, stages) in tqdm(
+        for batch, (fault, frame, stages) in tqdm(
             results, "verifying", len(batches), False, disable=None
         ):
-            if difference is not None:
+            if fault is not None:
                 if waveform is not None:
-                    rows = slice(max(difference.frame - 1, 0), difference.frame + 1)
+                    rows = slice(max(frame - 1, 0), frame + 1)
                     with whole_file(waveform) as path:
                         backend.write_waveform(
                             batch.counts[rows], batch.missing[rows], batch.stall_seed, path
                         )
-                raise Mismatch(
-                    f"{target} differs from the reference at "
-                    f"{batch.describe(difference.frame)}: {difference}"
-                )
+                raise Mismatch(fault)
             compared = stages
     finally:
         pool.shutdown(cancel_futures=True)

@@ -100,6 +100,10 @@ class Layer:
         values = self._multiply(inputs)
         scalars = np.array([2.0**-self.shift, self.rounded.low, self.rounded.high], values.dtype)
         _round_and_saturate(values, self.bias.astype(values.dtype), *scalars)
+        return self.activate(values)
+
+    def activate(self, values: NDArray[np.number]) -> NDArray[np.number]:
+        """From rounded values to outputs, one neuron a row."""
         if self.table is None:
             return values
         rounded = values.astype(np.int64)

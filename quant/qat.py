@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from meterpress.algos.dense import Dense
 from meterpress.algos.sketch_network import Examples, Schedule, SketchNetwork, train
-from meterpress.quant.brevitas_network import QuantNetwork
+from meterpress.quant.draft import Draft, Trainable
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Network
 from meterpress.quant.model import (
@@ -34,9 +34,21 @@ class Widths:
     activations: int
 
 
+def framework_called(name: str) -> type[Trainable]:
+    if name == "qkeras":
+        from meterpress.quant.qkeras_network import QKerasNetwork
+
+        return QKerasNetwork
+    from meterpress.quant.brevitas_network import BrevitasNetwork
+
+    return BrevitasNetwork
+
+
 @torch.no_grad()
-def quantize(network: SketchNetwork, examples: Examples, widths: Widths) -> None:
-    """Replace the meter's networks by Brevitas ones that start from the same weights."""
+def quantize(
+    network: SketchNetwork, examples: Examples, widths: Widths, framework: type[Trainable]
+) -> None:
+    """Replace the meter's networks by quantized ones that start from the same weights."""
     sample = examples.draw(_SAMPLE)
     # A 1-bit Quant node would mean -1 or 1 in QONNX, so two-level latents are capped 2-bit ones.
     latent_bits = max(2, (int(network.levels.max()) - 1).bit_length())
@@ -45,10 +57,10 @@ def quantize(network: SketchNetwork, examples: Examples, widths: Widths) -> None
     if network.head is not None:
         features = Fixed(max(latent_bits, MAGNITUDE_BITS), False, network.head_frac)
         inputs = network.head_inputs(network.latents(sample), sample)
-        network.head = _from_float(network.head, inputs, features, LOGIT, bits)
+        network.head = framework(_draft(network.head, inputs, features, LOGIT, bits))
     _fill_weight_range(network, widths.weights)
     inputs = network.encoder_inputs(sample)
-    network.encoder = _from_float(network.encoder, inputs, SHAPE, latent, bits)
+    network.encoder = framework(_draft(network.encoder, inputs, SHAPE, latent, bits))
 
 
 def _fill_weight_range(network: SketchNetwork, bits: int) -> None:
@@ -81,14 +93,12 @@ def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) 
         assert isinstance(branch, Dense)
         sigmoid = branch.kinds[-1] == "sigmoid"
         output = Fixed(DECODER_FRAC if sigmoid else 16, not sigmoid, DECODER_FRAC)
-        branches.append(_from_float(branch, inputs, DECODER_INPUT, output, _DECODER_BITS).export())
+        branches.append(_rounded(branch, inputs, DECODER_INPUT, output))
     refiner = None
     if network.refiner is not None:
         around = network.neighbourhoods(network.outline(latents, sample)[:256]).T
         output = Fixed(16, True, DECODER_FRAC)
-        refiner = _from_float(
-            network.refiner, around, REFINER_INPUT, output, _DECODER_BITS
-        ).export()
+        refiner = _rounded(network.refiner, around, REFINER_INPUT, output)
     levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
     curve = (network.curve * 2**SHAPE.frac).numpy().astype(np.uint8)
     encoder = _export(network.encoder, network.encoder_inputs(sample))
@@ -104,20 +114,23 @@ def export_classifier(
     return Classifier(head, Softmax.for_classes(len(classes)), tuple(classes))
 
 
-def _from_float(
+def _draft(
     dense: nn.Module, sample: Tensor, input: Fixed, output: Fixed, bits: tuple[int, int]
-) -> QuantNetwork:
+) -> Draft:
     assert isinstance(dense, Dense)
-    return QuantNetwork.from_float(dense, sample, input, output, *bits)
+    return Draft.from_float(dense, sample, input, output, *bits)
+
+
+def _rounded(dense: nn.Module, sample: Tensor, input: Fixed, output: Fixed) -> Network:
+    draft = _draft(dense, sample, input, output, _DECODER_BITS)
+    return draft.rounded(lambda _, grid: grid.sigmoid())
 
 
 def _export(trained: nn.Module | None, sample: Tensor) -> Network:
     """Export, and hold the result to the network that was trained."""
-    assert isinstance(trained, QuantNetwork)
+    assert isinstance(trained, Trainable)
     network = trained.export()
     inputs = (sample * 2**network.input.frac).numpy().astype(np.int64)
     if not np.array_equal(trained.integers(inputs)[-1], network(inputs)):
-        raise RuntimeError(
-            "the integer network differs from the Brevitas network that it came from"
-        )
+        raise RuntimeError("the integer network differs from the trained one that it came from")
     return network

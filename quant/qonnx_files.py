@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from meterpress.quant.brevitas_network import QuantNetwork
+from meterpress.quant.brevitas_network import BrevitasNetwork
+from meterpress.quant.draft import Draft
 from meterpress.quant.layers import Network
 
 
@@ -20,7 +21,8 @@ def export_qonnx(network: Network, path: Path) -> None:
         # Tracing warns about every constant that it folds.
         warnings.simplefilter("ignore")
         example = torch.zeros(1, network.sizes[0])
-        export(QuantNetwork.from_integers(network), example, export_path=str(path), dynamo=False)
+        rebuilt = BrevitasNetwork(Draft.from_integers(network))
+        export(rebuilt, example, export_path=str(path), dynamo=False)
         cleanup(str(path), out_file=str(path))
 
 

@@ -10,6 +10,7 @@ from meterpress.quant.model import Model
 from meterpress.rtl import streams
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.engine import PROBE, Engine
+from meterpress.rtl.hls_networks import HlsNetworks
 from meterpress.rtl.normaliser import Normaliser
 from meterpress.rtl.packer import Packer
 from meterpress.rtl.softmax import Softmax
@@ -37,10 +38,12 @@ PORTS = wiring.Signature(
 class Core(wiring.Component):
     """Normaliser, layer engine, frame packer and softmax. docs/hardware.md describes the ports.
 
-    While `loaded` is low, the datapath is held in reset and takes no readings.
+    While `loaded` is low, the datapath is held in reset and takes no readings. With `hls`, which
+    needs ROM, the hls4ml projects' modules stand in for the layer engine and the softmax.
     """
 
-    def __init__(self, model: Model, options: Options) -> None:
+    def __init__(self, model: Model, options: Options, hls: bool = False) -> None:
+        self._hls = hls
         self._model, self._store = model, Store(core_contents(model, options))
         super().__init__(PORTS)
 
@@ -64,7 +67,9 @@ class Core(wiring.Component):
     def _datapath(self, m: Module, held: Any) -> None:
         model, store = self._model, self._store
         m.submodules.normaliser = normaliser = held(Normaliser(model.grid.length, store))
-        m.submodules.engine = engine = held(Engine(list(model.networks.values()), store))
+        m.submodules.engine = engine = held(
+            HlsNetworks(model) if self._hls else Engine(list(model.networks.values()), store)
+        )
         m.submodules.packer = packer = held(Packer(model, store))
         connect(m, flipped(self.reading), normaliser.readings)
         connect(m, normaliser.shape, engine.in0)
@@ -74,6 +79,9 @@ class Core(wiring.Component):
         connect(m, packer.frame, flipped(self.frame))
         if model.classifier is None:
             m.d.comb += packer.features.ready.eq(1)
+        elif self._hls:
+            connect(m, packer.features, engine.in1)
+            connect(m, engine.results, flipped(self.result))
         else:
             m.submodules.softmax = softmax = held(Softmax(len(model.classifier.classes), store))
             connect(m, packer.features, engine.in1)
@@ -82,5 +90,6 @@ class Core(wiring.Component):
         m.d.comb += [
             self.probe.input_valid.eq(streams.moves(normaliser.shape)),
             self.probe.input.eq(normaliser.shape.payload.data),
-            *(getattr(self.probe, name).eq(getattr(engine.probe, name)) for name in PROBE.members),
         ]
+        for name in () if self._hls else PROBE.members:
+            m.d.comb += getattr(self.probe, name).eq(getattr(engine.probe, name))

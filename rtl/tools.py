@@ -10,7 +10,10 @@ from pathlib import Path
 
 from meterpress.readings.errors import MeterpressError
 
+_ARM = "install Arm's GNU toolchain (Debian: apt install gcc-arm-none-eabi)"
 _INSTALL = {
+    **{f"arm-none-eabi-{name}": _ARM for name in ("gcc", "nm", "objcopy")},
+    "cc": "install a C compiler (Debian: apt install gcc)",
     "c++": "install a C++ compiler (Debian: apt install g++)",
     "iverilog": "install Icarus Verilog (Debian: apt install iverilog)",
     "icebox_vlog": "install IceStorm (Debian: apt install fpga-icestorm)",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.packing import pack
+from meterpress.codec.packing import Fields, pack
 from meterpress.codec.sketch import classifier_inputs, sketch_fields
 from meterpress.quant.model import Model
 from meterpress.quant.normaliser import normalise
@@ -43,25 +43,32 @@ def layer_stage(network: str, index: int, part: str) -> str:
     return f"{network} layer {index + 1} {part}"
 
 
+def output_stage(model: Model, network: str) -> str:
+    return layer_stage(network, len(model.networks[network].layers) - 1, "outputs")
+
+
 def network_inputs(model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]) -> Stages:
-    inputs: Stages = {"encoder": model.sketch.curve[normalise(counts, missing)[0]]}
-    if model.classifier:
-        inputs["classifier"] = classifier_inputs(sketch_fields(model, counts, missing))
-    return inputs
+    return _inputs(model, counts, missing, sketch_fields(model, counts, missing))
+
+
+def _inputs(model: Model, counts: Integers, missing: NDArray[np.bool_], fields: Fields) -> Stages:
+    shapes = model.sketch.curve[normalise(counts, missing)[0]]
+    return {"encoder": shapes, "classifier": classifier_inputs(fields)}
 
 
 def reference_stages(
     model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]
 ) -> Stages:
     """One row a frame, in the order in which the meter works."""
-    inputs = network_inputs(model, counts, missing)
+    fields = sketch_fields(model, counts, missing)
+    inputs = _inputs(model, counts, missing, fields)
     stages = {NORMALISER: inputs["encoder"]}
     for name, network in model.networks.items():
         for index, (sums, outputs) in enumerate(network.trace(inputs[name])):
             stages[layer_stage(name, index, "accumulators")] = sums
             stages[layer_stage(name, index, "outputs")] = outputs
         if name == "encoder":
-            frames = pack(model, sketch_fields(model, counts, missing))
+            frames = pack(model, fields)
             stages[FRAME] = padded(frames.data, frames.sizes)
     if model.classifier:
         stages[CLASS] = outputs.argmax(axis=1)[:, None]
@@ -74,6 +81,19 @@ def padded(values: Integers, sizes: Integers) -> Integers:
     rows = np.full((len(sizes), sizes.max(initial=0)), NOTHING)
     rows[np.arange(rows.shape[1]) < sizes[:, None]] = values[: sizes.sum()]
     return rows
+
+
+def until_last(values: Integers, last: Integers) -> Integers:
+    """Rows that end at `last`. One that never ends gets a value too many, so that it differs."""
+    if len(values) and not last[-1]:
+        values, last = np.append(values, -1), np.append(last, 1)
+    sizes = np.diff(np.flatnonzero(last), prepend=-1)
+    return padded(values, sizes) if len(sizes) else np.empty((0, 1), np.int64)
+
+
+def agreed(labels: Integers) -> Integers:
+    """Every result of a frame carries the class, so any that disagree count as none."""
+    return np.where((labels == labels[:, :1]).all(axis=1)[:, None], labels[:, :1], NOTHING)
 
 
 def first_difference(expected: Stages, got: Mapping[str, Integers]) -> Difference | None:

@@ -19,14 +19,18 @@ def compile_cxxrtl(
     tools.run("c++", *flags, str(Path(__file__).with_name(main)), "-o", "main", folder=folder)
 
 
-def compile_verilator(sources: list[str], top: str, main: str, folder: Path) -> None:
+def compile_verilator(
+    sources: list[str], top: str, main: str, folder: Path, verilator: str = "verilator"
+) -> None:
     # Verilator's makefile cannot name a file whose path has a space.
     (folder / main).write_bytes(Path(__file__).with_name(main).read_bytes())
     tools.run(
-        "verilator",
+        verilator,
         *("--cc", "--exe", "--build", "-j", str(os.cpu_count()), "--prefix", "Vtop"),
         *("--top-module", top, "-O3", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"),
-        *("-CFLAGS", "-DVERILATED", "-MAKEFLAGS", "OPT_FAST=-O2", "-o", "../main"),
+        # conda-forge's build names compilers that are on the PATH only in an active environment.
+        *("-MAKEFLAGS", "OPT_FAST=-O2 CXX=c++ LINK=c++ AR=ar"),
+        *("-CFLAGS", "-DVERILATED", "-o", "../main"),
         *sources,
         main,
         folder=folder,

@@ -14,8 +14,9 @@ from meterpress.sim.compare import (
     PROBABILITIES,
     Integers,
     Stages,
+    agreed,
     layer_stage,
-    padded,
+    until_last,
 )
 from meterpress.sim.simulators import Simulator
 
@@ -42,14 +43,10 @@ def run_windows(
 
 def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
     frame, result = run.events[Channel.FRAME], run.events[Channel.RESULT]
-    stages = {FRAME: _until_last(frame & 0xFF, frame >> 8)}
+    stages = {FRAME: until_last(frame & 0xFF, frame >> 8)}
     if model.classifier:
-        stages[PROBABILITIES] = _until_last(result >> 8 & 0xFF, result >> 16)
-        labels = _until_last(result & 0xFF, result >> 16)
-        # Every result of a frame carries the class, so any that disagree count as none.
-        stages[CLASS] = np.where(
-            (labels == labels[:, :1]).all(axis=1)[:, None], labels[:, :1], NOTHING
-        )
+        stages[PROBABILITIES] = until_last(result >> 8 & 0xFF, result >> 16)
+        stages[CLASS] = agreed(until_last(result & 0xFF, result >> 16))
     if probes:
         stages[NORMALISER] = _rows(run.events[Channel.INPUT], model.grid.length)
         sizes = {
@@ -69,11 +66,3 @@ def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
 def _rows(values: Integers, width: int) -> Integers:
     filler = np.full(-len(values) % width, NOTHING)
     return np.concatenate([values, filler]).reshape(-1, width)
-
-
-def _until_last(values: Integers, last: Integers) -> Integers:
-    """Rows that end at `last`. One that never ends gets a value too many, so that it differs."""
-    if len(values) and not last[-1]:
-        values, last = np.append(values, -1), np.append(last, 1)
-    sizes = np.diff(np.flatnonzero(last), prepend=-1)
-    return padded(values, sizes) if len(sizes) else np.empty((0, 1), np.int64)

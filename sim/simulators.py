@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from meterpress.readings.errors import MeterpressError
 from meterpress.rtl import tools
 from meterpress.rtl.verilog import to_rtlil, to_verilog
 from meterpress.sim import bench
@@ -84,8 +83,8 @@ class Icarus(Simulator):
         tools.run("vvp", "-n", str(self.folder / "main"), *arguments, folder=scratch)
 
 
-def simulator_called(name: str) -> type[Simulator]:
-    known: dict[str, type[Simulator]] = {"cxxrtl": Cxxrtl, "verilator": Verilator, "icarus": Icarus}
-    if name not in known:
-        raise MeterpressError(f"--simulator must be one of {', '.join(known)}")
-    return known[name]
+SIMULATORS: dict[str, type[Simulator]] = {
+    "cxxrtl": Cxxrtl,
+    "verilator": Verilator,
+    "icarus": Icarus,
+}

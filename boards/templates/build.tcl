@@ -8,6 +8,14 @@ proc fail {reason} {
 }
 
 read_verilog {meterpress_core.v meterpress_axi.v meterpress_top.v}
+# Networks from hls4ml, if any: run build_prj.tcl in each of their folders first.
+foreach network {@hls_networks} {
+    set made $network/project/solution/syn/verilog
+    read_verilog [glob $made/*.v]
+    foreach table [glob -nocomplain $made/*.dat] {
+        add_files $table
+    }
+}
 read_xdc pins.xdc
 read_xdc timing.xdc
 synth_design -top meterpress_top -part @part

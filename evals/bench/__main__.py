@@ -4,7 +4,7 @@ from pathlib import Path
 
 from meterpress.evals.bench.harness import Workspace
 
-PARTS = ("sketches", "classes", "speed", "hardware", "engine")
+PARTS = ("sketches", "classes", "speed", "hardware", "engine", "finn", "backends", "qat")
 
 parser = argparse.ArgumentParser(description="Print the benchmarks as Markdown tables.")
 parser.add_argument(

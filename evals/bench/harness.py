@@ -6,12 +6,14 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
+from meterpress.flows.training import train
+from meterpress.quant.model import Model
 from meterpress.readings import sample
 
 
@@ -71,3 +73,10 @@ class Workspace:
         path = self.folder / "default.safetensors"
         command("train", self.train, "-o", path, *self.label_options())
         return path
+
+    @cache  # noqa: B019
+    def reference_model(self, activation_bits: int) -> Model:
+        """The reference encoder: 96, 48, 24 and 12 units, with 4-bit weights."""
+        shape: dict[str, Any] = {"hidden": (48, 24), "levels": (1 << activation_bits,) * 12}
+        widths: dict[str, Any] = {"weight_bits": 4, "activation_bits": activation_bits}
+        return train(self.train, window=96, steps=600, **shape, **widths)

@@ -4,14 +4,16 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_core_options, add_output, as_lines
+from meterpress.commands.shared import Result, add_core_options, add_output, add_reuse, as_lines
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from train")
     parser.add_argument("--board", required=True, help="pynq, icebreaker, ulx3s or tangnano9k")
     add_output(parser, "DIR", "where to write")
+    parser.add_argument("--backend", choices=["rtl", "hls4ml"], help="hls4ml: for pynq (rtl)")
     add_core_options(parser)
+    add_reuse(parser)
 
 
 def run(**options: Any) -> Result:

@@ -4,14 +4,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_core_options, add_output, as_lines
+from meterpress.commands.shared import TARGETS, Result, add_output, add_target_options, as_lines
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from train")
-    parser.add_argument("--target", choices=["rtl", "qonnx"], help="what to write (rtl)")
+    parser.add_argument("--target", choices=TARGETS, help="what to write (rtl)")
     add_output(parser, "DIR", "where to write")
-    add_core_options(parser)
+    add_target_options(parser)
 
 
 def run(**options: Any) -> Result:

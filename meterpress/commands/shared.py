@@ -5,6 +5,7 @@ from typing import Any
 
 Result = dict[str, Any]
 
+TARGETS = ["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx"]
 DATA = "a CSV or Parquet table of meter, time and value, or a folder of them"
 
 
@@ -30,6 +31,17 @@ def add_core_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--rom", action="store_true", help="fix the weights, for the smallest design"
     )
+
+
+def add_reuse(parser: ArgumentParser) -> None:
+    meaning = "hls4ml: products a multiplier (a layer's inputs)"
+    parser.add_argument("--reuse", type=int, metavar="N", help=meaning)
+
+
+def add_target_options(parser: ArgumentParser) -> None:
+    add_core_options(parser)
+    add_reuse(parser)
+    parser.add_argument("--cycles", type=int, metavar="N", help="finn: cycles a frame (1000)")
 
 
 def as_lines(result: Result, indent: str = "") -> str:

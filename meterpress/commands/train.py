@@ -24,6 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--tag", type=int, metavar="N", help="0 to 63, carried in each frame (from the hash)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same model (0)")
     add("--recipe", choices=["default", "paper"], help="paper: greedy sparse sigmoid layers")
+    add("--qat", choices=["brevitas", "qkeras"], help="where quantized layers train (brevitas)")
     add("--hidden", type=sizes, metavar="N,N", help="the encoder's hidden layers (none)")
     add("--activation", choices=["relu", "prelu", "sigmoid"], help="of hidden layers (relu)")
     add("--weight-bits", type=int, metavar="N", help="2 to 8 (5)")

@@ -4,18 +4,26 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_core_options, add_reading_options, as_lines
+from meterpress.commands.shared import (
+    DATA,
+    TARGETS,
+    Result,
+    add_reading_options,
+    add_target_options,
+    as_lines,
+)
 
 
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file from train")
-    add("--target", choices=["rtl", "qonnx", "brevitas"], help="what to check (rtl)")
+    add("--target", choices=[*TARGETS, "brevitas"], help="what to check (rtl)")
     add("--design", metavar="DIR", help="check these sources as they stand")
     add("--data", metavar="DATA", help=f"run besides the hard cases: {DATA}")
-    add("--simulator", choices=["cxxrtl", "verilator", "icarus"], help="for rtl (cxxrtl)")
+    simulators = "rtl: cxxrtl (default), verilator or icarus; c: native or cortex-m4 (both)"
+    add("--simulator", metavar="NAME", help=simulators)
     add("--waveform", metavar="VCD", help="where to write the signals of a frame that differs")
-    add_core_options(parser)
+    add_target_options(parser)
     add_reading_options(parser)
 
 

@@ -1,0 +1,1 @@
+"""The meter's side as C99."""

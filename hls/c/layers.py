@@ -1,0 +1,83 @@
+"""Networks as C, with their weights packed as templates/meterpress_layer.h describes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.hls.c.literals import array
+from meterpress.quant.layers import Layer, Network
+
+# Inputs a turn of the inner loop. It divides a day's readings at every usual interval.
+BLOCK = 12
+_WORD_BITS = 16
+_MOST_FIELDS = 4
+
+
+def fields_a_word(networks: Sequence[Network]) -> int:
+    """The most neurons that can share a word of weights, in every layer."""
+    layers = [layer for network in networks for layer in network.layers]
+    return next(
+        fields
+        for fields in range(_MOST_FIELDS, 0, -1)
+        if all(_fits(layer, fields) for layer in layers)
+    )
+
+
+def _fits(layer: Layer, fields: int) -> bool:
+    largest_input = max(-layer.input.low, layer.input.high)
+    largest_sum = np.abs(_scaled_fields(layer, fields)).sum(axis=2).max() * largest_input
+    return layer.weight.bits <= _WORD_BITS // fields and largest_sum < 1 << 31
+
+
+def _scaled_fields(layer: Layer, fields: int) -> NDArray[np.int64]:
+    """Indexed by row, field and input; a word is the sum over its fields."""
+    bits, place = _WORD_BITS // fields, np.arange(fields)[:, None]
+    whole_rows = np.pad(layer.weights.astype(np.int64), ((0, -layer.outputs % fields), (0, 0)))
+    offsets = np.where(place < fields - 1, 1 << bits - 1, 0)
+    return (whole_rows.reshape(-1, fields, layer.inputs) + offsets) << bits * place
+
+
+def network_source(name: str, network: Network, fields: int) -> str:
+    """The layers' constants, and the function `meterpress_<name>`."""
+    parts, body, inputs = [], [], "inputs"
+    for number, layer in enumerate(network.layers, start=1):
+        parts.append(_layer_source(f"{name}_{number}", layer, fields))
+        if number == len(network.layers):
+            body.append(f"run_layer(&{name}_{number}, {inputs}, outputs);")
+        else:
+            body += [
+                f"ALIGNED int16_t hidden_{number}[PADDED({layer.outputs})];",
+                f"run_layer(&{name}_{number}, {inputs}, hidden_{number});",
+                f"pad(hidden_{number}, {layer.outputs});",
+            ]
+            inputs = f"hidden_{number}"
+    heading = f"void meterpress_{name}(const int16_t *inputs, int16_t *outputs) {{\n"
+    return "\n".join([*parts, heading + "".join(f"    {line}\n" for line in body) + "}\n"])
+
+
+def _layer_source(name: str, layer: Layer, fields: int) -> str:
+    words = np.pad(_scaled_fields(layer, fields).sum(axis=1), ((0, 0), (0, -layer.inputs % BLOCK)))
+    arrays = {
+        "weights": ("ALIGNED int16_t", words.ravel()),
+        "biases": ("int32_t", layer.bias.astype(np.int64) + max(layer.half - 1, 0)),
+    }
+    if layer.table is not None:
+        part, kind = ("slopes", "int8_t") if layer.activation == "prelu" else ("table", "uint8_t")
+        arrays[part] = kind, layer.table
+    members = {part: f"{name}_{part}" for part in arrays} | {
+        "inputs": layer.inputs,
+        "outputs": layer.outputs,
+        "shift": layer.shift,
+        "low": layer.rounded.low,
+        "high": layer.rounded.high,
+    }
+    return (
+        "".join(
+            array(f"static const {kind} {name}_{part}", values.tolist())
+            for part, (kind, values) in arrays.items()
+        )
+        + f"static const layer {name} = {{\n"
+        + "".join(f"    .{member} = {value},\n" for member, value in members.items())
+        + "};\n"
+    )

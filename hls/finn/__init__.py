@@ -1,0 +1,1 @@
+"""The meter's networks as FINN dataflow designs."""

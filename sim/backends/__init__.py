@@ -1,0 +1,37 @@
+"""Every back end behind one call. Each loads on first use, since its tools are slow to import."""
+
+import importlib
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from meterpress.readings.errors import MeterpressError
+from meterpress.sim.backends.base import Backend
+
+_HOMES = {
+    "rtl": "rtl.Rtl",
+    "c": "c.C",
+    "hls4ml": "vitis.Hls4ml",
+    "qkeras": "vitis.QKeras",
+    "finn": "finn.Finn",
+    "qonnx": "brevitas.Qonnx",
+    "brevitas": "brevitas.Brevitas",
+}
+
+
+def backend_called(target: str) -> type[Backend]:
+    if target not in _HOMES:
+        raise MeterpressError(f"--target must be one of {', '.join(_HOMES)}, not {target!r}")
+    module, name = _HOMES[target].split(".")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: each for name, each in options.items() if each is not None and each is not False}
+
+
+def choose_options(target: str, options: Mapping[str, Any]) -> Any:
+    kind = backend_called(target).options
+    if foreign := given(options).keys() - {field.name for field in fields(kind)}:
+        raise MeterpressError(f"--{min(foreign)} does not apply to {target}")
+    return kind(**given(options))

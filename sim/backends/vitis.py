@@ -1,0 +1,80 @@
+"""The hls4ml projects, in C simulation through their own top levels and test benches."""
+
+import contextlib
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from meterpress.hls.vitis.project import Reuse, write_projects, write_vectors
+from meterpress.quant.model import Model
+from meterpress.rtl import tools
+from meterpress.rtl.design import design_file
+from meterpress.sim.backends.base import Backend, Counts, Mask
+from meterpress.sim.compare import (
+    CLASS,
+    PROBABILITIES,
+    Integers,
+    Stages,
+    agreed,
+    network_inputs,
+    output_stage,
+    until_last,
+)
+from meterpress.sim.stimulus import hard_windows
+
+
+class Hls4ml(Backend):
+    options = Reuse
+    front_end = "qonnx"
+
+    def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
+        super().__init__(model, folder, scratch, simulator)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self._compile, model.networks))
+
+    @classmethod
+    def generate(cls, model: Model, options: Reuse, folder: Path) -> None:
+        inputs = network_inputs(model, *hard_windows(model))
+        write_projects(model, cls.front_end, options, inputs, folder)
+
+    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+        inputs = network_inputs(self.model, counts, missing)
+        latents, last = self._simulate("encoder", inputs["encoder"])
+        stages = {output_stage(self.model, "encoder"): until_last(latents, last)}
+        if self.model.classifier:
+            words, last = self._simulate("classifier", inputs["classifier"])
+            stages |= {
+                output_stage(self.model, "classifier"): until_last(words.astype(np.int8), last),
+                PROBABILITIES: until_last(words >> 8 & 0xFF, last),
+                CLASS: agreed(until_last(words >> 16, last)),
+            }
+        return {"": stages}
+
+    def _compile(self, name: str) -> None:
+        project = (self.folder / name).resolve()
+        top, network, bench = (
+            str(design_file(project, source))
+            for source in ("stream.cpp", f"firmware/{name}.cpp", "stream_test.cpp")
+        )
+        # As one unit, since the fixed-point headers take most of the time.
+        tools.run(
+            "c++",
+            *("-O1", "-std=c++14", f"-I{project}/without_vitis", f"-I{project}/firmware/ap_types"),
+            *("-include", top, "-include", network, bench, "-o", name),
+            folder=self.scratch,
+        )
+
+    def _simulate(self, name: str, inputs: Integers) -> tuple[Integers, Integers]:
+        """The words and their TLAST. The bench gets nothing to expect, since we compare."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
+            write_vectors(inputs, inputs[:0], Path(scratch))
+            with contextlib.suppress(tools.ToolFailed):
+                tools.run(str(self.scratch / name), folder=Path(scratch))
+            words, last = np.fromfile(Path(scratch, "results.txt"), int, sep=" ").reshape(-1, 2).T
+        return words, last
+
+
+class QKeras(Hls4ml):
+    front_end = "qkeras"

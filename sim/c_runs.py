@@ -1,0 +1,148 @@
+"""The generated C on the bench's steps: natively under sanitizers, and on an emulated Cortex-M4."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meterpress.hls.c.sources import SOURCES
+from meterpress.readings.errors import MeterpressError
+from meterpress.rtl import tools
+from meterpress.rtl.design import design_file
+from meterpress.sim.bench import Run, Steps
+
+_MAIN = Path(__file__).with_name("c_main.c")
+_C99 = ("-std=c99", "-pedantic-errors", "-O2")
+CORTEX_M4 = (
+    "-mcpu=cortex-m4",
+    "-mthumb",
+    "-ffreestanding",
+    "-ffunction-sections",
+    "-fdata-sections",
+)
+_API = ("meterpress_start", "meterpress_put", "meterpress_sketch")
+
+_FLASH, _STACK, _STEPS, _EVENTS, _RETURN, _MEMORY = (n << 26 for n in (0, 1, 2, 3, 4, 5))
+_STACK_BYTES = 1 << 17
+_PAINT = b"\xa5"
+_PATIENCE_US = 120_000_000
+
+
+def _sources(design: Path) -> list[str]:
+    return [str(design_file(design, name).resolve()) for name in SOURCES]
+
+
+class Native:
+    """The portable path, with probes. Undefined behaviour or a stray access is a failure."""
+
+    probes = True
+
+    def __init__(self, design: Path, folder: Path) -> None:
+        self._folder = folder
+        tools.run(
+            "cc",
+            *(*_C99, "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
+            *("-DMETERPRESS_PORTABLE", "-include", str(_MAIN.with_name("c_probe.h"))),
+            *(f"-I{design.resolve()}", *_sources(design), str(_MAIN), "-o", "native"),
+            folder=folder,
+        )
+
+    def run(self, steps: Steps) -> Run:
+        with tempfile.TemporaryDirectory(dir=self._folder) as name:
+            steps.tofile(Path(name) / "steps")
+            tools.run(str(self._folder / "native"), folder=Path(name))
+            return Run.read(np.fromfile(Path(name) / "events", np.int32))
+
+
+class CortexM4:
+    """The DSP path as firmware would build it, linked with no library at all."""
+
+    probes = False
+
+    def __init__(self, design: Path, folder: Path) -> None:
+        self._folder = folder
+        sources = *_sources(design), str(_MAIN)
+        self._gcc("-c", f"-I{design.resolve()}", *sources)
+        self._image = self._link("run")
+        listing = tools.run("arm-none-eabi-nm", "-S", "run.elf", folder=folder)
+        self._functions = {
+            line[3]: range(int(line[0], 16), int(line[0], 16) + int(line[1], 16))
+            for line in map(str.split, listing.splitlines())
+            if len(line) == 4
+        }
+
+    def run(self, steps: Steps) -> Run:
+        return self._emulate(steps)[0]
+
+    def figures(self, window: Steps) -> dict[str, int]:
+        """For one window. RAM is the window, the frame and the deepest stack."""
+        blocks = Counter[tuple[int, int]]()
+        _, stack = self._emulate(window, lambda _, start, size, __: blocks.update([(start, size)]))
+
+        def instructions(counted: Any) -> int:
+            return sum(
+                times * self._instructions(start, size)
+                for (start, size), times in blocks.items()
+                if counted(start)
+            )
+
+        return {
+            "instructions": instructions(lambda at: at not in self._functions["run"]),
+            "flash_bytes": len(self._link(*_API)),
+            "ram_bytes": len(stack.lstrip(_PAINT)),
+            "encoder_instructions": instructions(
+                self._functions["meterpress_encoder"].__contains__
+            ),
+            "encoder_flash_bytes": len(self._link("meterpress_encoder")),
+        }
+
+    def _gcc(self, *arguments: str) -> None:
+        tools.run("arm-none-eabi-gcc", *_C99, *CORTEX_M4, *arguments, folder=self._folder)
+
+    def _link(self, entry: str, *others: str) -> bytes:
+        """The flash image of all that these functions need."""
+        objects = [f"{Path(source).stem}.o" for source in (*SOURCES, _MAIN)]
+        kept = [f"-Wl,--undefined={name}" for name in others]
+        layout = f"-Wl,--gc-sections,--entry={entry},-Ttext={_FLASH:x}"
+        self._gcc("-nostdlib", layout, *kept, *objects, "-o", f"{entry}.elf")
+        tools.run("arm-none-eabi-objcopy", "-Obinary", f"{entry}.elf", "image", folder=self._folder)
+        return (self._folder / "image").read_bytes()
+
+    def _instructions(self, start: int, size: int) -> int:
+        """Those that a condition skips count too, since they take their cycle."""
+        at, count = start - _FLASH, 0
+        while at < start - _FLASH + size:
+            at, count = at + (4 if self._image[at + 1] >= 0xE8 else 2), count + 1
+        return count
+
+    def _emulate(self, steps: Steps, on_block: Any = None) -> tuple[Run, bytes]:
+        import unicorn
+        from unicorn import arm_const as arm
+
+        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
+        cpu.ctl_set_cpu_model(arm.UC_CPU_ARM_CORTEX_M4)
+        cpu.mem_map(_FLASH, _STACK - _FLASH, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
+        cpu.mem_map(_STACK, _MEMORY - _STACK)
+        cpu.mem_write(_FLASH, self._image)
+        cpu.mem_write(_STACK, _PAINT * _STACK_BYTES)
+        cpu.mem_write(_STEPS, steps.astype("<u8").tobytes())
+        for register, value in (
+            (arm.UC_ARM_REG_R0, _STEPS),
+            (arm.UC_ARM_REG_R1, _STEPS + steps.nbytes),
+            (arm.UC_ARM_REG_R2, _EVENTS),
+            (arm.UC_ARM_REG_SP, _STACK + _STACK_BYTES),
+            (arm.UC_ARM_REG_LR, _RETURN | 1),
+        ):
+            cpu.reg_write(register, value)
+        if on_block:
+            cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
+        try:
+            cpu.emu_start(self._functions["run"].start | 1, _RETURN, _PATIENCE_US)
+        except unicorn.UcError as error:
+            raise MeterpressError(f"the C code faulted on the Cortex-M4: {error}") from None
+        if cpu.reg_read(arm.UC_ARM_REG_PC) != _RETURN:
+            raise MeterpressError("the C code did not finish on the Cortex-M4")
+        events = cpu.mem_read(_EVENTS, cpu.reg_read(arm.UC_ARM_REG_R0) - _EVENTS)
+        return Run.read(np.frombuffer(events, "<i4")), bytes(cpu.mem_read(_STACK, _STACK_BYTES))
