@@ -56,9 +56,7 @@ def write_projects(model: Model, budget: Budget, folder: Path) -> None:
 def write_project(name: str, network: Network, budget: Budget, folder: Path) -> None:
     python = environment.python()
     if budget.cycles < (least := max(network.sizes[0], network.sizes[-1])):
-        raise MeterpressError(
-            f"the {name}'s ports move one value a cycle; set --cycles {least} or more"
-        )
+        raise MeterpressError(f"the {name} moves one value a cycle; set --cycles {least} or more")
     (rtl := folder / "rtl").mkdir(parents=True)
     write_graph(network, graph := folder / f"{name}.onnx")
     period = f"{1000 / CLOCK_MHZ:g}"
@@ -67,6 +65,8 @@ def write_project(name: str, network: Network, budget: Budget, folder: Path) -> 
         settings = str(budget.cycles), PART, period
         tools.run(python, "-I", *map(str, arguments), *settings, folder=Path(scratch))
         layers = json.loads(Path(scratch, "layers.json").read_text())
+    if any(layer["weight_bits"] and layer["input_beats"] == 1 for layer in layers):
+        _deepen_output_queue(rtl / "mvu_vvu_axi.sv")
     _write_top(name, network, layers, rtl)
     _write_json(folder / ESTIMATES, _estimates(layers))
     folding = {each["name"].removeprefix(f"{name}_"): each["folding"] for each in layers}
@@ -75,6 +75,12 @@ def write_project(name: str, network: Network, budget: Budget, folder: Path) -> 
         Path(__file__).with_name("templates").joinpath("build.yaml").read_text()
     )
     (folder / "build.yaml").write_text(template.substitute(name=name, part=PART, period=period))
+
+
+def _deepen_output_queue(source: Path) -> None:
+    """FINN's queue is one short of its pipeline, and loses a sum if one comes on every cycle."""
+    stock, text = "MAX_IN_FLIGHT = CORE_PIPELINE_DEPTH", source.read_text(encoding="utf-8")
+    source.write_text(text.replace(stock, f"{stock} + 1 /* meterpress */"), encoding="utf-8")
 
 
 def _write_top(name: str, network: Network, layers: list[dict[str, Any]], rtl: Path) -> None:

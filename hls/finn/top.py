@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Mux, ResetSignal, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.layers import Network
@@ -49,8 +49,12 @@ class Top(wiring.Component):
             link.port.valid.eq(self.inputs.valid),
             self.inputs.ready.eq(link.port.ready),
         ]
+        slowest = max(layer["cycles"] for layer in self._layers)
         for layer in self._layers:
-            link = _add_layer(m, layer, _resized(m, link, layer["input_bits"], layer["name"]))
+            resized = _resized(m, link, layer["input_bits"], layer["name"])
+            if layer["weight_bits"] and (resized is not link or layer is not self._layers[0]):
+                resized = _queued(m, resized, layer, slowest)
+            link = _add_layer(m, layer, resized)
         last = _resized(m, link, self._network.output.bits, "outputs").port
 
         value = Signal(shape_of(self._network.output))
@@ -88,6 +92,19 @@ def _resized(m: Module, link: _Link, bits: int, name: str) -> _Link:
         *resized.pins("m_axis_t", driven=True),
     )
     return resized
+
+
+def _queued(m: Module, link: _Link, layer: dict[str, Any], slowest: int) -> _Link:
+    """Holds what arrives while a layer is busy, beyond the room in its own power-of-two buffer."""
+    beats = layer["input_beats"]
+    depth = -(-beats * layer["cycles"] // slowest) - ((1 << (beats - 1).bit_length()) - beats)
+    if depth <= 0:
+        return link
+    queued, name = _Link.of(link.bits, f"{layer['name']}_queued"), f"{layer['name']}_queue"
+    m.submodules[name] = queue = fifo.SyncFIFO(width=len(link.port.payload), depth=depth)
+    wiring.connect(m, link.port, queue.w_stream)
+    wiring.connect(m, queue.r_stream, wiring.flipped(queued.port))
+    return queued
 
 
 def _add_layer(m: Module, layer: dict[str, Any], inputs: _Link) -> _Link:

@@ -113,6 +113,7 @@ def collect(graph: Any, part: str, folder: Path) -> list[dict[str, Any]]:
                 "name": node.name,
                 "folding": {key: layer.get_nodeattr(key) for key in folding},
                 "input_bits": layer.get_instream_width(0),
+                "input_beats": int(layer.get_folded_input_shape(0)[-2]),
                 "weight_bits": layer.get_instream_width(1) if multiplies else 0,
                 "output_bits": layer.get_outstream_width(),
                 "cycles": int(layer.get_exp_cycles()),

@@ -41,10 +41,10 @@ class Hls4ml(Backend):
 
     def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         inputs = network_inputs(self.model, counts, missing)
-        latents, last = self._simulate("encoder", inputs["encoder"])
+        latents, last = self.simulate("encoder", inputs["encoder"])
         stages = {output_stage(self.model, "encoder"): until_last(latents, last)}
         if self.model.classifier:
-            words, last = self._simulate("classifier", inputs["classifier"])
+            words, last = self.simulate("classifier", inputs["classifier"])
             stages |= {
                 output_stage(self.model, "classifier"): until_last(words.astype(np.int8), last),
                 PROBABILITIES: until_last(words >> 8 & 0xFF, last),
@@ -66,7 +66,7 @@ class Hls4ml(Backend):
             folder=self.scratch,
         )
 
-    def _simulate(self, name: str, inputs: Integers) -> tuple[Integers, Integers]:
+    def simulate(self, name: str, inputs: Integers) -> tuple[Integers, Integers]:
         """The words and their TLAST. The bench gets nothing to expect, since we compare."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
             write_vectors(inputs, inputs[:0], Path(scratch))

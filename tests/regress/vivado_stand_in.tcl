@@ -2,7 +2,7 @@
 # calls.txt. SETUP and HOLD in the environment give the slacks; BITSTREAM is what gets written, in hex.
 set calls [open calls.txt w]
 set options {
-    read_verilog {} read_xdc {} synth_design {-top -part} opt_design {} place_design {}
+    read_verilog {} add_files {} read_xdc {} synth_design {-top -part} opt_design {} place_design {}
     route_design {} report_utilization {-file} report_timing_summary {-file} write_bitstream {-force}
     get_timing_paths {-setup -hold -max_paths -to} get_property {} set_property {} get_clocks {}
     create_clock {-name -period} set_false_path {-to} get_pins {} get_ports {}

@@ -78,3 +78,19 @@ def test_the_hard_cases_hold_ties_for_the_encoder(trained):
         network_inputs(trained, counts, np.zeros(counts.shape, bool))["encoder"]
     )
     assert (sums % (2 * layer.half) == layer.half).any(axis=1).sum() >= 8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"target": "c", "lanes": 2}, "--lanes does not apply to c"),
+        ({"target": "rtl", "reuse": 2}, "--reuse does not apply to rtl"),
+        ({"target": "hls4ml", "reuse": 0}, "--reuse must be at least 1"),
+        ({"target": "c", "simulator": "icarus"}, "one of native, cortex-m4"),
+        ({"target": "finn", "design": ".", "cycles": 99}, "leave --cycles out"),
+        ({"target": "hls4ml", "design": "nowhere"}, "holds no stream.cpp"),
+    ],
+)
+def test_options_that_do_not_fit_the_target_are_refused(options, cause):
+    with pytest.raises(meterpress.MeterpressError, match=cause):
+        meterpress.verify(random_model(), **options)

@@ -139,7 +139,7 @@ static void write_latents(writer *out, int16_t *latents) {
         sending = sending && latent->group_bits <= out->bits_left;
         if (sending) {
             latents[index] = latents[index] < latent->top ? latents[index] : (int16_t)latent->top;
-            group = group * (latent->top + 1u) + (uint32_t)latents[index];
+            group = group * latent->top + group + (uint16_t)latents[index];
             group_bits = latent->group_bits;
         } else {
             latents[index] = latent->fill;

@@ -1,0 +1,162 @@
+"""One suite for every route from the integer model, with the tools of `make install-all`."""
+
+import json
+import re
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import random_model
+
+import meterpress
+from meterpress import Mismatch
+from meterpress.hls.vitis.project import expected_words
+from meterpress.quant.fixed import Fixed
+from meterpress.quant.layers import SIGMOID_INPUT, Layer, Network
+from meterpress.quant.normaliser import SHAPE
+from meterpress.readings import sample
+from meterpress.rtl import tools
+from meterpress.sim.backends.vitis import Hls4ml
+
+NOT_COMPARED = {
+    "c": [],
+    "hls4ml": ["normaliser", "frame bytes"],
+    "qkeras": ["normaliser", "frame bytes"],
+    "finn": ["normaliser", "frame bytes", "probabilities"],
+}
+OPTIONS = {"c": {}, "hls4ml": {"reuse": 4}, "qkeras": {"reuse": 1}, "finn": {"cycles": 40}}
+
+
+def mixed_model(seed=0):
+    """PReLUs with slopes of both signs in the encoder, and sigmoids before ten classes."""
+    model = random_model(hidden=(9, 8), activation="prelu", weight_bits=3, bits=6, seed=seed)
+    other = random_model(activation="sigmoid", classes=10, weight_bits=4, bits=7, seed=seed)
+    return replace(model, classifier=other.classifier)
+
+
+@pytest.mark.parametrize("target", NOT_COMPARED)
+def test_a_trained_model_is_equal_on_real_windows(trained, unseen, target):
+    result = meterpress.verify(trained, target=target, data=unseen)
+    assert {"encoder layer 1 outputs", "classifier layer 2 outputs", "class"} <= set(
+        result["stages"]
+    )
+    assert result["not_compared"] == NOT_COMPARED[target]
+
+
+@pytest.mark.parametrize("target", NOT_COMPARED)
+def test_a_design_passes_for_its_model_and_fails_for_another(target, tmp_path):
+    design = tmp_path / "a design"
+    meterpress.generate(mixed_model(), design, target=target, **OPTIONS[target])
+    assert "class" in meterpress.verify(mixed_model(), target=target, design=design)["stages"]
+    with pytest.raises(Mismatch, match=r"frame 0 .*(normaliser|encoder layer 3 outputs)"):
+        meterpress.verify(mixed_model(seed=1), target=target, design=design)
+
+
+def test_the_hls_test_bench_fails_on_one_wrong_word(tmp_path):
+    meterpress.generate(random_model(classes=0), tmp_path, target="hls4ml")
+    project = tmp_path / "encoder"
+    [line] = re.findall(r"//\s+(c\+\+ .*)", (project / "stream_test.cpp").read_text())
+    assert subprocess.run(line, shell=True, cwd=project).returncode == 0
+    words = np.loadtxt(project / "tb_data/expected.txt", int)
+    words[-1, -1] ^= 1
+    np.savetxt(project / "tb_data/expected.txt", words, "%d")
+    with pytest.raises(tools.ToolFailed, match="FAILED: 40 frames, 1 wrong"):
+        tools.run(str(project / "test"), folder=project)
+
+
+@pytest.mark.parametrize("bits", [3, 8])
+def test_hls4ml_fills_every_entry_of_the_sigmoid_as_the_model_does(bits, tmp_path):
+    from meterpress.quant.brevitas_network import BrevitasNetwork
+    from meterpress.quant.draft import Draft
+
+    # Four neurons carry one input over the whole table.
+    bias = SIGMOID_INPUT.low + 256 * np.arange(4, dtype=np.int32)
+    formats = SHAPE, Fixed(2, True, -2), Fixed(bits, False, bits)
+    weights = np.eye(1, 4, dtype=np.int8).repeat(4, axis=0)
+    blank = Network((Layer(weights, bias, "sigmoid", *formats, np.zeros(1024, np.int16)),))
+    encoder = BrevitasNetwork(Draft.from_integers(blank)).export()
+    model = random_model(length=4, levels=(1 << bits,) * 4, classes=0)
+    model = replace(model, sketch=replace(model.sketch, encoder=encoder))
+    meterpress.generate(model, tmp_path, target="hls4ml")
+    (tmp_path / "scratch").mkdir()
+    inputs = np.arange(256).repeat(4).reshape(-1, 4)
+    words, _ = Hls4ml(model, tmp_path, tmp_path / "scratch", None).simulate("encoder", inputs)
+    assert np.array_equal(words.reshape(-1, 4), expected_words(model, "encoder", inputs))
+    assert len(np.unique(words)) == 1 << bits
+
+
+def test_finn_folds_to_its_budget(tmp_path):
+    model = random_model(length=48, hidden=(24,), classes=0)
+    slow, fast = (
+        meterpress.generate(model, tmp_path / str(cycles), target="finn", cycles=cycles)
+        for cycles in (2000, 100)
+    )
+    slow, fast = (each["estimated_by_finn"]["encoder"] for each in (slow, fast))
+    assert fast["cycles_a_frame"] <= 100 < slow["cycles_a_frame"] == 48 * 24
+    simulated = meterpress.verify(model, target="finn", design=tmp_path / "100")["cycles_a_frame"]
+    assert simulated["encoder"] <= 100
+    assert fast["dsps"] > slow["dsps"]
+    assert json.loads((tmp_path / "100/encoder/folding.json").read_text())["MVAU_rtl_0"]["SIMD"] > 1
+
+
+@pytest.mark.parametrize(
+    "shape", [{}, {"hidden": (12,), "activation": "prelu"}, {"recipe": "paper"}], ids=str
+)
+def test_qkeras_trains_a_model_as_good_as_brevitas_does(files, shape):
+    options = {"labels": sample.LABELS, "label": sample.LABEL, "steps": 160, **shape}
+    models = [
+        meterpress.train(files / "test.parquet", qat=qat, **options)
+        for qat in ("brevitas", "qkeras")
+    ]
+    brevitas, qkeras = (each.training["held_out"]["relative_rmse"] for each in models)
+    assert qkeras == pytest.approx(brevitas, rel=0.05)
+    assert "class" in meterpress.verify(models[1], target="brevitas")["stages"]
+
+
+def test_qkeras_gives_the_gradients_that_brevitas_does():
+    import torch
+
+    from meterpress.quant.draft import Draft
+    from meterpress.quant.qat import framework_called
+
+    draft = Draft.from_integers(random_model(hidden=(9,), activation="prelu").sketch.encoder)
+    inputs = torch.randint(80, (50, 24), generator=torch.Generator().manual_seed(0)) / 256
+    gradients = []
+    for name in ("brevitas", "qkeras"):
+        network = framework_called(name)(draft).train()
+        network(inputs).square().sum().backward()
+        gradients.append(network.linears[0].weight.grad.flatten())
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.95
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"length": 4, "levels": (2,), "size": 8, "classes": 0, "weight_bits": 2},
+        {"length": 17, "hidden": (9, 5), "activation": "prelu", "weight_bits": 5, "bits": 5},
+        {"length": 48, "levels": (3,) * 7 + (11, 11, 6, 200, 7) + (2,) * 30, "weight_bits": 8},
+        {"length": 256, "levels": (4,) * 9, "size": 58, "classes": 64, "framing": (26, 15)},
+        {"length": 2048, "levels": (4,) * 5, "size": 12, "classes": 0, "weight_bits": 8},
+    ],
+    ids=lambda shape: str(shape["length"]),
+)
+def test_c_is_equal_on_both_paths_over_shapes(shape):
+    result = meterpress.verify(random_model(**shape), target="c")
+    assert result["ran_on"] == ["native", "cortex-m4"]
+
+
+def test_the_reference_encoder_keeps_its_budget_on_the_cortex_m4():
+    model = random_model(96, hidden=(48, 24), levels=(256,) * 12, size=16, classes=0)
+    figures = meterpress.verify(model, target="c", simulator="cortex-m4")["cortex_m4"]
+    assert 96 * 48 < figures["encoder_instructions"] <= 7800
+    assert 96 * 48 / 2 < figures["encoder_flash_bytes"] <= 5300
+    assert 96 * 4 < figures["ram_bytes"] <= 1024
+
+
+def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):
+    meterpress.generate(model := random_model(), tmp_path, target="c")
+    kernel = tmp_path / "meterpress_layer.h"
+    kernel.write_text(kernel.read_text().replace('"smlad ', '"smladx '))
+    with pytest.raises(Mismatch, match=r"c \(cortex-m4\) differs"):
+        meterpress.verify(model, target="c", design=tmp_path)
