@@ -84,7 +84,8 @@ def synthesize(sources: list[Path], top: str, black_boxes: str = "") -> dict[str
 
 def drop_stale_bitstream(new: Path, old: Path) -> None:
     """A bitstream must not outlive the sources that it was built from."""
-    for name in (*SOURCES, *(path.relative_to(new) for path in new.glob("*/firmware/*.h"))):
+    weights = [str(path.relative_to(new)) for path in new.glob("*/firmware/**/*.h")]
+    for name in (*SOURCES, *weights):
         if not (old / name).is_file() or (old / name).read_bytes() != (new / name).read_bytes():
             (old / BITSTREAM).unlink(missing_ok=True)
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -116,6 +117,7 @@ def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[st
             options = Options(rom=True)
             report["figures"] += ", without the hls4ml networks"
             report["vitis_hls"] = "not run"
+        options = replace(options, xilinx=True)
         _write_common(model, options, 0, folder, bool(hls_networks))
         pynq.write_project(model.classifier is not None, hls_networks, folder)
         sources, boxes = [folder / each for each in pynq.SOURCES], black_boxes(model)

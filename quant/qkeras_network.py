@@ -125,7 +125,12 @@ class QKerasNetwork(Trainable):
 
     def _draft(self) -> Draft:
         layers = [
-            DraftLayer(formats, *linear.parameters(), self.slopes.get(str(index)))
+            DraftLayer(
+                formats,
+                linear.get_parameter("weight"),
+                linear.get_parameter("bias"),
+                self.slopes.get(str(index)),
+            )
             for index, (formats, linear) in enumerate(zip(self.formats, self.linears, strict=True))
         ]
         return Draft(layers, self.centre)

@@ -29,6 +29,8 @@ class Options:
 
     lanes: int = DEFAULT_LANES
     rom: bool = False
+    xilinx: bool = field(default=False, repr=False)
+    """Fits ROMs to the 7 series' block RAMs. It changes no behaviour, and so not `build_id`."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.lanes <= MOST_LANES:

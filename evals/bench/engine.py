@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from meterpress.boards import open_flow, pynq
+from meterpress.boards import open_flow
 from meterpress.boards.definitions import open_boards
 from meterpress.evals.bench.bare_engine import NAME, cycles_a_frame, write_engine
 from meterpress.evals.bench.harness import Workspace, print_table
@@ -29,7 +29,7 @@ def _row(network: Network, lanes: int, folder: Path) -> dict[str, object]:
     routed = open_flow.place_and_route(
         board, source.name, NAME, 48, folder, Options(lanes, rom=True)
     )
-    xc7, cycles = pynq.synthesize([source], NAME), cycles_a_frame(network, lanes)
+    cycles = cycles_a_frame(network, lanes)
     return {
         "Lanes": lanes,
         "Cycles a frame": cycles,
@@ -37,7 +37,4 @@ def _row(network: Network, lanes: int, folder: Path) -> dict[str, object]:
         "UP5K RAMs": routed.resources[board.family.memory][0],
         "UP5K MHz": f"{routed.mhz:.1f}",
         "UP5K µs a frame": f"{cycles / routed.mhz:.1f}",
-        "xc7 LUTs": xc7["luts"],
-        "xc7 FFs": xc7["flip_flops"],
-        "xc7 18k RAMs": xc7["block_rams_18k"],
     }

@@ -54,10 +54,9 @@ def _pair(network: Network, budget: int) -> Iterator[dict[str, object]]:
             if sum(words_a_neuron(n, lanes) * n.outputs for n in network.layers) <= cycles
             and cycles_a_frame(network, lanes) <= cycles
         )
-        script = f"read_verilog {write_engine(network, lanes, folder).name}"
-        for dsps in (False, True)[: 1 + (lanes <= theirs["dsps"])]:
-            ours = pynq.resources(script, NAME, folder, dsps=dsps)
-            yield _row(f"meterpress, {lanes} lanes", cycles_a_frame(network, lanes), ours)
+        script = f"read_verilog {write_engine(network, lanes, folder, xilinx=True).name}"
+        ours = pynq.resources(script, NAME, folder)
+        yield _row(f"meterpress, {lanes} lanes", cycles_a_frame(network, lanes), ours)
 
 
 def _row(design: str, cycles: int, used: dict[str, int]) -> dict[str, object]:

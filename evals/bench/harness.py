@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ def command(*arguments: object) -> tuple[dict[str, Any], float]:
     return json.loads(done.stdout), time.perf_counter() - started
 
 
-def print_table(title: str, rows: Iterable[dict[str, object]]) -> None:
+def print_table(title: str, rows: Iterable[Mapping[str, object]]) -> None:
     print(f"\n## {title}\n")
     for number, row in enumerate(rows):
         if number == 0:

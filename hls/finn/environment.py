@@ -36,7 +36,7 @@ def install() -> None:
     if not (_HOME / "python/installed").exists():
         venv.create(_HOME / "python", clear=True, with_pip=True)
         wanted = Path(__file__).with_name("requirements.txt")
-        pip = [_HOME / "python/bin/pip", "install", "--quiet", "--no-deps", "-r", wanted]
+        pip = _HOME / "python/bin/pip", "install", "--quiet", "--no-deps", "-r", wanted
         subprocess.run(pip, check=True)
         (_HOME / "python/installed").touch()
     if not (_HOME / "verilator/installed").exists():

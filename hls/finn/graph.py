@@ -25,7 +25,8 @@ def write_graph(network: Network, path: Path) -> None:
     from qonnx.transformation.infer_shapes import InferShapes
     from qonnx.util.basic import qonnx_make_model
 
-    nodes, constants, types = [], {}, {"values_0": _type(network.input)}
+    constants: dict[str, Integers] = {}
+    nodes, types = [], {"values_0": _type(network.input)}
     for index, (weights, thresholds, output) in enumerate(threshold_layers(network)):
         names = [f"{part}_{index}" for part in ("values", "weights", "sums", "thresholds")]
         nodes += [
@@ -45,7 +46,7 @@ def write_graph(network: Network, path: Path) -> None:
             names[3]: "INT32",
             f"values_{index + 1}": _type(output),
         }
-    ends = [
+    first, last = [
         [
             helper.make_tensor_value_info(
                 f"values_{index}", TensorProto.FLOAT, [1, network.sizes[index]]
@@ -53,7 +54,7 @@ def write_graph(network: Network, path: Path) -> None:
         ]
         for index in (0, len(network.layers))
     ]
-    graph = ModelWrapper(qonnx_make_model(helper.make_graph(nodes, path.stem, *ends)))
+    graph = ModelWrapper(qonnx_make_model(helper.make_graph(nodes, path.stem, first, last)))
     for name, values in constants.items():
         graph.set_initializer(name, values.astype(np.float32))
     graph = graph.transform(InferShapes())

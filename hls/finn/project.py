@@ -78,9 +78,9 @@ def write_project(name: str, network: Network, budget: Budget, folder: Path) -> 
 
 
 def _deepen_output_queue(source: Path) -> None:
-    """FINN's queue is one short of its pipeline, and loses a sum if one comes on every cycle."""
+    """FINN's queue is shorter than its pipeline, and loses a sum if one comes on every cycle."""
     stock, text = "MAX_IN_FLIGHT = CORE_PIPELINE_DEPTH", source.read_text(encoding="utf-8")
-    source.write_text(text.replace(stock, f"{stock} + 1 /* meterpress */"), encoding="utf-8")
+    source.write_text(text.replace(stock, f"{stock} + 4 /* meterpress */"), encoding="utf-8")
 
 
 def _write_top(name: str, network: Network, layers: list[dict[str, Any]], rtl: Path) -> None:

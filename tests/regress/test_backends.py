@@ -111,7 +111,7 @@ def test_qkeras_trains_a_model_as_good_as_brevitas_does(files, shape):
     ]
     brevitas, qkeras = (each.training["held_out"]["relative_rmse"] for each in models)
     assert qkeras == pytest.approx(brevitas, rel=0.05)
-    assert "class" in meterpress.verify(models[1], target="brevitas")["stages"]
+    assert "classifier layer 1 outputs" in meterpress.verify(models[1], target="brevitas")["stages"]
 
 
 def test_qkeras_gives_the_gradients_that_brevitas_does():
