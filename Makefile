@@ -45,7 +45,13 @@ lint: install
 	cd build/lint/meterpress && ln -s ../../../meterpress/* $(addprefix ../../../,$(FOLDERS)) .
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p meterpress
 
-bench: install
+# aeon caps numba below our version, and runs with ours.
+.venv/installed-peers: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt deprecated pandas
+	$(BIN)/pip install --quiet --no-deps aeon==1.6.0
+	touch $@
+
+bench: install-all .venv/installed-peers
 	$(BIN)/python -m meterpress.evals.bench $(if $(DATA),"$(DATA)") $(addprefix --only ,$(ONLY))
 
 build/model.safetensors: | install

@@ -6,6 +6,11 @@ They load on first use, so that importing this package does not import torch.
 import importlib
 
 _HOMES = {
+    "Balancer": "balancing",
+    "BiGRUClassifier": "bigru",
+    "GapFiller": "gap_filler",
+    "KMeansLabeller": "labelling",
+    "LATCImputer": "latc",
     "ProfileScaler": "profiles",
     "RepresentativeProfiles": "profiles",
     "SketchAutoEncoder": "sketch",

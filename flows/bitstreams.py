@@ -13,7 +13,7 @@ from meterpress.boards.definitions import open_boards
 from meterpress.boards.package import write_driver, write_package
 from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_model
+from meterpress.quant.storage import load_meter_model
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.rtl import tools
@@ -55,7 +55,11 @@ def bitstream(
     """
     if backend != "rtl" and (backend, board) != ("hls4ml", pynq.NAME):
         raise MeterpressError(f"--backend must be rtl, or hls4ml with --board {pynq.NAME}")
-    boards, options, loaded = open_boards(), choose_options(backend, chosen), load_model(model)
+    boards, options, loaded = (
+        open_boards(),
+        choose_options(backend, chosen),
+        load_meter_model(model),
+    )
     if board == pynq.NAME:
         return _for_pynq(loaded, backend, options, Path(output))
     if board not in boards:
@@ -91,7 +95,7 @@ def bitstream(
 def weights(model: Model | PathLike, output: PathLike, *, design: PathLike) -> dict[str, Any]:
     """Write the package that loads `model` into the design that `bitstream` wrote to `design`."""
     check_output(output, model)
-    loaded = load_model(model)
+    loaded = load_meter_model(model)
     options, shape = read_manifest(Path(design))
     if options.rom:
         raise MeterpressError(f"{design} holds its weights in ROM; build it again without --rom")

@@ -1,4 +1,4 @@
-"""The `compress`, `decompress` and `classify` jobs."""
+"""The `compress` and `decompress` jobs."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +12,7 @@ from meterpress.codec.archive import Archive, is_archive, read_archive, write_ar
 from meterpress.codec.frames import BadFrame
 from meterpress.codec.packets import read_packets
 from meterpress.quant.model import Model
-from meterpress.quant.softmax import PROBABILITY
-from meterpress.quant.storage import load_model, model_hash
+from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.columns import Source, is_parquet, name_of
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import to_windows
@@ -45,16 +44,16 @@ def compress(
             "readings; pass --sketch to accept that"
         )
     check_output(output, data, model)
-    loaded, table = load_model(model), read_table(data, timezone)
+    loaded, table = load_meter_model(model), read_table(data, timezone)
     windows = to_windows(table, loaded.grid, round_values=round)
-    archive = _encode(loaded, windows)
+    archive = encode_windows(loaded, windows)
     write_archive(archive, output)
     return {**count_readings(table, windows), **summarise(archive), "archive": str(output)}
 
 
 def decompress(archive: Source, *, model: Model | PathLike | None = None) -> pl.DataFrame:
     """The readings of an archive, or of a table of packets with their `model`."""
-    return pl.concat(_readings(_open(archive, model), name_of(archive)))
+    return pl.concat(_readings(open_archive(archive, model), name_of(archive)))
 
 
 def decompress_to(
@@ -63,55 +62,9 @@ def decompress_to(
     """As `decompress`, but written to a file part by part."""
     check_extension(output)
     check_output(output, archive, model)
-    opened = _open(archive, model)
+    opened = open_archive(archive, model)
     rows = write_table(_readings(opened, name_of(archive)), output)
     return {"frames": len(opened.frames), "readings": rows, "table": str(output)}
-
-
-def classify(
-    data: Source,
-    model: Model | PathLike | None = None,
-    output: PathLike | None = None,
-    *,
-    per_meter: bool = False,
-    timezone: str | None = None,
-    round: bool = False,
-) -> pl.DataFrame:
-    """The label of each window of readings or of an archive, exactly as the meter gives it.
-
-    With `per_meter`, each meter gets the label with the highest mean probability.
-    """
-    if output is not None:
-        check_extension(output)
-    check_output(output, data, model)
-    if is_archive(data):
-        archive = _open(data, model)
-    elif model is None:
-        raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
-    else:
-        loaded = load_model(model)
-        archive = _encode(loaded, read_windows(data, loaded, timezone, round))
-    try:
-        codes, levels = sketches.classify(archive.model, archive.frames)
-    except BadFrame as bad:
-        raise archive.explain(bad, name_of(data)) from None
-    keys, shares = archive.keys, levels / (1 << PROBABILITY.frac)
-    if per_meter:
-        means = (
-            keys.with_columns(pl.DataFrame(shares))
-            .group_by("meter", maintain_order=True)
-            .agg(pl.col("start").min(), pl.exclude("meter", "start").mean())
-        )
-        keys, shares = means[:, :2], means[:, 2:].to_numpy()
-        codes = shares.argmax(axis=1)
-    assert archive.model.classifier is not None
-    table = keys.with_columns(
-        label=pl.Series(archive.model.classifier.classes).gather(codes),
-        probability=shares[np.arange(len(codes)), codes],
-    )
-    if output is not None:
-        write_table([table], output)
-    return table
 
 
 def summarise(archive: Archive) -> dict[str, Any]:
@@ -133,17 +86,17 @@ def count_readings(table: Table, windows: Windows) -> dict[str, int]:
     }
 
 
-def _encode(model: Model, windows: Windows) -> Archive:
+def encode_windows(model: Model, windows: Windows) -> Archive:
     return Archive(model, windows.keys, sketches.encode(model, windows.counts, windows.missing))
 
 
-def _open(source: Source, model: Model | PathLike | None) -> Archive:
+def open_archive(source: Source, model: Model | PathLike | None) -> Archive:
     if model is not None and not is_archive(source):
-        return read_packets(source, load_model(model))
+        return read_packets(source, load_meter_model(model))
     if not isinstance(source, str | Path) or not is_parquet(source):
         raise MeterpressError(f"{name_of(source)} is not an archive; anything else needs --model")
     archive = read_archive(source)
-    if model is not None and model_hash(load_model(model)) != model_hash(archive.model):
+    if model is not None and model_hash(load_meter_model(model)) != model_hash(archive.model):
         raise MeterpressError(
             f"{source} was made with another model, which it holds; leave --model out to use that"
         )

@@ -7,8 +7,8 @@ import numpy as np
 
 from meterpress.codec.archive import is_archive, read_archive
 from meterpress.flows.coding import count_readings, summarise
-from meterpress.quant.model import Model
-from meterpress.quant.storage import load_model, model_hash
+from meterpress.quant.model import HostModel
+from meterpress.quant.storage import AnyModel, load_model, model_hash
 from meterpress.readings.columns import Source
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.stamps import spell_interval
@@ -16,8 +16,8 @@ from meterpress.readings.table import read_table
 from meterpress.readings.windows import Grid
 
 
-def inspect(source: Source | Model, *, timezone: str | None = None) -> dict[str, Any]:
-    if isinstance(source, Model):
+def inspect(source: Source | AnyModel, *, timezone: str | None = None) -> dict[str, Any]:
+    if isinstance(source, AnyModel):
         return describe_model(source)
     if isinstance(source, str | Path) and _is_model(Path(source)):
         return describe_model(load_model(source))
@@ -46,7 +46,9 @@ def inspect(source: Source | Model, *, timezone: str | None = None) -> dict[str,
     }
 
 
-def describe_model(model: Model) -> dict[str, Any]:
+def describe_model(model: AnyModel) -> dict[str, Any]:
+    if isinstance(model, HostModel):
+        return _describe_host_model(model)
     levels, counts = np.unique(model.sketch.levels, return_counts=True)
     networks = {
         name: [
@@ -70,6 +72,22 @@ def describe_model(model: Model) -> dict[str, Any]:
         "training_windows": model.training.get("windows"),
         "labelled_training_meters": model.training.get("labelled_meters"),
         "held_out": model.training.get("held_out"),
+    }
+
+
+def _describe_host_model(model: HostModel) -> dict[str, Any]:
+    shape, training = model.network["shape"], model.training
+    return {
+        "kind": "model",
+        "hash": model_hash(model),
+        "interval": spell_interval(model.grid.interval),
+        "window": model.grid.length,
+        "classifier": f"{shape['cell']} with attention, {shape['recipe']} recipe, on the host",
+        "fill": model.fill,
+        "classes": model.network["classes"],
+        "training_windows": training["windows"],
+        "labelled_training_meters": training["labelled_meters"],
+        **{key: training.get(key) for key in ("steps", "rows_made", "balancing_notes", "held_out")},
     }
 
 

@@ -4,11 +4,54 @@ from dataclasses import dataclass
 
 from meterpress.readings.errors import MeterpressError
 
-RECIPES = ("default", "paper")
-FRAMEWORKS = ("brevitas", "qkeras")
-HIDDEN_ACTIVATIONS = ("relu", "prelu", "sigmoid")
 WIDEST_HIDDEN = 1024
 MOST_HIDDEN_LAYERS = 7
+
+_RANGES = {
+    "weight_bits": (2, 8),
+    "activation_bits": (2, 8),
+    "latent_bits": (1, 8),
+    "steps": (10, 10**6),
+    "holdout": (0, 0.5),
+    "tag": (0, 63),
+    "seed": (0, 2**32 - 1),
+}
+CHOICES = {
+    "recipe": ("default", "paper"),
+    "qat": ("brevitas", "qkeras"),
+    "activation": ("relu", "prelu", "sigmoid"),
+    "cell": ("bigru", "gru", "bilstm", "lstm", "rnn"),
+    "fill": ("default", "latc", "linear", "zeros"),
+    "balance": ("borderline", "smote", "adasyn", "none"),
+}
+
+
+def _check(settings: object) -> None:
+    for name, value in vars(settings).items():
+        option = name.replace("_", "-")
+        if name in _RANGES and value is not None:
+            low, high = _RANGES[name]
+            if not low <= value <= high:
+                raise MeterpressError(f"--{option} must be from {low} to {high}, not {value}")
+        if name in CHOICES and value not in (None, *CHOICES[name]):
+            raise MeterpressError(f"--{option} must be one of {', '.join(CHOICES[name])}")
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    """Of a bigru model."""
+
+    recipe: str = "default"
+    cell: str = "bigru"
+    fill: str = "default"
+    balance: str = "borderline"
+    steps: int = 1000
+    holdout: float = 0.2
+    device: str = "cpu"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check(self)
 
 
 @dataclass(frozen=True)
@@ -30,25 +73,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        ranges = {
-            "weight_bits": (2, 8),
-            "activation_bits": (2, 8),
-            "latent_bits": (1, 8),
-            "steps": (10, 10**6),
-            "holdout": (0, 0.5),
-            "tag": (0, 63),
-            "seed": (0, 2**32 - 1),
-        }
-        for name, (low, high) in ranges.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                option = name.replace("_", "-")
-                raise MeterpressError(f"--{option} must be from {low} to {high}, not {value}")
-        if self.recipe not in RECIPES:
-            raise MeterpressError(f"--recipe must be one of {', '.join(RECIPES)}")
-        if self.qat not in FRAMEWORKS:
-            raise MeterpressError(f"--qat must be one of {', '.join(FRAMEWORKS)}")
-        if self.activation not in (None, *HIDDEN_ACTIVATIONS):
-            raise MeterpressError(f"--activation must be one of {', '.join(HIDDEN_ACTIVATIONS)}")
+        _check(self)
         if self.recipe == "paper" and self.activation not in (None, "sigmoid"):
             raise MeterpressError("the paper's recipe uses sigmoids; leave --activation out")
         hidden = self.hidden or ()

@@ -1,17 +1,20 @@
 """The `train` job: readings and labels to a model, scored on meters that it did not see."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.flows.scoring import score
-from meterpress.flows.settings import Settings
-from meterpress.quant.model import TAG_BITS, Model
+from meterpress.flows.settings import HostSettings, Settings
+from meterpress.quant.model import TAG_BITS, HostModel, Model
 from meterpress.quant.softmax import MOST_CLASSES
-from meterpress.quant.storage import load_model, model_hash, save_model
+from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
 from meterpress.readings.columns import Source
+from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import UNLABELLED, read_labels
@@ -26,46 +29,88 @@ def train(
     data: Source,
     output: PathLike | None = None,
     *,
+    kind: str = "sae",
     labels: Source | None = None,
     label: str | None = None,
     window: int | None = None,
-    resolution: float | None = None,
-    like: Model | PathLike | None = None,
     timezone: str | None = None,
-    round: bool = False,
-    **settings: Any,
-) -> Model:
-    """Train a model, and save it if `output` is given. `settings` are the fields of `Settings`.
-
-    With `like`, the model takes that one's shape, so that it loads into the same hardware.
-    """
+    **options: Any,
+) -> AnyModel:
+    """Train a model, and save it if `output` is given. docs/commands.md lists each kind's options."""
     if (labels is None) != (label is None):
         raise MeterpressError("--labels names the file and --label its column; give both")
-    check_output(output, data, labels, like)
-    pattern = None if like is None else load_model(like)
-    if pattern is not None:
-        settings = _shape_of(pattern) | settings
-        window, resolution = window or pattern.grid.length, resolution or pattern.grid.resolution
-    chosen = Settings(**settings)
-    table = read_table(data, timezone)
-    windows = to_windows(table, infer_grid(table, window, resolution), round_values=round)
-    classes: list[str] = []
-    codes = np.full(len(windows), UNLABELLED)
-    if labels is not None and label is not None:
-        classes, codes = read_labels(labels, label, windows.keys)
+    if kind not in _KINDS:
+        raise MeterpressError(f"--kind must be one of {', '.join(_KINDS)}, not {kind!r}")
+    trainer, known = _KINDS[kind]
+    if foreign := options.keys() - known:
+        raise MeterpressError(f"--{min(foreign).replace('_', '-')} does not apply to --kind {kind}")
+    check_output(output, data, labels, options.get("like"))
+    model = trainer(_Given(data, timezone, window, labels, label), **options)
+    if output is not None:
+        save_model(model, output)
+    return model
+
+
+@dataclass(frozen=True)
+class _Given:
+    data: Source
+    timezone: str | None
+    window: int | None
+    labels: Source | None
+    label: str | None
+
+    def classes(self, keys: pl.DataFrame) -> tuple[list[str], NDArray[np.int64]]:
+        if self.labels is None or self.label is None:
+            return [], np.full(len(keys), UNLABELLED)
+        classes, codes = read_labels(self.labels, self.label, keys)
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise MeterpressError(
                 f"a classifier needs 2 to {MOST_CLASSES} classes, and these meters have "
                 f"{len(classes)}: {some(classes)}"
             )
+        return classes, codes
+
+
+def _train_sae(
+    given: _Given,
+    resolution: float | None = None,
+    like: Model | PathLike | None = None,
+    round: bool = False,
+    **settings: Any,
+) -> Model:
+    """With `like`, the model takes that one's shape, so that it loads into the same hardware."""
+    pattern, window = None if like is None else load_meter_model(like), given.window
+    if pattern is not None:
+        settings = _shape_of(pattern) | settings
+        window, resolution = window or pattern.grid.length, resolution or pattern.grid.resolution
+    chosen = Settings(**settings)
+    table = read_table(given.data, given.timezone)
+    windows = to_windows(table, infer_grid(table, window, resolution), round_values=round)
+    classes, codes = given.classes(windows.keys)
     if pattern is not None:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0
         if len(classes) != needed:
             raise MeterpressError(f"--like needs that model's {needed} classes, not {len(classes)}")
-    model = train_on(windows, codes, classes, hold_out(windows, codes, chosen), chosen)
-    if output is not None:
-        save_model(model, output)
-    return model
+    return train_on(windows, codes, classes, hold_out(windows.keys, codes, chosen), chosen)
+
+
+def _train_bigru(given: _Given, round: bool = False, **settings: Any) -> HostModel:
+    """Readings are taken as they are, so there is nothing to `round`."""
+    if given.labels is None:
+        raise MeterpressError("--kind bigru needs --labels and --label; cluster can make some")
+    chosen = HostSettings(**settings)
+    table = read_table(given.data, given.timezone)
+    days = to_days(table, day_grid(table, given.window))
+    classes, codes = given.classes(days.keys)
+    from meterpress.flows.host_training import train_host_model
+
+    return train_host_model(days, codes, classes, hold_out(days.keys, codes, chosen), chosen)
+
+
+_KINDS: dict[str, tuple[Callable[..., AnyModel], set[str]]] = {
+    "sae": (_train_sae, {"resolution", "like", "round", *vars(Settings())}),
+    "bigru": (_train_bigru, {"round", *vars(HostSettings())}),
+}
 
 
 def train_on(
@@ -91,11 +136,13 @@ def train_on(
     return replace(model, tag=tag if settings.tag is None else settings.tag)
 
 
-def hold_out(windows: Windows, labels: NDArray[np.int64], settings: Settings) -> NDArray[np.bool_]:
+def hold_out(
+    keys: pl.DataFrame, labels: NDArray[np.int64], settings: Settings | HostSettings
+) -> NDArray[np.bool_]:
     """A share of each class's meters or, where meters are few, the latest windows."""
-    meters = windows.keys["meter"].rank("dense").to_numpy().astype(np.int64) - 1
+    meters = keys["meter"].rank("dense").to_numpy().astype(np.int64) - 1
     if meters.max() + 1 < _FEWEST_METERS:
-        order = windows.keys["start"].rank("ordinal").to_numpy()
+        order = keys["start"].rank("ordinal").to_numpy()
         held = order > len(order) - int(len(order) * settings.holdout)
     else:
         kind = np.full(meters.max() + 1, UNLABELLED)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from meterpress.flows.coding import read_windows
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_model
+from meterpress.quant.storage import load_meter_model
 from meterpress.readings.columns import Source
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
@@ -61,7 +61,7 @@ def generate(
     `options` are the target's own: `lanes` and `rom` for rtl, `reuse` for hls4ml and qkeras, and
     `cycles` for finn.
     """
-    backend, loaded = backend_called(target), load_model(model)
+    backend, loaded = backend_called(target), load_meter_model(model)
     chosen = choose_options(target, options)
     if not backend.has_sources:
         raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
@@ -88,7 +88,7 @@ def verify(
     With `design`, the sources in that folder are checked as they stand. Without it they are
     generated with `options`.
     """
-    kind, loaded = backend_called(target), load_model(model)
+    kind, loaded = backend_called(target), load_meter_model(model)
     chosen = choose_options(target, options)
     if design is not None and not kind.has_sources:
         raise MeterpressError(f"{target} has no sources, so it takes no --design")

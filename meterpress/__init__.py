@@ -10,16 +10,21 @@ if TYPE_CHECKING:
     from meterpress.evals.demo import demo as demo
     from meterpress.flows.bitstreams import bitstream as bitstream
     from meterpress.flows.bitstreams import weights as weights
-    from meterpress.flows.coding import classify as classify
+    from meterpress.flows.classification import classify as classify
+    from meterpress.flows.clustering import cluster as cluster
     from meterpress.flows.coding import compress as compress
     from meterpress.flows.coding import decompress as decompress
     from meterpress.flows.coding import decompress_to as decompress_to
+    from meterpress.flows.completion import complete as complete
+    from meterpress.flows.completion import complete_to as complete_to
+    from meterpress.flows.completion_check import check_completion as check_completion
     from meterpress.flows.inspection import inspect as inspect
     from meterpress.flows.training import train as train
     from meterpress.flows.verification import generate as generate
     from meterpress.flows.verification import verify as verify
     from meterpress.quant.storage import load_model as load_model
     from meterpress.readings.errors import MeterpressError as MeterpressError
+    from meterpress.readings.errors import MeterpressWarning as MeterpressWarning
     from meterpress.sim.compare import Mismatch as Mismatch
 
 __version__ = "0.1.0"
@@ -29,12 +34,16 @@ _HOMES = {
     "codec.sketch": ["decode", "encode"],
     "evals.demo": ["demo"],
     "flows.bitstreams": ["bitstream", "weights"],
-    "flows.coding": ["classify", "compress", "decompress", "decompress_to"],
+    "flows.classification": ["classify"],
+    "flows.coding": ["compress", "decompress", "decompress_to"],
+    "flows.clustering": ["cluster"],
+    "flows.completion": ["complete", "complete_to"],
+    "flows.completion_check": ["check_completion"],
     "flows.inspection": ["inspect"],
     "flows.training": ["train"],
     "flows.verification": ["generate", "verify"],
     "quant.storage": ["load_model"],
-    "readings.errors": ["MeterpressError"],
+    "readings.errors": ["MeterpressError", "MeterpressWarning"],
     "sim.compare": ["Mismatch"],
 }
 

@@ -5,6 +5,7 @@ import importlib
 import io
 import json
 import sys
+import warnings
 from collections.abc import Sequence
 
 import meterpress
@@ -16,6 +17,8 @@ COMMANDS = (
     "compress",
     "decompress",
     "classify",
+    "complete",
+    "cluster",
     "generate",
     "verify",
     "bitstream",
@@ -49,13 +52,19 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"meterpress: warning: {message}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     module, as_json = options.pop("module"), options.pop("json", False)
     try:
-        result = module.run(**options)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            result = module.run(**options)
     except (MeterpressError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]

@@ -1,4 +1,4 @@
-"""The integer model: everything that the meter and the host need, and nothing in floats."""
+"""The integer model, with all that the meter and the host need; and the host-only classifier."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -92,3 +92,17 @@ class Model:
         """The networks that run on the meter."""
         head = {"classifier": self.classifier.network} if self.classifier else {}
         return {"encoder": self.sketch.encoder, **head}
+
+
+@dataclass(frozen=True, eq=False)
+class HostModel:
+    """A classifier in floats that runs on the host alone, with the way in which it fills gaps.
+
+    `network` and `arrays` are those of `BiGRUClassifier.to_arrays`. The grid has no resolution.
+    """
+
+    grid: Grid
+    fill: str
+    network: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+    training: dict[str, Any]

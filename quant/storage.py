@@ -1,82 +1,67 @@
-"""The model file: safetensors, with one JSON description and a checksum in its metadata."""
+"""Models to their files and back. A file has the oldest format that can hold its model."""
 
-import hashlib
-import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
-from safetensors import SafetensorError
 
+from meterpress.quant.container import Description, Tensors, checksum, read_file, seal, unseal
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Layer, Network
-from meterpress.quant.model import Classifier, Framing, Model, Sketch
+from meterpress.quant.model import Classifier, Framing, HostModel, Model, Sketch
 from meterpress.quant.softmax import Softmax
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, whole_file
 from meterpress.readings.windows import Grid
 
-FORMAT_VERSION = 1
-LARGEST_FILE = 64 << 20
-_KEY = "meterpress"
 _FORMATS = ("input", "weight", "output")
 
-Tensors = dict[str, NDArray[Any]]
+AnyModel = Model | HostModel
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: AnyModel, path: PathLike) -> None:
     with whole_file(path) as scratch:
         scratch.write_bytes(to_bytes(model))
 
 
-def load_model(model: Model | PathLike) -> Model:
+def load_model(model: AnyModel | PathLike) -> AnyModel:
     """Read a model file; a model that is already loaded passes through."""
-    if isinstance(model, Model):
-        return model
-    with Path(model).open("rb") as file:
-        return from_bytes(file.read(LARGEST_FILE), str(model))
+    return model if isinstance(model, AnyModel) else unseal(read_file(model), str(model), _assemble)
 
 
-def model_hash(model: Model) -> str:
+def load_meter_model(model: AnyModel | PathLike) -> Model:
+    """As `load_model`, for jobs that need the meter's side."""
+    return _for_the_meter(
+        load_model(model), "the model" if isinstance(model, AnyModel) else str(model)
+    )
+
+
+def model_hash(model: AnyModel) -> str:
     """SHA-256 of everything that the model file says, in hex."""
-    return _hash(*_flatten(model))
+    return checksum(*_flatten(model))
 
 
-def to_bytes(model: Model) -> bytes:
-    description, tensors = _flatten(model)
-    sealed = {**description, "sha256": _hash(description, tensors)}
-    return safetensors.numpy.save(tensors, {_KEY: json.dumps(sealed, sort_keys=True)})
+def to_bytes(model: AnyModel) -> bytes:
+    return seal(*_flatten(model))
 
 
 def from_bytes(data: bytes, source: str) -> Model:
-    try:
-        tensors = safetensors.numpy.load(data)
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        description = json.loads(header["__metadata__"][_KEY])
-        sealed = description.pop("sha256")
-        if description["format"] > FORMAT_VERSION:
-            raise MeterpressError(
-                f"{source} has model format {description['format']}; upgrade meterpress to read it"
-            )
-        if sealed != _hash(description, tensors):
-            raise MeterpressError(f"{source} is damaged: its checksum does not match its content")
-        return _assemble(description, tensors)
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise MeterpressError(f"{source} is damaged or is not a meterpress model") from error
+    return _for_the_meter(unseal(data, source, _assemble), source)
 
 
-def _hash(description: dict[str, Any], tensors: Tensors) -> str:
-    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype.name} {list(tensor.shape)}".encode())
-        digest.update(tensor.tobytes())
-    return digest.hexdigest()
+def _for_the_meter(model: AnyModel, source: str) -> Model:
+    if isinstance(model, HostModel):
+        raise MeterpressError(
+            f"{source} is a bigru classifier, which only classifies on the host; "
+            "this needs a model from train --kind sae"
+        )
+    return model
 
 
-def _flatten(model: Model) -> tuple[dict[str, Any], Tensors]:
+def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
+    if isinstance(model, HostModel):
+        parts = {"fill": model.fill, "network": model.network, "training": model.training}
+        return {"format": 2, "kind": "bigru", "grid": asdict(model.grid), **parts}, model.arrays
     sketch = model.sketch
     tensors: Tensors = {"curve": sketch.curve, "levels": sketch.levels, "fill": sketch.fill}
 
@@ -92,7 +77,7 @@ def _flatten(model: Model) -> tuple[dict[str, Any], Tensors]:
         ]
 
     description = {
-        "format": FORMAT_VERSION,
+        "format": 1,
         "grid": asdict(model.grid),
         "tag": model.tag,
         "framing": asdict(sketch.framing),
@@ -110,7 +95,12 @@ def _flatten(model: Model) -> tuple[dict[str, Any], Tensors]:
     return description, tensors
 
 
-def _assemble(description: dict[str, Any], tensors: Tensors) -> Model:
+def _assemble(description: Description, tensors: Tensors) -> AnyModel:
+    grid = Grid(**description["grid"])
+    if description.get("kind") == "bigru":
+        fill, facts, training = (description[key] for key in ("fill", "network", "training"))
+        return HostModel(grid, fill, facts, tensors, training)
+
     def network(name: str, layers: list[dict[str, Any]]) -> Network:
         return Network(
             tuple(
@@ -141,5 +131,4 @@ def _assemble(description: dict[str, Any], tensors: Tensors) -> Model:
             Softmax(tensors["softmax.exp"], tensors["softmax.inverse"]),
             tuple(description["classes"]),
         )
-    grid = Grid(**description["grid"])
     return Model(grid, description["tag"], sketch, classifier, description["training"])

@@ -4,7 +4,19 @@ from pathlib import Path
 
 from meterpress.evals.bench.harness import Workspace
 
-PARTS = ("sketches", "classes", "speed", "hardware", "engine", "finn", "backends", "qat")
+PARTS = (
+    "sketches",
+    "classes",
+    "speed",
+    "hardware",
+    "engine",
+    "finn",
+    "backends",
+    "qat",
+    "gaps",
+    "series",
+    "ablation",
+)
 
 parser = argparse.ArgumentParser(description="Print the benchmarks as Markdown tables.")
 parser.add_argument(

@@ -7,13 +7,13 @@ import polars as pl
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.flows.verification import verify
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_model
+from meterpress.quant.storage import load_meter_model
 
 TARGETS = ("c", "hls4ml", "qkeras", "finn")
 
 
 def report(space: Workspace) -> None:
-    default = load_model(space.default_model)
+    default = load_meter_model(space.default_model)
     models = {
         "Reference encoder": space.reference_model(8),
         "Default, sketch only": replace(default, classifier=None),

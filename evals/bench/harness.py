@@ -37,6 +37,7 @@ def print_table(title: str, rows: Iterable[Mapping[str, object]]) -> None:
 class Workspace:
     """`labels` has the columns meter, the label and, for cross-validation, fold."""
 
+    data: Path
     train: Path
     test: Path
     labels: Path | None
@@ -55,7 +56,9 @@ class Workspace:
         with_folds = (
             path for path in sorted(data.glob("*.csv")) if "fold" in pl.read_csv(path, n_rows=0)
         )
-        return cls(data / "train.parquet", data / "test.parquet", next(with_folds, None), folder)
+        return cls(
+            data, data / "train.parquet", data / "test.parquet", next(with_folds, None), folder
+        )
 
     def label_options(self, labels: Path | None = None) -> list[object]:
         if self.labels is None:

@@ -13,7 +13,7 @@ from meterpress.evals.bench.harness import Workspace, print_table
 from meterpress.flows.examples import as_examples
 from meterpress.flows.fitting import FloatFit, fit_floats, fit_integers
 from meterpress.flows.scoring import relative_rmse, score
-from meterpress.flows.settings import FRAMEWORKS, Settings
+from meterpress.flows.settings import CHOICES, Settings
 from meterpress.quant.model import DECODER_FRAC
 from meterpress.quant.normaliser import normalise
 from meterpress.quant.qat import train_quantized
@@ -33,7 +33,7 @@ def report(space: Workspace) -> None:
     keys = pl.concat([seen.keys, unseen.keys])
     classes, codes = read_labels(space.labels, str(space.label_options()[-1]), keys)
     labels, truth = np.split(codes, [len(seen)])
-    figures: dict[str, list[object]] = {name: [] for name in ("float", *FRAMEWORKS)}
+    figures: dict[str, list[object]] = {name: [] for name in ("float", *CHOICES["qat"])}
     for seed in SEEDS:
         with seeded(seed):
             start = fit_floats(seen, labels, Settings(seed=seed))

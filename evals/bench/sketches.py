@@ -11,7 +11,7 @@ from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers import peer_errors
 from meterpress.flows.coding import read_windows
 from meterpress.flows.scoring import relative_rmse
-from meterpress.quant.storage import load_model
+from meterpress.quant.storage import load_meter_model
 
 SIZES = (11, 16, 32)
 
@@ -23,7 +23,7 @@ def report(space: Workspace) -> None:
 
 def _damage(space: Workspace) -> dict[str, object]:
     """One random bit of each of 5,000 random frames."""
-    model, random = load_model(space.default_model), np.random.default_rng(0)
+    model, random = load_meter_model(space.default_model), np.random.default_rng(0)
     test = read_windows(space.test, model, None, False)
     frames, trials, noticed = encode(model, test.counts, test.missing), 5000, 0
     for row in random.integers(len(frames), size=trials):
@@ -50,7 +50,7 @@ def _errors(space: Workspace) -> None:
 def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, object]:
     path = space.folder / "sketch.safetensors"
     _, seconds = command("train", space.train, "-o", path, *options)
-    model = load_model(path)
+    model = load_meter_model(path)
     train, test, restored = (
         read_windows(data, model, None, False)
         for data in (space.train, space.test, _round_trip(space, path))

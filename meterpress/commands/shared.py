@@ -19,6 +19,11 @@ def add_timezone(parser: ArgumentParser) -> None:
     )
 
 
+def add_window(parser: ArgumentParser) -> None:
+    meaning = "readings a window (a day's; 256 under a minute)"
+    parser.add_argument("--window", type=int, metavar="N", help=meaning)
+
+
 def add_reading_options(parser: ArgumentParser) -> None:
     add_timezone(parser)
     parser.add_argument(
@@ -54,9 +59,18 @@ def as_lines(result: Result, indent: str = "") -> str:
     for name, value in shown.items():
         if isinstance(value, dict):
             lines += [indent + name, as_lines(value, indent + "  ")]
+        elif isinstance(value, list) and isinstance(value[0], dict):
+            lines += [indent + name, *_as_table(value, indent + "  ")]
         else:
             lines.append(f"{indent}{name:<{width}}  {_spell(value)}")
     return "\n".join(lines)
+
+
+def _as_table(rows: list[Result], indent: str) -> list[str]:
+    cells = [[name.replace("_", " ") for name in rows[0]]]
+    cells += [list(map(_spell, row.values())) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def _spell(value: object) -> str:

@@ -4,7 +4,15 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_output, add_reading_options, as_lines
+from meterpress.commands.shared import (
+    DATA,
+    Result,
+    add_output,
+    add_reading_options,
+    add_window,
+    as_lines,
+)
+from meterpress.flows.settings import CHOICES
 
 
 def sizes(text: str) -> tuple[int, ...]:
@@ -15,28 +23,37 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=DATA)
     add_output(parser, "MODEL", "the model file to write")
-    add("--kind", choices=["sae"], help="the kind of model (sae)")
+    add("--kind", choices=["sae", "bigru"], help="bigru: a classifier for the host alone (sae)")
     add("--labels", metavar="CSV", help="a table of meter, optionally start, and labels")
     add("--label", metavar="COLUMN", help="the column of --labels to learn")
-    add("--window", type=int, metavar="N", help="readings a frame (a day's; 256 under a minute)")
+    add_window(parser)
     add("--sketch-bytes", type=int, metavar="N", help="bytes a sketch, header included (16)")
     add("--resolution", type=float, metavar="R", help="what one count is worth (from the data)")
     add("--tag", type=int, metavar="N", help="0 to 63, carried in each frame (from the hash)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same model (0)")
-    add("--recipe", choices=["default", "paper"], help="paper: greedy sparse sigmoid layers")
-    add("--qat", choices=["brevitas", "qkeras"], help="where quantized layers train (brevitas)")
+    add("--recipe", choices=CHOICES["recipe"], help="paper: the published method")
+    add("--qat", choices=CHOICES["qat"], help="where quantized layers train (brevitas)")
     add("--hidden", type=sizes, metavar="N,N", help="the encoder's hidden layers (none)")
-    add("--activation", choices=["relu", "prelu", "sigmoid"], help="of hidden layers (relu)")
+    add("--activation", choices=CHOICES["activation"], help="of hidden layers (relu)")
     add("--weight-bits", type=int, metavar="N", help="2 to 8 (5)")
     add("--activation-bits", type=int, metavar="N", help="2 to 8 (8)")
     add("--latent-bits", type=int, metavar="N", help="1 to 8 (whatever measures best)")
-    add("--steps", type=int, metavar="N", help="training steps (3000)")
-    add("--holdout", type=float, metavar="SHARE", help="meters kept back for scoring (0.1)")
+    add("--steps", type=int, metavar="N", help="training steps (3000; bigru: at most 1000)")
+    add(
+        "--holdout",
+        type=float,
+        metavar="SHARE",
+        help="meters kept back for scoring (0.1; bigru: 0.2)",
+    )
     add("--like", metavar="MODEL", help="take this model's shape, to load into its hardware")
+    add("--cell", choices=CHOICES["cell"], help="bigru: the recurrent layer (bigru)")
+    add("--fill", choices=CHOICES["fill"], help="bigru: how gaps are filled, as in complete")
+    add("--balance", choices=CHOICES["balance"], help="bigru: for rare classes (borderline)")
+    add("--device", help="bigru: where to train, such as cuda (cpu)")
     add_reading_options(parser)
 
 
-def run(kind: str = "sae", **options: Any) -> Result:
+def run(**options: Any) -> Result:
     return meterpress.inspect(meterpress.train(**options)) | {"model": options["output"]}
 
 

@@ -1,0 +1,110 @@
+"""The networks of `BiGRUClassifier`. Stored classifiers depend on their layers and names."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+CELLS = {
+    "bigru": (nn.GRU, True),
+    "gru": (nn.GRU, False),
+    "bilstm": (nn.LSTM, True),
+    "lstm": (nn.LSTM, False),
+    "rnn": (nn.RNN, False),
+}
+_CHANNELS, _WIDTH, _KERNEL = 6, 32, 5
+_MOST_STEPS = 16
+
+
+class Standardise(nn.Module):
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("spread", torch.ones(size))
+
+    def fit(self, rows: Tensor) -> None:
+        """With a size of 1, over all the columns together."""
+        rows = rows.reshape(-1, len(self.mean))
+        spread = rows.std(dim=0, correction=0)
+        self.mean, self.spread = rows.mean(dim=0), torch.where(spread > 1e-6, spread, 1)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) / self.spread
+
+
+class Attentive(nn.Module):
+    """A recurrent layer, scaled dot-product attention over its states, and their mean."""
+
+    def __init__(self, cell: str, inputs: int, hidden: int) -> None:
+        super().__init__()
+        layer, both_ways = CELLS[cell]
+        self.size = hidden * (1 + both_ways)
+        self.recurrent = layer(inputs, hidden, batch_first=True, bidirectional=both_ways)
+        self.project = nn.Linear(self.size, 3 * self.size)
+
+    def forward(self, steps: Tensor) -> Tensor:
+        states = self.recurrent(steps)[0]
+        attended = scaled_dot_product_attention(*self.project(states)[:, None].chunk(3, dim=-1))
+        return (states + attended[:, 0]).mean(dim=1)
+
+
+class PublishedNetwork(nn.Module):
+    """One reading a step."""
+
+    def __init__(self, cell: str, hidden: int, length: int, classes: int) -> None:
+        super().__init__()
+        self.values = Standardise(length)
+        self.body = Attentive(cell, 1, hidden)
+        self.output = nn.Linear(self.body.size, classes)
+
+    def prepare(self, series: Tensor) -> None:
+        self.values.fit(series)
+
+    def forward(self, series: Tensor) -> Tensor:
+        return self.output(self.body(self.values(series)[:, :, None]))
+
+
+class ConvolutionalNetwork(nn.Module):
+    """Convolutions find local patterns, and leave the recurrent layer at most 16 steps."""
+
+    def __init__(self, cell: str, hidden: int, length: int, classes: int) -> None:
+        super().__init__()
+        self.level, self.level_by_slot = Standardise(1), Standardise(length)
+        self.front = _front_end(length)
+        self.body = Attentive(cell, _WIDTH, hidden)
+        self.output = nn.Sequential(nn.Dropout(0.2), nn.Linear(self.body.size + _WIDTH, classes))
+
+    def prepare(self, series: Tensor) -> None:
+        self.level.fit(series.asinh())
+        self.level_by_slot.fit(series.asinh())
+
+    def forward(self, series: Tensor) -> Tensor:
+        steps = self.front(self._channels(series)).transpose(1, 2)
+        return self.output(torch.cat([self.body(steps), steps.mean(dim=1)], dim=1))
+
+    def _channels(self, series: Tensor) -> Tensor:
+        level, low = series.asinh(), series.amin(dim=1, keepdim=True)
+        shape = (series - low) / (series.amax(dim=1, keepdim=True) - low + 1e-4)
+        angle = torch.arange(series.shape[1], device=series.device) * (math.tau / series.shape[1])
+        channels = [
+            *(self.level(level), self.level_by_slot(level).clamp(-6, 6), 3 * shape - 1),
+            level.diff(dim=1, prepend=level[:, :1]),
+            *(each.expand_as(series) for each in (angle.sin(), angle.cos())),
+        ]
+        return torch.stack(channels, dim=1)
+
+
+def _front_end(length: int) -> nn.Sequential:
+    strides = [1 if length <= 128 else 2 if length <= 512 else 4]
+    while (steps := length / math.prod(strides)) > _MOST_STEPS:
+        strides.append(4 if steps > 128 else 2)
+    layers: list[nn.Module] = []
+    for stride in strides:
+        inputs = _WIDTH if layers else _CHANNELS
+        convolution = nn.Conv1d(inputs, _WIDTH, _KERNEL, stride, _KERNEL // 2, bias=False)
+        layers += [convolution, nn.BatchNorm1d(_WIDTH), nn.ReLU()]
+    return nn.Sequential(*layers)

@@ -1,0 +1,45 @@
+"""The published ablation: the biGRU with and without gap filling and Borderline-SMOTE."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from meterpress.algos.labelling import KMeansLabeller
+from meterpress.flows.clustering import day_shapes
+from meterpress.flows.host_training import train_host_model
+from meterpress.flows.settings import HostSettings
+from meterpress.readings.days import Days
+
+CLIENTS, DAYS, CLASSES, TRAINED, LOST = 196, 14, 4, 0.7, 0.2
+CHAINS = {
+    "biGRU": ("zeros", "none"),
+    "with LATC": ("latc", "none"),
+    "with SMOTE": ("zeros", "borderline"),
+    "with both": ("latc", "borderline"),
+    "with SMOTE and the default filler": ("default", "borderline"),
+}
+
+
+def ablation(days: Days, by: str, recipe: str, seed: int) -> Iterator[tuple[str, float, float]]:
+    """Each chain's macro F1 and training time.
+
+    k-means labels the whole days, and a fifth of the readings are then lost. Labels by value are
+    tested on other days, as published; labels by shape on other clients.
+    """
+    random = np.random.default_rng(seed)
+    starts = days.keys["start"].rank("dense").to_numpy()
+    days = days[
+        np.isin(days.meters, random.permutation(days.meters.max() + 1)[:CLIENTS]) & (starts <= DAYS)
+    ]
+    rows = day_shapes(days.values) if by == "shape" else days.values
+    labels = KMeansLabeller(CLASSES, random_state=seed).fit(rows).labels_
+    held = random.random(len(days)) > TRAINED
+    held = held[days.meters] if by == "shape" else held
+    gappy = replace(days, values=np.where(random.random(rows.shape) < LOST, np.nan, days.values))
+    for name, (fill, balance) in CHAINS.items():
+        settings = HostSettings(recipe=recipe, fill=fill, balance=balance, seed=seed)
+        started = time.perf_counter()
+        model = train_host_model(gappy, labels, list(map(str, range(CLASSES))), held, settings)
+        yield name, model.training["held_out"]["macro_f1"], time.perf_counter() - started

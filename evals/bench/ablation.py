@@ -1,0 +1,25 @@
+"""The published ablation, on a folder's readings.parquet."""
+
+from meterpress.evals.ablation import ablation
+from meterpress.evals.bench.harness import Workspace, print_table
+from meterpress.readings.days import day_grid, to_days
+from meterpress.readings.table import read_table
+
+
+def report(space: Workspace) -> None:
+    if not (path := space.data / "hidden.parquet").exists():
+        return
+    table = read_table(path.with_name("readings.parquet"))
+    days = to_days(table, day_grid(table))
+    print_table(
+        "Macro F1, and seconds to train and score",
+        (
+            {"Labels": by, "Recipe": recipe}
+            | {
+                name: f"{f1:.3f} ({seconds:.0f})"
+                for name, f1, seconds in ablation(days, by, recipe, 0)
+            }
+            for by in ("value", "shape")
+            for recipe in ("paper", "default")
+        ),
+    )

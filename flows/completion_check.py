@@ -1,0 +1,94 @@
+"""The `complete --check` job: hide known readings, and measure how well they come back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from meterpress.algos.gaps import Floats
+from meterpress.flows.blocks import Calendar, Integers
+from meterpress.flows.completion import read_with_marker
+from meterpress.flows.filling import Filling
+from meterpress.readings.columns import Source
+from meterpress.readings.days import Days, day_grid, to_days
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.stamps import spell_interval
+
+_SHARE_A_LENGTH = 0.015
+_MOST_READINGS = 4_000_000
+
+
+def check_completion(
+    data: Source,
+    *,
+    method: str = "default",
+    missing: float | None = None,
+    window: int | None = None,
+    seed: int = 0,
+    timezone: str | None = None,
+) -> dict[str, Any]:
+    """Mean absolute errors in the readings' unit, by the length of the gap."""
+    table, random = read_with_marker(data, timezone, missing), np.random.default_rng(seed)
+    days = to_days(table, day_grid(table, window))
+    meters, length = days.meters, days.grid.length
+    days = days[meters <= meters[: _MOST_READINGS // length][-1]]
+    whole = Calendar(days)
+    windows, places = np.nonzero(~np.isnan(days.values))
+    # Each reading's place in all the meters' series, end to end with a day between them.
+    span = (int(whole.numbers.max()) + 2) * length
+    keys = whole.meters[windows] * span + whole.numbers[windows] * length + places
+    lengths = sorted({1, *(max(length * hours // 24, 1) for hours in (1, 4, 12, 24, 72))})
+    gap = _hide(keys, lengths, random)
+    if not (hidden := gap > 0).any():
+        raise MeterpressError(f"{table.source} has too few readings in a row to hide any")
+
+    truth, values = days.values[windows, places], days.values.copy()
+    values[windows[hidden], places[hidden]] = np.nan
+    guesses, used = _estimates(replace(days, values=values), keys[hidden], span, method, seed)
+    errors = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
+    by_gap = [
+        {"gap": spell_interval(size * days.grid.interval), "readings": int(chosen.sum())}
+        | {
+            name: float(np.abs(each - truth[hidden])[chosen].mean())
+            for name, each in errors.items()
+        }
+        for size in lengths
+        if (chosen := gap[hidden] == size).any()
+    ]
+    return {"method": used, "check": by_gap}
+
+
+def _hide(keys: Integers, lengths: list[int], random: np.random.Generator) -> Integers:
+    """The length of the new gap that each reading is in, or 0. A gap has readings on both sides."""
+    gap = np.zeros(len(keys), np.int64)
+    for size in reversed([each for each in lengths if 10 * each <= len(keys) + 2]):
+        count = max(round(_SHARE_A_LENGTH * len(keys) / size), 1)
+        for start in random.integers(1, len(keys) - size, count).tolist():
+            unbroken = keys[start + size] - keys[start - 1] == size + 1
+            if unbroken and not gap[start - 1 : start + size + 1].any():
+                gap[start : start + size] = size
+    return gap
+
+
+def _estimates(days: Days, keys: Integers, span: int, method: str, seed: int) -> tuple[Floats, str]:
+    calendar, length = Calendar(days), days.grid.length
+
+    def wanted(block: Any) -> Any:
+        slots = block.first * length + np.arange(block.readings.shape[1])
+        return np.isin(block.meters[:, None] * span + slots, keys)
+
+    guesses, filling = np.full(len(keys), np.nan), Filling(calendar, wanted, method, seed)
+    for meters, slots, estimates in filling:
+        guesses[np.searchsorted(keys, meters * span + slots)] = estimates
+    return guesses, filling.method
+
+
+def _interpolations(keys: Integers, truth: Floats, hidden: Any, span: int) -> dict[str, Floats]:
+    splines = []
+    for own in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys // span)) + 1):
+        if len(asked := own[hidden[own]]):
+            kept = own[~hidden[own]]
+            splines.append(CubicSpline(keys[kept], truth[kept])(keys[asked]))
+    linear = np.interp(keys[hidden], keys[~hidden], truth[~hidden])
+    return {"linear": linear, "spline": np.concatenate(splines)}

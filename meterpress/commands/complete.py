@@ -1,0 +1,37 @@
+"""Fill the gaps in readings with flagged estimates."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import meterpress
+from meterpress.commands.shared import DATA, Result, add_timezone, add_window, as_lines
+from meterpress.readings.errors import MeterpressError
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=DATA)
+    add("-o", "--output", metavar="TABLE", help="a .csv or .parquet file")
+    add("--check", action="store_true", help="hide known readings, and report the error")
+    add("--method", choices=["default", "latc", "linear"], help="latc: as published")
+    add("--missing", type=float, metavar="VALUE", help="a value that marks a missing reading")
+    add("--empty-days", action="store_true", help="also fill days that every meter lacks")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same estimates (0)")
+    add_window(parser)
+    add_timezone(parser)
+
+
+def run(
+    output: str | None = None, check: bool = False, empty_days: bool = False, **options: Any
+) -> Result:
+    if output is None and not check:
+        raise MeterpressError("name the table to write with -o, or pass --check")
+    result = (
+        {}
+        if output is None
+        else meterpress.complete_to(output=output, empty_days=empty_days, **options)
+    )
+    return (meterpress.check_completion(**options) if check else {}) | result
+
+
+describe = as_lines
