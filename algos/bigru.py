@@ -27,8 +27,8 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
     """Classifies rows of 4 to thousands of readings, with no gaps.
 
     `recipe="paper"` is one recurrent network with attention. The default is `members` of them, each
-    behind convolutions and beside a forest and a linear model; `shares_` mixes the three as held-out
-    rows suggest. `cell` may also be gru, bilstm, lstm or rnn.
+    behind convolutions and beside a forest and a linear model; `shares_` mixes the three as
+    held-out rows suggest. `cell` may also be gru, bilstm, lstm or rnn.
 
     Each network holds out a sixth of the rows, or of the `groups`, to stop early. A `balancer`
     sees only the rest; `balancer_` is the first network's. Rows are shifted and scaled in training

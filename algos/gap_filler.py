@@ -49,7 +49,7 @@ class GapFiller(TransformerMixin, BaseEstimator):
         return self.fill(*self._prepared(X, reset=False))[:, : self.n_features_in_]
 
     def fit_blocks(self, blocks: Sequence[tuple[Floats, Mask]]) -> Self:
-        """Learn from several matrices of whole periods, each with the cells that it wants filled."""
+        """Learn from several matrices of whole periods, each with its wanted cells."""
         random = np.random.default_rng(self.random_state)
         usable = [each for each in blocks if each[1].any() and self._is_enough(each[0])]
         wanted = sum(int(cells.sum()) for _, cells in usable)
@@ -74,7 +74,7 @@ class GapFiller(TransformerMixin, BaseEstimator):
         return self
 
     def fill(self, readings: Floats, wanted: Mask) -> Floats:
-        """`readings`, of whole periods, with an estimate in each wanted cell of a meter that has any."""
+        """Estimate the wanted cells of whole periods, for each meter that has a reading."""
         filled, rows = readings.copy(), ~np.isnan(readings).all(axis=1)
         own, cells = readings[rows], wanted[rows]
         if self.trees_ is None or not cells.any():
@@ -128,7 +128,7 @@ class GapFiller(TransformerMixin, BaseEstimator):
 
 
 def _levels(readings: Floats) -> tuple[Floats, Floats]:
-    """Each meter on one scale, and those scales. The rounding hides float noise from a change of unit."""
+    """Each meter on one scale, and those scales. Rounding hides the noise of a change of unit."""
     scales = _KNEE * np.nanmean(np.abs(readings), axis=1)
     scales[scales == 0] = 1
     return np.arcsinh(readings / scales[:, None]).astype(np.float32).astype(float), scales

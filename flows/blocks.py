@@ -15,7 +15,7 @@ _MOST_METERS, _MOST_CELLS = 400, 1 << 20
 
 @dataclass(frozen=True)
 class Block:
-    """Its meters' readings from day `first` on. It answers for the days `own`; the rest is context."""
+    """Its meters' readings from day `first` on. Days other than its `own` are context."""
 
     meters: Integers
     first: int

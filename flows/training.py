@@ -36,7 +36,7 @@ def train(
     timezone: str | None = None,
     **options: Any,
 ) -> AnyModel:
-    """Train a model, and save it if `output` is given. docs/commands.md lists each kind's options."""
+    """Train a model, and save it if `output` is given. docs/commands.md has the options."""
     if (labels is None) != (label is None):
         raise MeterpressError("--labels names the file and --label its column; give both")
     if kind not in _KINDS:

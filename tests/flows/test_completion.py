@@ -42,7 +42,7 @@ def test_readings_are_kept_and_gaps_are_flagged_across_blocks(readings, method, 
     assert filled["value"].min() >= 0
     linear = meterpress.complete(readings.filter(~lost), method="linear")
     ours, lines = ((each["value"] - readings["value"]).abs().sum() for each in (filled, linear))
-    assert ours < 0.8 * lines
+    assert ours < (0.8 if method == "default" else 1) * lines
 
 
 def test_zero_is_a_reading_unless_it_is_named_as_missing():

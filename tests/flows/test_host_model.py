@@ -29,7 +29,9 @@ def folder(tmp_path_factory):
 
 def agreement(folder, table):
     labels = pl.read_csv(folder / "labels.csv", try_parse_dates=True)
-    both = table.join(labels, ["meter", "start"])
+    both = table.with_columns(pl.col("start").dt.convert_time_zone("UTC")).join(
+        labels, ["meter", "start"]
+    )
     assert len(both) == len(labels)
     return (both["label"] == both["label_right"]).mean()
 
