@@ -53,8 +53,9 @@ class SketchNetwork(nn.Module):
     The decoder's `branches` add up to an outline. The `refiner`, one tiny network that slides along
     it, corrects each reading from its neighbours, which it learns from every slot at once.
 
-    Shapes enter through `curve`, a table of 256 values. `gain` takes the encoder's output to level
-    numbers. A latent that does not fit the frame is replaced by its `fill`.
+    Shapes enter through `curve`, a table of 256 values. `gain` and `offset` take the encoder's
+    output to level numbers. A latent that does not fit the frame is replaced by its `fill`. With
+    `absolute` set, it trains on the absolute error.
     """
 
     curve: Tensor
@@ -62,11 +63,17 @@ class SketchNetwork(nn.Module):
     fill: Tensor
 
     def __init__(
-        self, curve: ArrayLike, encoder: nn.Module, levels: ArrayLike, gain: float = 1
+        self,
+        curve: ArrayLike,
+        encoder: nn.Module,
+        levels: ArrayLike,
+        gain: float = 1,
+        offset: int = 0,
     ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.gain = gain
+        self.gain, self.offset = gain, offset
+        self.absolute = False
         self.groups = Groups.of(levels)
         self.register_buffer("curve", as_tensor(curve))
         self.register_buffer("levels", as_tensor(levels))
@@ -79,7 +86,7 @@ class SketchNetwork(nn.Module):
         return torch.from_numpy(self.curve.numpy().take(batch.shapes))
 
     def latents(self, batch: Examples) -> Tensor:
-        exact = self.encoder(self.encoder_inputs(batch)) * self.gain
+        exact = self.encoder(self.encoder_inputs(batch)) * self.gain + self.offset
         top = self.levels - 1
         rounded = exact.detach().round().clamp(min=0).minimum(top)
         if exact.requires_grad:
@@ -126,11 +133,13 @@ class SketchNetwork(nn.Module):
         hidden = torch.addmm(first.bias[:, None], first.weight, around).relu_()
         return outline + (second.weight @ hidden).view_as(outline) + second.bias
 
-    def squared_error(self, batch: Examples) -> Tensor:
-        """As a share of each window's range. The mean is left out: the total mends it."""
+    def errors(self, batch: Examples) -> Tensor:
+        """As shares of each window's range. The mean is left out: the total mends it."""
         error = self.decode(self.latents(batch), batch) - batch.fractions()
-        error = error - error.mean(dim=1, keepdim=True)
-        return (error.square().mean(dim=1) * torch.from_numpy(batch.weight).square()).mean()
+        return (error - error.mean(dim=1, keepdim=True)) * torch.from_numpy(batch.weight)[:, None]
+
+    def squared_error(self, batch: Examples) -> Tensor:
+        return self.errors(batch).square().mean()
 
     def cross_entropy(self, batch: Examples) -> Tensor:
         assert self.head is not None
@@ -148,6 +157,7 @@ class Schedule:
     head: float = 1e-2
     encoder_share: float = 1.0
     label_weight: float = 0.01
+    batch: int = BATCH
 
 
 def train(
@@ -185,7 +195,8 @@ def train(
     for step in trange(schedule.steps, desc=name, leave=False, disable=None):
         if step == encoder_steps:
             network.encoder.requires_grad_(False)
-        error = network.squared_error(examples.draw(BATCH))
+        errors = network.errors(examples.draw(schedule.batch))
+        error = errors.abs().mean() if network.absolute else errors.square().mean()
         mistakes = torch.zeros(())
         if labelled is not None and step % LABELLED_EVERY == 0:
             mistakes = LABELLED_EVERY * network.cross_entropy(labelled.draw(BATCH))

@@ -14,7 +14,7 @@ GAIN_BITS = 2
 LARGEST_SKETCH = 255
 LARGEST_TOTAL_EXTRA = 15
 
-# Everything before the total.
+# Everything before the total, but for the section.
 SHORT_BITS = KIND_BITS + TAG_BITS + FORM_BITS + GAIN_BITS
 LONG_BITS = SHORT_BITS + 1 + 2 * MAGNITUDE_BITS
 
@@ -23,9 +23,9 @@ def widest_total(length: int) -> int:
     return 32 + (length - 1).bit_length()
 
 
-def smallest_sketch(length: int) -> int:
+def smallest_sketch(length: int, section_bits: int = 0) -> int:
     """Bytes that hold the header of any window."""
-    return -(-(LONG_BITS + widest_total(length)) // 8)
+    return -(-(LONG_BITS + section_bits + widest_total(length)) // 8)
 
 
 def mask_bytes(length: int) -> int:
@@ -41,15 +41,17 @@ def is_short(framing: Framing, header: Header) -> NDArray[np.bool_]:
 def room(framing: Framing, header: Header) -> NDArray[np.int64]:
     """Bits left for latents."""
     short = SHORT_BITS + header.exponent + framing.total_extra
-    return 8 * framing.size - np.where(
-        is_short(framing, header), short, LONG_BITS + header.total_bits
+    return (
+        8 * framing.size
+        - framing.section_bits
+        - np.where(is_short(framing, header), short, LONG_BITS + header.total_bits)
     )
 
 
-def best_framing(size: int, header: Header) -> Framing:
+def best_framing(size: int, header: Header, section_bits: int = 0) -> Framing:
     """The short form that leaves these windows the most room."""
     options = (
-        Framing(size, first, extra)
+        Framing(size, first, extra, section_bits)
         for first in range(1, 33 - LONG_FORM + 1)
         for extra in range(LARGEST_TOTAL_EXTRA + 1)
     )

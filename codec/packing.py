@@ -34,11 +34,15 @@ class Fields:
     header: Header
     latents: Bytes
     missing: NDArray[np.bool_]
+    section: NDArray[np.int64]
+
+    def __getitem__(self, rows: slice | Integers) -> "Fields":
+        header = Header(*(each[rows] for each in vars(self.header).values()))
+        return Fields(header, self.latents[rows], self.missing[rows], self.section[rows])
 
 
 def pack(model: Model, fields: Fields) -> Frames:
-    sketch, header = model.sketch, fields.header
-    framing, groups = sketch.framing, sketch.groups
+    framing, header = model.sketch.framing, fields.header
     gaps = np.count_nonzero(fields.missing, axis=1) > 0
     sizes = framing.size + gaps * mask_bytes(model.grid.length)
     frames = Frames.from_sizes(np.zeros(sizes.sum(), np.uint8), sizes)
@@ -48,26 +52,33 @@ def pack(model: Model, fields: Fields) -> Frames:
         np.where(short, header.exponent - framing.first_exponent, LONG_FORM),
         np.where(short, header.exponent + framing.total_extra, header.total_bits),
         header.total, header.exponent, header.gain, header.negative,
-        fields.latents, sketch.levels, groups.opens, groups.width, groups.end, fields.missing,
+        fields.section, framing.section_bits, fields.latents, _layouts(model), fields.missing,
     )  # fmt: skip
     return frames
 
 
 def unpack(model: Model, frames: Frames) -> Fields:
     """Raises `BadFrame` for the first frame that this model's encoder cannot have made."""
-    sketch, length = model.sketch, model.grid.length
-    framing, groups = sketch.framing, sketch.groups
-    numbers = np.zeros((4, len(frames)), np.int64)
-    latents = np.tile(sketch.fill.astype(np.uint8), (len(frames), 1))
+    framing, length = model.sketch.framing, model.grid.length
+    numbers = np.zeros((5, len(frames)), np.int64)
+    latents = np.empty((len(frames), len(model.sketch.levels)), np.uint8)
     missing = np.zeros((len(frames), length), np.bool_)
     fault, row = _unpack(
         frames.data, frames.offsets, framing.size, model.tag,
         framing.first_exponent, framing.total_extra, widest_total(length),
-        numbers, latents, sketch.levels, groups.opens, groups.width, groups.end, missing,
+        framing.section_bits, mask_bytes(length), numbers, latents, _layouts(model), missing,
     )  # fmt: skip
     if fault:
         raise BadFrame(row, _explain(fault, frames[row], model))
-    return Fields(Header(numbers[0], numbers[1], numbers[2], numbers[3] != 0), latents, missing)
+    header = Header(numbers[0], numbers[1], numbers[2], numbers[3] != 0)
+    return Fields(header, latents, missing, numbers[4])
+
+
+def _layouts(model: Model) -> Integers:
+    """For each section: its latents' levels, fill, and the three rows of its groups."""
+    return np.array(
+        [[n.levels, n.fill, *vars(n.groups).values()] for n in model.sections], np.int64
+    )
 
 
 def _explain(fault: int, frame: bytes, model: Model) -> str:
@@ -111,14 +122,16 @@ def _get(data: Bytes, position: int, width: int) -> tuple[int, int]:
 def _pack(
     data: Bytes, offsets: Integers, size: int, tag: int, form: Integers, total_width: Integers,
     total: Integers, exponent: Integers, gain: Integers, negative: NDArray[np.bool_],
-    latents: Bytes, levels: Integers, opens: NDArray[np.bool_], width: Integers, end: Integers,
+    section: Integers, section_bits: int, latents: Bytes, layouts: Integers,
     missing: NDArray[np.bool_],
 ) -> None:  # fmt: skip
     for row in range(len(total)):
+        levels, _, opens, width, end = layouts[section[row]]
         stop = 8 * (offsets[row] + size)
         gaps = stop < 8 * offsets[row + 1]
         at = _put(data, 8 * offsets[row], SKETCH_WITH_GAPS if gaps else SKETCH, KIND_BITS)
         at = _put(data, at, tag, TAG_BITS)
+        at = _put(data, at, section[row], section_bits)
         at = _put(data, at, form[row], FORM_BITS)
         at = _put(data, at, gain[row] - GAINS[0], GAIN_BITS)
         if form[row] == LONG_FORM:
@@ -141,8 +154,8 @@ def _pack(
 @numba.njit(cache=True, nogil=True)
 def _unpack(
     data: Bytes, offsets: Integers, size: int, tag: int, first_exponent: int, total_extra: int,
-    widest: int, numbers: Integers, latents: Bytes, levels: Integers, opens: NDArray[np.bool_],
-    width: Integers, end: Integers, missing: NDArray[np.bool_],
+    widest: int, section_bits: int, mask_size: int, numbers: Integers, latents: Bytes,
+    layouts: Integers, missing: NDArray[np.bool_],
 ) -> tuple[int, int]:  # fmt: skip
     length = missing.shape[1]
     for row in range(len(latents)):
@@ -154,10 +167,14 @@ def _unpack(
             return _KIND, row
         if frame_tag != tag:
             return _TAG, row
-        if offsets[row + 1] - offsets[row] != size + kind * ((length + 7) // 8):
+        if offsets[row + 1] - offsets[row] != size + kind * mask_size:
             return _SIZE, row
         stop = 8 * (offsets[row] + size)
 
+        numbers[4, row], at = _get(data, at, section_bits)
+        if numbers[4, row] >= len(layouts):
+            return _FIELD, row
+        levels, fill, opens, width, end = layouts[numbers[4, row]]
         form, at = _get(data, at, FORM_BITS)
         gain, at = _get(data, at, GAIN_BITS)
         negative, exponent = 0, first_exponent + form
@@ -177,6 +194,8 @@ def _unpack(
         numbers[2, row], numbers[3, row] = gain + GAINS[0], negative
 
         kept = np.searchsorted(end, stop - at, side="right")
+        for index in range(kept, len(fill)):
+            latents[row, index] = fill[index]
         first = 0
         for index in range(kept):
             if index + 1 == kept or opens[index + 1]:

@@ -1,5 +1,8 @@
 """The reference encoder, decoder and classifier of sketch frames."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -9,7 +12,8 @@ from meterpress.codec.decoder import decode_shapes
 from meterpress.codec.frames import BadFrame, Frames
 from meterpress.codec.packing import Fields, pack, unpack
 from meterpress.codec.restore import restore
-from meterpress.quant.model import Model
+from meterpress.quant.gate import section_of
+from meterpress.quant.model import Model, Sketch
 from meterpress.quant.normaliser import normalise
 from meterpress.readings.errors import MeterpressError
 
@@ -33,7 +37,9 @@ def decode(model: Model, frames: Frames) -> tuple[NDArray[np.int64], Mask]:
 
     def work(rows: slice) -> None:
         fields = _unpack(model, frames, rows)
-        shapes = decode_shapes(model.sketch, fields)
+        shapes = np.empty(fields.missing.shape, np.int32)
+        for sketch, own in by_section(model, fields.section):
+            shapes[own] = decode_shapes(sketch, fields[own])
         counts[rows], missing[rows] = restore(shapes, fields.header, fields.missing), fields.missing
 
     in_blocks(work, *counts.shape)
@@ -53,12 +59,23 @@ def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[n
 
 
 def sketch_fields(model: Model, counts: NDArray[np.integer], missing: Mask) -> Fields:
-    sketch = model.sketch
     shapes, header = normalise(counts, missing)
-    capped = np.minimum(sketch.encoder(sketch.curve.take(shapes)), sketch.levels - 1)
-    kept = sketch.groups.fitting(headers.room(sketch.framing, header))
-    sent = np.arange(len(sketch.levels)) < kept[:, None]
-    return Fields(header, np.where(sent, capped, sketch.fill).astype(np.uint8), missing)
+    section, room = section_of(shapes, model.thresholds), headers.room(model.sketch.framing, header)
+    latents = np.empty((len(shapes), len(model.sketch.levels)), np.uint8)
+    for sketch, own in by_section(model, section):
+        outputs = sketch.encoder(sketch.curve.take(shapes[own])) - sketch.encoder.output.low
+        sent = np.arange(len(sketch.levels)) < sketch.groups.fitting(room[own])[:, None]
+        latents[own] = np.where(sent, np.minimum(outputs, sketch.levels - 1), sketch.fill)
+    return Fields(header, latents, missing, section)
+
+
+def by_section(model: Model, section: NDArray[np.int64]) -> Iterator[tuple[Sketch, Any]]:
+    """Each section that has rows, and their index."""
+    for number, sketch in enumerate(model.sections):
+        if not model.thresholds:
+            yield sketch, slice(None)
+        elif len(rows := np.flatnonzero(section == number)):
+            yield sketch, rows
 
 
 def classifier_inputs(fields: Fields) -> NDArray[np.int16]:

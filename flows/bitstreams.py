@@ -60,6 +60,11 @@ def bitstream(
         choose_options(backend, chosen),
         load_meter_model(model),
     )
+    if backend == "hls4ml" and loaded.thresholds:
+        raise MeterpressError(
+            "--backend hls4ml takes a model of one section; generate --target hls4ml writes each "
+            "section's encoder"
+        )
     if board == pynq.NAME:
         return _for_pynq(loaded, backend, options, Path(output))
     if board not in boards:

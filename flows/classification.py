@@ -1,5 +1,7 @@
 """The `classify` job."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -7,15 +9,15 @@ from numpy.typing import NDArray
 from meterpress.codec import sketch as sketches
 from meterpress.codec.archive import is_archive
 from meterpress.codec.frames import BadFrame
-from meterpress.flows.coding import decompress, encode_windows, open_archive, read_windows
+from meterpress.flows.coding import decompress, encode_windows, open_archive
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.softmax import PROBABILITY
 from meterpress.quant.storage import AnyModel, load_model
 from meterpress.readings.columns import Source, name_of
 from meterpress.readings.days import to_days
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.table import read_table
 from meterpress.readings.writer import check_extension, write_table
 
 Opinion = tuple[pl.DataFrame, list[str], NDArray[np.integer], NDArray[np.floating]]
@@ -28,8 +30,7 @@ def classify(
     output: PathLike | None = None,
     *,
     per_meter: bool = False,
-    timezone: str | None = None,
-    round: bool = False,
+    **reading: Any,
 ) -> pl.DataFrame:
     """The label of each window of readings or of an archive.
 
@@ -40,9 +41,9 @@ def classify(
     check_output(output, data, model)
     loaded = None if model is None else load_model(model)
     if isinstance(loaded, HostModel):
-        keys, classes, codes, shares = _on_the_host(data, loaded, timezone)
+        keys, classes, codes, shares = _on_the_host(data, loaded, Reading(**reading))
     else:
-        keys, classes, codes, shares = _as_the_meter(data, loaded, timezone, round)
+        keys, classes, codes, shares = _as_the_meter(data, loaded, Reading(**reading))
     if per_meter:
         means = (
             keys.with_columns(pl.DataFrame(shares))
@@ -59,13 +60,13 @@ def classify(
     return table
 
 
-def _as_the_meter(data: Source, model: Model | None, timezone: str | None, round: bool) -> Opinion:
+def _as_the_meter(data: Source, model: Model | None, reading: Reading) -> Opinion:
     if is_archive(data):
         archive = open_archive(data, model)
     elif model is None:
         raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
     else:
-        archive = encode_windows(model, read_windows(data, model, timezone, round))
+        archive = encode_windows(model, reading.windows(data, model.grid))
     try:
         codes, levels = sketches.classify(archive.model, archive.frames)
     except BadFrame as bad:
@@ -75,9 +76,9 @@ def _as_the_meter(data: Source, model: Model | None, timezone: str | None, round
     return archive.keys, classes, codes, levels / (1 << PROBABILITY.frac)
 
 
-def _on_the_host(data: Source, model: HostModel, timezone: str | None) -> Opinion:
+def _on_the_host(data: Source, model: HostModel, reading: Reading) -> Opinion:
     from meterpress.flows.host_training import probabilities
 
-    days = to_days(read_table(decompress(data) if is_archive(data) else data, timezone), model.grid)
+    days = to_days(reading.table(decompress(data) if is_archive(data) else data), model.grid)
     shares = probabilities(model, days).astype(float).round(6)
     return days.keys, model.network["classes"], shares.argmax(axis=1), shares

@@ -12,9 +12,9 @@ from meterpress.quant.softmax import MOST_CLASSES
 from meterpress.readings.columns import Source
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file
 from meterpress.readings.stamps import SECOND
-from meterpress.readings.table import read_table
 from meterpress.readings.writer import check_extension, write_table
 
 MEASURES = {"shape": "share of the day's largest reading", "value": "reading"}
@@ -31,7 +31,7 @@ def cluster(
     plot: PathLike | None = None,
     window: int | None = None,
     seed: int = 0,
-    timezone: str | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Write `meter`, `start` and `label` for the days near each centre, and plot the centres."""
     from meterpress.algos.labelling import KMeansLabeller
@@ -46,7 +46,7 @@ def cluster(
         )
     check_output(output, data)
     check_output(plot, data)
-    table = read_table(data, timezone)
+    table = Reading(**reading).table(data)
     given = to_days(table, day_grid(table, window))
     days = fill_days(given, "default", seed)[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
     rows = day_shapes(days.values) if by == "shape" else days.values

@@ -16,16 +16,13 @@ from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.columns import Source, is_parquet, name_of
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import to_windows
+from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.table import Table, read_table
+from meterpress.readings.table import Table
 from meterpress.readings.windows import Windows
 from meterpress.readings.writer import check_extension, write_table
 
 _READINGS_A_PART = 1 << 21
-
-
-def read_windows(data: Source, model: Model, timezone: str | None, round: bool) -> Windows:
-    return to_windows(read_table(data, timezone), model.grid, round_values=round)
 
 
 def compress(
@@ -34,8 +31,7 @@ def compress(
     output: PathLike,
     *,
     sketch: bool = False,
-    timezone: str | None = None,
-    round: bool = False,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Write an archive of one frame a window. Sketches are lossy, so `sketch` must ask for them."""
     if not sketch:
@@ -44,8 +40,8 @@ def compress(
             "readings; pass --sketch to accept that"
         )
     check_output(output, data, model)
-    loaded, table = load_meter_model(model), read_table(data, timezone)
-    windows = to_windows(table, loaded.grid, round_values=round)
+    loaded, table = load_meter_model(model), Reading(**reading).table(data)
+    windows = to_windows(table, loaded.grid, round_values=Reading(**reading).round)
     archive = encode_windows(loaded, windows)
     write_archive(archive, output)
     return {**count_readings(table, windows), **summarise(archive), "archive": str(output)}

@@ -1,7 +1,6 @@
 """The `complete` job: a table's gaps filled with flagged estimates."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from meterpress.flows.filling import Filling
 from meterpress.readings.columns import Source
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressWarning, some
+from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.stamps import spell, to_stamps
-from meterpress.readings.table import Table, read_table
+from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
 _DIGITS = 6
@@ -35,24 +35,16 @@ def complete_to(data: Source, output: PathLike, **options: Any) -> dict[str, Any
     return summary | {"table": str(output)}
 
 
-def read_with_marker(data: Source, timezone: str | None, missing: float | None) -> Table:
-    table = read_table(data, timezone)
-    if missing is None:
-        return table
-    return replace(table, rows=table.rows.with_columns(pl.col("value").replace(missing, None)))
-
-
 def _complete(
     data: Source,
     *,
     method: str = "default",
-    missing: float | None = None,
     empty_days: bool = False,
     window: int | None = None,
     seed: int = 0,
-    timezone: str | None = None,
+    **reading: Any,
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    table = read_with_marker(data, timezone, missing)
+    table = Reading(**reading).table(data)
     days = to_days(table, day_grid(table, window))
     calendar, length = Calendar(days), days.grid.length
     ids = days.keys["meter"].unique(maintain_order=True)

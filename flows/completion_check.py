@@ -8,11 +8,11 @@ from scipy.interpolate import CubicSpline
 
 from meterpress.algos.gaps import Floats
 from meterpress.flows.blocks import Calendar, Integers
-from meterpress.flows.completion import read_with_marker
 from meterpress.flows.filling import Filling
 from meterpress.readings.columns import Source
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.options import Reading
 from meterpress.readings.stamps import spell_interval
 
 _SHARE_A_LENGTH = 0.015
@@ -23,13 +23,12 @@ def check_completion(
     data: Source,
     *,
     method: str = "default",
-    missing: float | None = None,
     window: int | None = None,
     seed: int = 0,
-    timezone: str | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Mean absolute errors in the readings' unit, by the length of the gap."""
-    table, random = read_with_marker(data, timezone, missing), np.random.default_rng(seed)
+    table, random = Reading(**reading).table(data), np.random.default_rng(seed)
     days = to_days(table, day_grid(table, window))
     meters, length = days.meters, days.grid.length
     days = days[meters <= meters[: _MOST_READINGS // length][-1]]

@@ -49,12 +49,8 @@ def fit_model(
 
 def fit_floats(windows: Windows, labels: NDArray[np.int64] | None, settings: Settings) -> FloatFit:
     length, random = windows.grid.length, np.random.default_rng(settings.seed)
-    if not smallest_sketch(length) <= settings.sketch_bytes <= LARGEST_SKETCH:
-        raise MeterpressError(
-            f"--sketch-bytes must be from {smallest_sketch(length)}, which holds any window's "
-            f"total, to {LARGEST_SKETCH}"
-        )
-    shaped = windows[_useful(windows)]
+    check_size(settings.sketch_bytes, length)
+    shaped = windows[useful(windows)]
     some = shaped[random.permutation(len(shaped))[:_MOST_FOR_FRAMING]]
     framing = best_framing(settings.sketch_bytes, normalise(some.counts, some.missing)[1])
     count = max(settings.steps * BATCH // 4, 8000)
@@ -85,7 +81,15 @@ def fit_integers(fit: FloatFit, grid: Grid, classes: Sequence[str], settings: Se
     return replace(model, training={"settings": asdict(settings)})
 
 
-def _useful(windows: Windows) -> NDArray[np.bool_]:
+def check_size(size: int, length: int, section_bits: int = 0) -> None:
+    if not (smallest := smallest_sketch(length, section_bits)) <= size <= LARGEST_SKETCH:
+        raise MeterpressError(
+            f"--sketch-bytes must be from {smallest}, which holds any window's total, "
+            f"to {LARGEST_SKETCH}"
+        )
+
+
+def useful(windows: Windows) -> NDArray[np.bool_]:
     """Windows with a shape to learn, and of those the mostly complete ones if there are any."""
     shaped = normalise(windows.counts, windows.missing)[1].exponent > 0
     if not shaped.any():

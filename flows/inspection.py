@@ -11,12 +11,12 @@ from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel, load_model, model_hash
 from meterpress.readings.columns import Source
 from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.options import Reading
 from meterpress.readings.stamps import spell_interval
-from meterpress.readings.table import read_table
 from meterpress.readings.windows import Grid
 
 
-def inspect(source: Source | AnyModel, *, timezone: str | None = None) -> dict[str, Any]:
+def inspect(source: Source | AnyModel, **reading: Any) -> dict[str, Any]:
     if isinstance(source, AnyModel):
         return describe_model(source)
     if isinstance(source, str | Path) and _is_model(Path(source)):
@@ -31,7 +31,7 @@ def inspect(source: Source | AnyModel, *, timezone: str | None = None) -> dict[s
             **span,
             "model": describe_model(archive.model),
         }
-    table = read_table(source, timezone)
+    table = Reading(**reading).table(source)
     windows = to_windows(table, infer_grid(table), round_values=True)
     return {
         "kind": "readings",
@@ -68,6 +68,14 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
             f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)
         ],
         **networks,
+        "sections": [
+            {
+                "from_roughness": threshold,
+                "latents": n.slider.segments if n.slider else len(n.levels),
+            }
+            for threshold, n in zip((0, *model.thresholds), model.sections, strict=True)
+            if model.thresholds
+        ],
         "classes": list(model.classifier.classes) if model.classifier else [],
         "training_windows": model.training.get("windows"),
         "labelled_training_meters": model.training.get("labelled_meters"),

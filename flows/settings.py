@@ -11,6 +11,8 @@ _RANGES = {
     "weight_bits": (2, 8),
     "activation_bits": (2, 8),
     "latent_bits": (1, 8),
+    "sections": (1, 9),
+    "smooth": (1, 64),
     "steps": (10, 10**6),
     "holdout": (0, 0.5),
     "tag": (0, 63),
@@ -20,6 +22,7 @@ CHOICES = {
     "recipe": ("default", "paper"),
     "qat": ("brevitas", "qkeras"),
     "activation": ("relu", "prelu", "sigmoid"),
+    "variant": ("segments", "vanilla", "sparse", "variational", "convolutional"),
     "cell": ("bigru", "gru", "bilstm", "lstm", "rnn"),
     "fill": ("default", "latc", "linear", "zeros"),
     "balance": ("borderline", "smote", "adasyn", "none"),
@@ -52,6 +55,34 @@ class HostSettings:
 
     def __post_init__(self) -> None:
         _check(self)
+
+
+@dataclass(frozen=True)
+class SelectiveSettings:
+    """Of an fs-ae model. The recipe chooses the `variant` and the `sections` that are None."""
+
+    sketch_bytes: int = 58
+    recipe: str = "default"
+    variant: str | None = None
+    sections: int | None = None
+    smooth: int = 1
+    qat: str = "brevitas"
+    weight_bits: int = 5
+    steps: int = 3000
+    holdout: float = 0.1
+    tag: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check(self)
+
+    @property
+    def chosen_variant(self) -> str:
+        return self.variant or ("vanilla" if self.recipe == "paper" else "segments")
+
+    @property
+    def chosen_sections(self) -> int:
+        return self.sections or (4 if self.chosen_variant == "segments" else 2)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.flows.scoring import score
-from meterpress.flows.settings import HostSettings, Settings
+from meterpress.flows.settings import HostSettings, SelectiveSettings, Settings
 from meterpress.quant.model import TAG_BITS, HostModel, Model
 from meterpress.quant.softmax import MOST_CLASSES
 from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
@@ -18,8 +18,8 @@ from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import UNLABELLED, read_labels
+from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.table import read_table
 from meterpress.readings.windows import Windows
 
 _FEWEST_METERS = 5
@@ -33,7 +33,6 @@ def train(
     labels: Source | None = None,
     label: str | None = None,
     window: int | None = None,
-    timezone: str | None = None,
     **options: Any,
 ) -> AnyModel:
     """Train a model, and save it if `output` is given. docs/commands.md has the options."""
@@ -41,11 +40,11 @@ def train(
         raise MeterpressError("--labels names the file and --label its column; give both")
     if kind not in _KINDS:
         raise MeterpressError(f"--kind must be one of {', '.join(_KINDS)}, not {kind!r}")
-    trainer, known = _KINDS[kind]
+    (trainer, known), reading = _KINDS[kind], Reading.take(options)
     if foreign := options.keys() - known:
         raise MeterpressError(f"--{min(foreign).replace('_', '-')} does not apply to --kind {kind}")
     check_output(output, data, labels, options.get("like"))
-    model = trainer(_Given(data, timezone, window, labels, label), **options)
+    model = trainer(_Given(data, reading, window, labels, label), **options)
     if output is not None:
         save_model(model, output)
     return model
@@ -54,7 +53,7 @@ def train(
 @dataclass(frozen=True)
 class _Given:
     data: Source
-    timezone: str | None
+    reading: Reading
     window: int | None
     labels: Source | None
     label: str | None
@@ -75,7 +74,6 @@ def _train_sae(
     given: _Given,
     resolution: float | None = None,
     like: Model | PathLike | None = None,
-    round: bool = False,
     **settings: Any,
 ) -> Model:
     """With `like`, the model takes that one's shape, so that it loads into the same hardware."""
@@ -84,8 +82,10 @@ def _train_sae(
         settings = _shape_of(pattern) | settings
         window, resolution = window or pattern.grid.length, resolution or pattern.grid.resolution
     chosen = Settings(**settings)
-    table = read_table(given.data, given.timezone)
-    windows = to_windows(table, infer_grid(table, window, resolution), round_values=round)
+    table = given.reading.table(given.data)
+    windows = to_windows(
+        table, infer_grid(table, window, resolution), round_values=given.reading.round
+    )
     classes, codes = given.classes(windows.keys)
     if pattern is not None:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0
@@ -94,12 +94,29 @@ def _train_sae(
     return train_on(windows, codes, classes, hold_out(windows.keys, codes, chosen), chosen)
 
 
-def _train_bigru(given: _Given, round: bool = False, **settings: Any) -> HostModel:
-    """Readings are taken as they are, so there is nothing to `round`."""
+def _train_fs_ae(given: _Given, resolution: float | None = None, **settings: Any) -> Model:
+    if given.labels is not None:
+        raise MeterpressError("--kind fs-ae has no classifier; train one with --kind bigru")
+    chosen, table = SelectiveSettings(**settings), given.reading.table(given.data)
+    grid = infer_grid(table, given.window, resolution)
+    windows = to_windows(table, grid, round_values=given.reading.round)
+    held = hold_out(windows.keys, given.classes(windows.keys)[1], chosen)
+    from meterpress.flows.selective_fitting import fit_selective
+    from meterpress.flows.selective_scoring import score_selection
+
+    model = fit_selective(windows[~held], chosen)
+    training = model.training | {"windows": int((~held).sum())}
+    if held.any():
+        unseen = windows[held]
+        training["held_out"] = score(model, unseen) | score_selection(model, windows[~held], unseen)
+    return _tagged(replace(model, training=training), chosen.tag)
+
+
+def _train_bigru(given: _Given, **settings: Any) -> HostModel:
     if given.labels is None:
         raise MeterpressError("--kind bigru needs --labels and --label; cluster can make some")
     chosen = HostSettings(**settings)
-    table = read_table(given.data, given.timezone)
+    table = given.reading.table(given.data)
     days = to_days(table, day_grid(table, given.window))
     classes, codes = given.classes(days.keys)
     from meterpress.flows.host_training import train_host_model
@@ -108,8 +125,9 @@ def _train_bigru(given: _Given, round: bool = False, **settings: Any) -> HostMod
 
 
 _KINDS: dict[str, tuple[Callable[..., AnyModel], set[str]]] = {
-    "sae": (_train_sae, {"resolution", "like", "round", *vars(Settings())}),
-    "bigru": (_train_bigru, {"round", *vars(HostSettings())}),
+    "sae": (_train_sae, {"resolution", "like", *vars(Settings())}),
+    "fs-ae": (_train_fs_ae, {"resolution", *vars(SelectiveSettings())}),
+    "bigru": (_train_bigru, set(vars(HostSettings()))),
 }
 
 
@@ -131,13 +149,17 @@ def train_on(
         )
     if held.any():
         training["held_out"] = score(model, windows[held], labels[held])
-    model = replace(model, training=training)
-    tag = int(model_hash(model), 16) % (1 << TAG_BITS)
-    return replace(model, tag=tag if settings.tag is None else settings.tag)
+    return _tagged(replace(model, training=training), settings.tag)
+
+
+def _tagged(model: Model, tag: int | None) -> Model:
+    return replace(model, tag=int(model_hash(model), 16) % (1 << TAG_BITS) if tag is None else tag)
 
 
 def hold_out(
-    keys: pl.DataFrame, labels: NDArray[np.int64], settings: Settings | HostSettings
+    keys: pl.DataFrame,
+    labels: NDArray[np.int64],
+    settings: Settings | SelectiveSettings | HostSettings,
 ) -> NDArray[np.bool_]:
     """A share of each class's meters or, where meters are few, the latest windows."""
     meters = keys["meter"].rank("dense").to_numpy().astype(np.int64) - 1
@@ -156,7 +178,8 @@ def hold_out(
 
 
 def _shape_of(model: Model) -> dict[str, Any]:
-    settings = model.training["settings"]
+    if "variant" in (settings := model.training["settings"]):
+        raise MeterpressError("--like takes a model of --kind sae")
     kept = ("sketch_bytes", "recipe", "activation", "weight_bits", "activation_bits", "latent_bits")
     return {name: settings[name] for name in kept} | {
         "hidden": tuple(model.sketch.encoder.sizes[1:-1]),

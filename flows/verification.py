@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from meterpress.flows.coding import read_windows
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.columns import Source
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.readings.windows import Windows
 from meterpress.sim.backends import backend_called, choose_options, given
@@ -79,8 +79,6 @@ def verify(
     data: Source | Windows | None = None,
     simulator: str | None = None,
     waveform: PathLike | None = None,
-    timezone: str | None = None,
-    round: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Compare a back end with the reference on `data` and on hard cases; raises `Mismatch`.
@@ -88,7 +86,7 @@ def verify(
     With `design`, the sources in that folder are checked as they stand. Without it they are
     generated with `options`.
     """
-    kind, loaded = backend_called(target), load_meter_model(model)
+    kind, loaded, reading = backend_called(target), load_meter_model(model), Reading.take(options)
     chosen = choose_options(target, options)
     if design is not None and not kind.has_sources:
         raise MeterpressError(f"{target} has no sources, so it takes no --design")
@@ -101,7 +99,7 @@ def verify(
         raise MeterpressError("only --target rtl has a waveform")
     check_output(waveform, model, data)
     if data is not None and not isinstance(data, Windows):
-        data = read_windows(data, loaded, timezone, round)
+        data = reading.windows(data, loaded.grid)
     batches = _batches(loaded, data)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "design") if design is None else Path(design)

@@ -134,7 +134,7 @@ class Trainable(nn.Module):
 
     @property
     def rounds_last(self) -> bool:
-        return not self.training or self.formats[-1].activation == "sigmoid"
+        return not self.training or self.formats[-1].activation in ("sigmoid", "prelu")
 
     def centred(self, inputs: Tensor) -> Tensor:
         return inputs if self.centre is None else inputs - self.centre

@@ -17,6 +17,9 @@ TAG_BITS = 6
 DECODER_INPUT = Fixed(8, True, 7)
 DECODER_FRAC = 12
 REFINER_INPUT = Fixed(12, True, 9)
+SLIDER_INPUT = Fixed(11, True, 8)
+# A slider sees the differences from its segment's mean this much enlarged, as it was trained.
+SLIDER_DETAIL = 4
 MAGNITUDE_BITS = 6
 
 
@@ -31,15 +34,24 @@ class Framing:
     size: int
     first_exponent: int
     total_extra: int
+    section_bits: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Slider:
+    """A decoder that makes a segment's readings from the means around it, of the first `segments`."""
+
+    network: Network
+    segments: int
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """Latent i is the encoder's output capped at `levels[i]` - 1, or `fill[i]` if it was not sent.
+    """Latent i is the encoder's output above its lowest, capped at `levels[i]` - 1.
 
-    The encoder takes the window's shape through the table `curve`, which spends more levels where
+    Where it is not sent, it is `fill[i]`. The encoder takes the window's shape through the table `curve`, which spends more levels where
     readings are common. The decoder's branches add up to an outline, and the refiner corrects
-    each of its values from those around it.
+    each of its values from those around it. A `slider` takes the place of both.
     """
 
     framing: Framing
@@ -49,6 +61,7 @@ class Sketch:
     fill: NDArray[np.int16]
     decoder: tuple[Network, ...]
     refiner: Network | None = None
+    slider: Slider | None = None
 
     def __post_init__(self) -> None:
         if not (
@@ -82,16 +95,49 @@ class Model:
     classifier: Classifier | None = None
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and the held-out figures of the run that made it."""
+    thresholds: tuple[int, ...] = ()
+    later_sections: tuple[Sketch, ...] = ()
+    """A window whose roughness reaches n of the `thresholds` takes the nth of these, not `sketch`."""
 
     def __post_init__(self) -> None:
         if self.sketch.encoder.sizes[0] != self.grid.length or not 0 <= self.tag < 1 << TAG_BITS:
             raise ValueError("a model's parts do not fit together")
+        if (
+            len({_hardware(each) for each in self.sections}) > 1
+            or len(self.thresholds) != len(self.later_sections)
+            or len(self.thresholds).bit_length() != self.sketch.framing.section_bits
+            or list(self.thresholds) != sorted(self.thresholds)
+            or (self.thresholds and self.classifier)
+        ):
+            raise ValueError("a model's sections do not fit together")
+
+    @property
+    def sections(self) -> tuple[Sketch, ...]:
+        return self.sketch, *self.later_sections
+
+    @property
+    def encoders(self) -> dict[str, Network]:
+        """By the name of each section's files and modules."""
+        return {f"encoder{n or ''}": each.encoder for n, each in enumerate(self.sections)}
+
+    @property
+    def all_networks(self) -> dict[str, Network]:
+        return self.encoders | self.networks
 
     @property
     def networks(self) -> dict[str, Network]:
-        """The networks that run on the meter."""
+        """The networks that a frame runs on the meter; other sections' have the same shapes."""
         head = {"classifier": self.classifier.network} if self.classifier else {}
         return {"encoder": self.sketch.encoder, **head}
+
+
+def _hardware(sketch: Sketch) -> object:
+    """What the sections share, so that one datapath runs them all."""
+    layers = (
+        (n.weights.shape, n.activation, n.weight.bits, n.output.bits, n.output.signed)
+        for n in sketch.encoder.layers
+    )
+    return sketch.framing, *layers
 
 
 @dataclass(frozen=True, eq=False)

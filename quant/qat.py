@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from meterpress.algos.dense import Dense
 from meterpress.algos.sketch_network import Examples, Schedule, SketchNetwork, train
+from meterpress.algos.sliding import SlidingNetwork
 from meterpress.quant.draft import Draft, Trainable
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Network
@@ -17,14 +19,17 @@ from meterpress.quant.model import (
     DECODER_INPUT,
     MAGNITUDE_BITS,
     REFINER_INPUT,
+    SLIDER_INPUT,
     Classifier,
     Framing,
     Sketch,
+    Slider,
 )
 from meterpress.quant.normaliser import SHAPE
 from meterpress.quant.softmax import LOGIT, Softmax
 
 _DECODER_BITS = (8, 10)
+_SHAPE_OUTPUT = Fixed(16, True, DECODER_FRAC)
 _SAMPLE = 4096
 
 
@@ -52,7 +57,7 @@ def quantize(
     sample = examples.draw(_SAMPLE)
     # A 1-bit Quant node would mean -1 or 1 in QONNX, so two-level latents are capped 2-bit ones.
     latent_bits = max(2, (int(network.levels.max()) - 1).bit_length())
-    latent = Fixed(latent_bits, False, int(network.gain).bit_length() - 1)
+    latent = Fixed(latent_bits, network.offset > 0, int(network.gain).bit_length() - 1)
     bits = widths.weights, widths.activations
     if network.head is not None:
         features = Fixed(max(latent_bits, MAGNITUDE_BITS), False, network.head_frac)
@@ -72,6 +77,27 @@ def _fill_weight_range(network: SketchNetwork, bits: int) -> None:
     weights /= shrink
     network.encoder.centre *= shrink
     network.curve = (network.curve * shrink * 2**SHAPE.frac).round() / 2**SHAPE.frac
+
+
+@torch.no_grad()
+def export_sliding(
+    network: SlidingNetwork, examples: Examples, framing: Framing, weight_bits: int
+) -> Sketch:
+    """Its encoder's weights already lie on a grid, so there is nothing to train."""
+    sample, bits = examples.draw(_SAMPLE), (weight_bits, 8)
+    latent = Fixed(8, False, 0)
+    encoder = _rounded(network.encoder, network.encoder_inputs(sample), SHAPE, latent, bits)
+    around = network.around(network.latents(sample[:256])).flatten(0, 1)
+    slider = Slider(
+        _rounded(network.branches[0], around, SLIDER_INPUT, _SHAPE_OUTPUT), network.segments
+    )
+    return Sketch(framing, encoder=encoder, decoder=(), slider=slider, **_tables(network))
+
+
+def _tables(network: SketchNetwork) -> dict[str, Any]:
+    curve = (network.curve * 2**SHAPE.frac).numpy().astype(np.uint8)
+    levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
+    return {"curve": curve, "levels": levels, "fill": fill}
 
 
 def train_quantized(
@@ -97,12 +123,11 @@ def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) 
     refiner = None
     if network.refiner is not None:
         around = network.neighbourhoods(network.outline(latents, sample)[:256]).T
-        output = Fixed(16, True, DECODER_FRAC)
-        refiner = _rounded(network.refiner, around, REFINER_INPUT, output)
-    levels, fill = (each.numpy().astype(np.int16) for each in (network.levels, network.fill))
-    curve = (network.curve * 2**SHAPE.frac).numpy().astype(np.uint8)
+        refiner = _rounded(network.refiner, around, REFINER_INPUT, _SHAPE_OUTPUT)
     encoder = _export(network.encoder, network.encoder_inputs(sample))
-    return Sketch(framing, curve, encoder, levels, fill, tuple(branches), refiner)
+    return Sketch(
+        framing, encoder=encoder, decoder=tuple(branches), refiner=refiner, **_tables(network)
+    )
 
 
 @torch.no_grad()
@@ -121,8 +146,14 @@ def _draft(
     return Draft.from_float(dense, sample, input, output, *bits)
 
 
-def _rounded(dense: nn.Module, sample: Tensor, input: Fixed, output: Fixed) -> Network:
-    draft = _draft(dense, sample, input, output, _DECODER_BITS)
+def _rounded(
+    dense: nn.Module,
+    sample: Tensor,
+    input: Fixed,
+    output: Fixed,
+    bits: tuple[int, int] = _DECODER_BITS,
+) -> Network:
+    draft = _draft(dense, sample, input, output, bits)
     return draft.rounded(lambda _, grid: grid.sigmoid())
 
 

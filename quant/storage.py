@@ -1,19 +1,19 @@
 """Models to their files and back. A file has the oldest format that can hold its model."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
 from meterpress.quant.container import Description, Tensors, checksum, read_file, seal, unseal
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Layer, Network
-from meterpress.quant.model import Classifier, Framing, HostModel, Model, Sketch
+from meterpress.quant.model import Classifier, Framing, HostModel, Model, Sketch, Slider
 from meterpress.quant.softmax import Softmax
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, whole_file
 from meterpress.readings.windows import Grid
 
+_TABLES = ("curve", "levels", "fill")
 _FORMATS = ("input", "weight", "output")
 
 AnyModel = Model | HostModel
@@ -59,76 +59,114 @@ def _for_the_meter(model: AnyModel, source: str) -> Model:
 
 
 def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
+    description = {"grid": asdict(model.grid), "training": model.training}
     if isinstance(model, HostModel):
-        parts = {"fill": model.fill, "network": model.network, "training": model.training}
-        return {"format": 2, "kind": "bigru", "grid": asdict(model.grid), **parts}, model.arrays
-    sketch = model.sketch
-    tensors: Tensors = {"curve": sketch.curve, "levels": sketch.levels, "fill": sketch.fill}
-
-    def network(name: str, network: Network) -> list[dict[str, Any]]:
-        for index, layer in enumerate(network.layers):
-            for part in ("weights", "bias", "table"):
-                if (tensor := getattr(layer, part)) is not None:
-                    tensors[f"{name}.{index}.{part}"] = np.ascontiguousarray(tensor)
-        return [
-            {"activation": layer.activation}
-            | {key: asdict(getattr(layer, key)) for key in _FORMATS}
-            for layer in network.layers
+        parts = {"format": 2, "kind": "bigru", "fill": model.fill, "network": model.network}
+        return description | parts, model.arrays
+    tensors: Tensors = {}
+    framing = asdict(model.sketch.framing)
+    del framing["section_bits"]
+    description |= {"tag": model.tag, "framing": framing, **_put_sketch(model.sketch, "", tensors)}
+    if model.thresholds:
+        description["sections"] = [
+            {"threshold": threshold, **_put_sketch(sketch, f"section{number}.", tensors)}
+            for number, (threshold, sketch) in enumerate(
+                zip(model.thresholds, model.later_sections, strict=True), start=1
+            )
         ]
-
-    description = {
-        "format": 1,
-        "grid": asdict(model.grid),
-        "tag": model.tag,
-        "framing": asdict(sketch.framing),
-        "encoder": network("encoder", sketch.encoder),
-        "decoder": [network(f"decoder{n}", branch) for n, branch in enumerate(sketch.decoder)],
-        "training": model.training,
-    }
-    if sketch.refiner:
-        description["refiner"] = network("refiner", sketch.refiner)
     if classifier := model.classifier:
-        description["classifier"] = network("classifier", classifier.network)
+        description["classifier"] = _put_network(classifier.network, "classifier", tensors)
         description["classes"] = list(classifier.classes)
         tensors["softmax.exp"] = classifier.softmax.exp
         tensors["softmax.inverse"] = classifier.softmax.inverse
-    return description, tensors
+    newer = model.thresholds or model.sketch.slider or model.sketch.encoder.output.signed
+    return description | {"format": 2 if newer else 1}, tensors
+
+
+def _put_sketch(sketch: Sketch, prefix: str, tensors: Tensors) -> Description:
+    tensors |= {prefix + name: getattr(sketch, name) for name in _TABLES}
+    description: Description = {
+        "encoder": _put_network(sketch.encoder, f"{prefix}encoder", tensors),
+        "decoder": [
+            _put_network(each, f"{prefix}decoder{n}", tensors)
+            for n, each in enumerate(sketch.decoder)
+        ],
+    }
+    if sketch.refiner:
+        description["refiner"] = _put_network(sketch.refiner, f"{prefix}refiner", tensors)
+    if sketch.slider:
+        description["slider"] = _put_network(sketch.slider.network, f"{prefix}slider", tensors)
+        description["segments"] = sketch.slider.segments
+    return description
+
+
+def _put_network(network: Network, name: str, tensors: Tensors) -> list[Description]:
+    for index, layer in enumerate(network.layers):
+        for part in ("weights", "bias", "table"):
+            if (tensor := getattr(layer, part)) is not None:
+                tensors[f"{name}.{index}.{part}"] = np.ascontiguousarray(tensor)
+    return [
+        {"activation": layer.activation} | {key: asdict(getattr(layer, key)) for key in _FORMATS}
+        for layer in network.layers
+    ]
 
 
 def _assemble(description: Description, tensors: Tensors) -> AnyModel:
-    grid = Grid(**description["grid"])
+    grid, training = Grid(**description["grid"]), description["training"]
     if description.get("kind") == "bigru":
-        fill, facts, training = (description[key] for key in ("fill", "network", "training"))
-        return HostModel(grid, fill, facts, tensors, training)
-
-    def network(name: str, layers: list[dict[str, Any]]) -> Network:
-        return Network(
-            tuple(
-                Layer(
-                    weights=tensors[f"{name}.{index}.weights"],
-                    bias=tensors[f"{name}.{index}.bias"],
-                    table=tensors.get(f"{name}.{index}.table"),
-                    activation=layer["activation"],
-                    **{key: Fixed(**layer[key]) for key in _FORMATS},
-                )
-                for index, layer in enumerate(layers)
-            )
-        )
-
-    sketch = Sketch(
-        Framing(**description["framing"]),
-        tensors["curve"],
-        network("encoder", description["encoder"]),
-        tensors["levels"],
-        tensors["fill"],
-        tuple(network(f"decoder{n}", branch) for n, branch in enumerate(description["decoder"])),
-        network("refiner", description["refiner"]) if "refiner" in description else None,
-    )
+        return HostModel(grid, description["fill"], description["network"], tensors, training)
+    later = description.get("sections", [])
+    framing = Framing(**description["framing"], section_bits=len(later).bit_length())
     classifier = None
     if "classifier" in description:
         classifier = Classifier(
-            network("classifier", description["classifier"]),
+            _get_network(description["classifier"], "classifier", tensors),
             Softmax(tensors["softmax.exp"], tensors["softmax.inverse"]),
             tuple(description["classes"]),
         )
-    return Model(grid, description["tag"], sketch, classifier, description["training"])
+    return Model(
+        grid,
+        description["tag"],
+        _get_sketch(description, framing, "", tensors),
+        classifier=classifier,
+        training=training,
+        thresholds=tuple(each["threshold"] for each in later),
+        later_sections=tuple(
+            _get_sketch(each, framing, f"section{n}.", tensors)
+            for n, each in enumerate(later, start=1)
+        ),
+    )
+
+
+def _get_sketch(
+    description: Description, framing: Framing, prefix: str, tensors: Tensors
+) -> Sketch:
+    def network(name: str) -> Network:
+        return _get_network(description[name], prefix + name, tensors)
+
+    branches = enumerate(description["decoder"])
+    return Sketch(
+        framing,
+        encoder=network("encoder"),
+        decoder=tuple(_get_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches),
+        refiner=network("refiner") if "refiner" in description else None,
+        slider=Slider(network("slider"), description["segments"])
+        if "slider" in description
+        else None,
+        **{name: tensors[prefix + name] for name in _TABLES},
+    )
+
+
+def _get_network(layers: list[Description], name: str, tensors: Tensors) -> Network:
+    return Network(
+        tuple(
+            Layer(
+                weights=tensors[f"{name}.{index}.weights"],
+                bias=tensors[f"{name}.{index}.bias"],
+                table=tensors.get(f"{name}.{index}.table"),
+                activation=layer["activation"],
+                **{key: Fixed(**layer[key]) for key in _FORMATS},
+            )
+            for index, layer in enumerate(layers)
+        )
+    )

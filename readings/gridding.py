@@ -11,7 +11,10 @@ from meterpress.readings.stamps import DAY, SECOND, spell, spell_interval, to_st
 from meterpress.readings.table import Table
 from meterpress.readings.windows import Grid, Windows
 
-HIGH_RATE_WINDOW = 256
+HIGH_RATE_WINDOW, HIGH_RATE_BELOW = 256, 60 * SECOND
+_RESAMPLE = "for irregular polling, pass --resample INTERVAL"
+# A meter is polled irregularly if a gap follows this share of at least so many readings.
+_BROKEN_SHARE, _ENOUGH_POLLS = 0.25, 64
 _INTERVAL_SAMPLE = 1 << 18
 # A meter with this many readings and a common step above the interval is on another grid.
 _ENOUGH_TO_TELL = 8
@@ -20,6 +23,8 @@ _OFF_GRID, _OUT_OF_RANGE, _CONFLICT = 1, 2, 3
 
 def infer_interval(table: Table) -> int | None:
     """The commonest step between a meter's stamps, if any meter has two."""
+    if table.interval:
+        return table.interval
     for rows in (table.rows.head(_INTERVAL_SAMPLE), table.rows):
         step = pl.col("time").to_physical().sort().diff().over("meter")
         steps = rows.select(step).filter(pl.col("time") > 0)["time"]
@@ -33,7 +38,7 @@ def infer_grid(table: Table, window: int | None = None, resolution: float | None
     if interval is None:
         raise MeterpressError(f"{table.source}: no meter has two readings, so there is no interval")
     if window is None:
-        daily = interval >= 60 * SECOND and DAY % interval == 0
+        daily = interval >= HIGH_RATE_BELOW and DAY % interval == 0
         window = DAY // interval if daily else HIGH_RATE_WINDOW
     return Grid(interval, window, infer_resolution(table) if resolution is None else resolution)
 
@@ -66,10 +71,13 @@ def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windo
         )  # fmt: skip
         if fault:
             reading = f"meter {meters[meter[row]]!r} at {spell(time[row], table.zone)}"
-            raise MeterpressError(f"{table.source}: {_explain(fault, reading, table, grid)}")
+            polled = fault != _OUT_OF_RANGE and grid.interval < HIGH_RATE_BELOW
+            hint = f"; {_RESAMPLE}" if polled else ""
+            raise MeterpressError(f"{table.source}: {_explain(fault, reading, table, grid)}{hint}")
     starts = to_stamps(keys["start"], table.zone, "start")
     windows = Windows(grid, keys.select("meter", start=starts), counts, missing)
     _refuse_other_interval(table, windows)
+    _refuse_irregular(table, windows)
     if finer.any() and not round_values:
         named = some([meters[code] for code in np.flatnonzero(finer)])
         raise MeterpressError(
@@ -103,9 +111,12 @@ def _other_interval(subject: str, found: int, grid: Grid) -> str:
 
 def _refuse_other_interval(table: Table, windows: Windows) -> None:
     """Half-hourly readings fit a quarter-hourly grid, but are not quarter hours with gaps."""
+    if table.interval not in (None, windows.grid.interval):
+        found = _other_interval("the resampled readings are", table.interval or 0, windows.grid)
+        raise MeterpressError(f"{table.source}: {found}")
     gappy = windows.missing.sum(axis=1) >= windows.grid.length // 2
     by_meter = windows.keys.with_columns(gappy=gappy).group_by("meter").agg(pl.col("gappy").all())
-    if not (sparse := by_meter.filter("gappy")["meter"].to_list()):
+    if table.interval or not (sparse := by_meter.filter("gappy")["meter"].to_list()):
         return
     stamps = table.rows.filter(pl.col("meter").is_in(sparse))
     steps = stamps.group_by("meter").agg(pl.col("time").to_physical().unique().sort().diff())
@@ -114,6 +125,26 @@ def _refuse_other_interval(table: Table, windows: Windows) -> None:
         if step > windows.grid.interval:
             subject = f"the readings of meter {meter!r} are"
             raise MeterpressError(f"{table.source}: {_other_interval(subject, step, windows.grid)}")
+
+
+def _refuse_irregular(table: Table, windows: Windows) -> None:
+    """Stamps in whole seconds fit a grid of seconds however irregular they are."""
+    missing = windows.missing
+    if table.interval or windows.grid.interval >= HIGH_RATE_BELOW or not missing.any():
+        return
+    meters = windows.keys.with_columns(
+        read=np.count_nonzero(~missing, axis=1),
+        gaps=np.count_nonzero(missing[:, 1:] > missing[:, :-1], axis=1),
+    ).group_by("meter", maintain_order=True)
+    read, gaps = pl.col("read"), pl.col("gaps")
+    broken = meters.agg(read.sum(), gaps.sum()).filter(
+        read >= _ENOUGH_POLLS, gaps > _BROKEN_SHARE * read
+    )
+    if not broken.is_empty():
+        raise MeterpressError(
+            f"{table.source}: the readings of meter {some(broken['meter'].to_list())} seldom "
+            f"come {spell_interval(windows.grid.interval)} apart; {_RESAMPLE}"
+        )
 
 
 @numba.njit(cache=True, nogil=True)

@@ -23,6 +23,8 @@ class Table:
     rows: pl.DataFrame
     standard_offset: int
     source: str
+    interval: int | None = None
+    """Set where the rows were resampled to it."""
 
     @property
     def zone(self) -> str | None:

@@ -53,7 +53,7 @@ def activate(
     m: Module, store: Store, layers: Sequence[Layer], layer: Value, biased: Value, slope: Value
 ) -> Activated:
     """`biased` is the accumulator plus half a step. `layer` must stand still meanwhile."""
-    if store.rom:
+    if store.rom and store.contents.banks == 1:
         options = [_floor_and_tie(biased, each.shift) for each in layers]
         widest = Shape(max(map(len, options)), signed=True)
         rounded: Value = choose(m, layer, options, widest, "rounding")

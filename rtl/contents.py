@@ -11,8 +11,10 @@ from amaranth.lib import data
 from numpy.typing import NDArray
 
 from meterpress.codec.header import LARGEST_SKETCH, LARGEST_TOTAL_EXTRA
+from meterpress.quant.bands import Bands
+from meterpress.quant.gate import roughness_bits
 from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, Layer, Network
-from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model
+from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
 from meterpress.quant.softmax import ENTRY
 from meterpress.quant.storage import model_hash
 from meterpress.readings.errors import MeterpressError
@@ -66,6 +68,16 @@ class Contents:
     settings: dict[str, tuple[int, int]] = field(default_factory=dict)
     shape: list[str] = field(default_factory=list)
     """In words, what another model must share to be loaded into the same core."""
+    spans: list[int] = field(default_factory=list)
+    """For each layer, the words of weights that a neuron has."""
+    banks: int = 1
+    banked: set[str] = field(default_factory=set)
+    """The tables and settings with one bank a section. A table's banks are interleaved."""
+
+    def add_banked(self, name: str, tables: Sequence[Table]) -> None:
+        words = zip(*(table.words for table in tables), strict=True)
+        self.tables[name] = Table(tables[0].layout, [word for each in words for word in each])
+        self.banked.add(name)
 
     @property
     def build_id(self) -> int:
@@ -85,20 +97,60 @@ def words_a_neuron(layer: Layer, lanes: int) -> int:
     return -(-layer.inputs // lanes)
 
 
-def engine_contents(networks: Sequence[Network], options: Options) -> Contents:
-    layers, lanes = layers_of(networks), options.lanes
-    contents = Contents(options)
-    bits = max(layer.weight.bits for layer in layers)
-    rows = np.concatenate(
-        [
-            np.pad(layer.weights, ((0, 0), (0, -layer.inputs % lanes))).reshape(-1, lanes)
-            for layer in layers
-        ]
+def engine_contents(
+    networks: Sequence[Network], options: Options, later_banks: Sequence[Sequence[Network]] = ()
+) -> Contents:
+    """Each of the `later_banks` has networks of the same shapes."""
+    banks = [layers_of(each) for each in (networks, *later_banks)]
+    contents, by_layer = Contents(options, banks=len(banks)), list(zip(*banks, strict=True))
+    firsts = _add_weights(contents, by_layer)
+    accumulator = max(
+        layer.accumulator_bits if options.rom else layer.widest_accumulator_bits
+        for layers in banks
+        for layer in layers
     )
-    fields = rows.astype(object) & (1 << bits) - 1
-    words = (fields << bits * np.arange(lanes).astype(object)).sum(axis=1)
-    contents.tables["weights"] = Table(data.ArrayLayout(signed(bits), lanes), words.tolist())
+    contents.add_banked("neurons", [_neurons(layers, accumulator) for layers in banks])
+    if firsts.any():
+        bits = max(words_a_neuron(each, options.lanes) for each in banks[0]).bit_length()
+        contents.add_banked("firsts", [Table.plain(bits, each) for each in firsts])
+    for index, layers in enumerate(by_layer):
+        bits = LARGEST_SHIFT.bit_length()
+        shifts = sum(layer.shift << bits * bank for bank, layer in enumerate(layers))
+        contents.settings[f"shift{index}"] = bits * len(banks), shifts
+        contents.banked.add(f"shift{index}")
+        if layers[0].activation == "sigmoid":
+            tables = [Table.plain(each.output.bits, np.asarray(each.table)) for each in layers]
+            contents.add_banked(f"sigmoid{index}", tables)
+    for network in networks:
+        contents.shape += [
+            f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
+            f"weights, {layer.input.bits} bits in and {layer.output.bits} out"
+            for layer in network.layers
+        ]
+        contents.shape[-1] += ", the last of its network"
+    if contents.spans != [words_a_neuron(each, options.lanes) for each in banks[0]]:
+        contents.shape.append(f"bands of {contents.spans} words")
+    return contents
 
+
+def _add_weights(contents: Contents, by_layer: Sequence[Sequence[Layer]]) -> NDArray[np.int64]:
+    """Returns, by bank, the first word of inputs that each neuron reads."""
+    lanes, banks = contents.options.lanes, contents.banks
+    rows, firsts = [], []
+    for layers in by_layer:
+        weights = np.concatenate([layer.weights for layer in layers])
+        contents.spans.append((bands := Bands.of(weights != 0, lanes)).span)
+        rows.append(bands.take(weights).reshape(banks, -1, lanes))
+        firsts.append(np.zeros(len(weights), np.int64) if bands.firsts is None else bands.firsts)
+    bits = max(layers[0].weight.bits for layers in by_layer)
+    fields = np.concatenate(rows, axis=1).astype(object) & (1 << bits) - 1
+    words = (fields << bits * np.arange(lanes).astype(object)).sum(axis=2)
+    layout = data.ArrayLayout(signed(bits), lanes)
+    contents.add_banked("weights", [Table(layout, each.tolist()) for each in words])
+    return np.hstack([each.reshape(banks, -1) for each in firsts])
+
+
+def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
     # With half a step in the bias, rounding is a shift and the clearing of one bit on a tie.
     starts = np.concatenate([layer.bias.astype(np.int64) + layer.half for layer in layers])
     slopes = [
@@ -107,42 +159,18 @@ def engine_contents(networks: Sequence[Network], options: Options) -> Contents:
         else np.zeros(layer.outputs, np.int16)
         for layer in layers
     ]
-    accumulator = max(
-        layer.accumulator_bits if options.rom else layer.widest_accumulator_bits for layer in layers
-    )
     sloped = any(layer.activation == "prelu" for layer in layers)
     neuron = data.StructLayout(
         {"start": signed(accumulator), **({"slope": signed(SLOPE.bits)} if sloped else {})}
     )
-    contents.tables["neurons"] = Table.of(neuron, start=starts, slope=np.concatenate(slopes))
-
-    for index, layer in enumerate(layers):
-        contents.settings[f"shift{index}"] = LARGEST_SHIFT.bit_length(), layer.shift
-        if layer.activation == "sigmoid":
-            assert layer.table is not None
-            contents.tables[f"sigmoid{index}"] = Table.plain(layer.output.bits, layer.table)
-    for network in networks:
-        contents.shape += [
-            f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
-            f"weights, {layer.input.bits} bits in and {layer.output.bits} out"
-            for layer in network.layers
-        ]
-        contents.shape[-1] += ", the last of its network"
-    return contents
+    return Table.of(neuron, start=starts, slope=np.concatenate(slopes))
 
 
 def core_contents(model: Model, options: Options) -> Contents:
-    sketch = model.sketch
-    contents = engine_contents(list(model.networks.values()), options)
-    contents.tables["curve"] = Table.plain(8, sketch.curve)
-    bits = sketch.encoder.output.bits
-    contents.tables["latents"] = Table.of(
-        data.StructLayout({"top": bits, "fill": bits, "opens": 1, "width": 4}),
-        top=sketch.levels - 1,
-        fill=sketch.fill,
-        opens=sketch.groups.opens,
-        width=sketch.groups.width,
-    )
+    sketch, later = model.sketch, [[each.encoder] for each in model.later_sections]
+    contents = engine_contents(list(model.networks.values()), options, later)
+    contents.add_banked("curve", [Table.plain(8, each.curve) for each in model.sections])
+    contents.add_banked("latents", list(map(_latents, model.sections)))
     if classifier := model.classifier:
         # The sum is at least 1, so the exponentials fit below the first inverse that is read.
         exp, inverse = classifier.softmax.exp, classifier.softmax.inverse
@@ -155,4 +183,21 @@ def core_contents(model: Model, options: Options) -> Contents:
         "total_extra": (LARGEST_TOTAL_EXTRA.bit_length(), sketch.framing.total_extra),
         "model_id": (32, int(model_hash(model)[:8], 16)),
     }
+    for number, threshold in enumerate(model.thresholds):
+        contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
+    if later:
+        contents.shape.append(f"{len(model.sections)} sections")
+    if sketch.encoder.output.signed:
+        contents.shape.append("signed latents")
     return contents
+
+
+def _latents(sketch: Sketch) -> Table:
+    bits = sketch.encoder.output.bits
+    return Table.of(
+        data.StructLayout({"top": bits, "fill": bits, "opens": 1, "width": 4}),
+        top=sketch.levels - 1,
+        fill=sketch.fill,
+        opens=sketch.groups.opens,
+        width=sketch.groups.width,
+    )

@@ -73,6 +73,8 @@ class Core(wiring.Component):
         m.submodules.packer = packer = held(Packer(model, store))
         connect(m, flipped(self.reading), normaliser.readings)
         connect(m, normaliser.shape, engine.in0)
+        if not self._hls:
+            m.d.comb += engine.section.eq(normaliser.header.payload.section)
         connect(m, normaliser.header, packer.header)
         connect(m, normaliser.mask, packer.mask)
         connect(m, engine.out0, packer.latents)

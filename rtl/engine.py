@@ -32,13 +32,16 @@ class Engine(wiring.Component):
     never stalls: a network's output neuron finishes only after the one before it was taken, so
     those are at least about 9 cycles apart.
 
+    With several banks of weights, `section` picks one, and moves with the last value of `in0`. Where
+    neurons see only a band of their inputs, they skip the rest.
+
     `probe` shows every accumulator and output, for simulation.
     """
 
     def __init__(self, networks: Sequence[Network], store: Store) -> None:
         self._layers, self._store = layers_of(networks), store
         self._lanes = store.contents.options.lanes
-        members = {"probe": Out(PROBE)}
+        members = {"probe": Out(PROBE), "section": In(range(max(store.contents.banks, 2)))}
         for number, network in enumerate(networks):
             members[f"in{number}"] = In(vector(network.input))
             members[f"out{number}"] = Out(vector(network.output))
@@ -52,8 +55,9 @@ class Engine(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        layers, lanes, store = self._layers, self._lanes, self._store
-        words = [words_a_neuron(each, lanes) for each in layers]
+        bank, next_bank = (Signal.like(self.section, name=each) for each in ("bank", "next_bank"))
+        layers, lanes, store = self._layers, self._lanes, self._store.in_bank(bank)
+        words = store.contents.spans
         ends = list(accumulate(n * each.outputs for n, each in zip(words, layers, strict=True)))
         final_layer = len(layers) - 1
 
@@ -79,11 +83,20 @@ class Engine(wiring.Component):
                 m.d.sync += [in_flight.eq(leaves), issuing.eq(~layer_ends)]
 
         value = common_shape([each.input for each in layers])
-        buffer = ram(m, "buffer", data.ArrayLayout(value, lanes), 2 << len(word))
+        place = Signal(range(max(*(words_a_neuron(each, lanes) for each in layers), 2)))
+        buffer = ram(m, "buffer", data.ArrayLayout(value, lanes), 2 << len(place))
         read = buffer.read_port()
-        m.d.comb += read.addr.eq(Cat(word, half))
-        weights = store.read(m, "weights", address)
+        m.d.comb += [place.eq(word), read.addr.eq(Cat(place, half))]
+        issued_neuron = Signal.like(neuron, name="issued_neuron")
+        if banded := "firsts" in store.contents.tables:
+            # Looking the band up takes a cycle, which the weights wait out.
+            first = store.read(m, "firsts", issued_neuron).value
+            m.d.comb += place.eq(first + register(m, word, "word_in_band"))
+            with m.If(issue & word_ends):
+                m.d.sync += issued_neuron.eq(issued_neuron + 1)
+        weights = store.read(m, "weights", register(m, address, "waited") if banded else address)
         products, latency = _dot(m, read.data, weights, lanes)
+        latency += banded
 
         # Flags that travel beside the pipeline; bit n is n + 1 cycles old.
         def beside(flag: Any, name: str, cycles: int) -> Signal:
@@ -121,7 +134,10 @@ class Engine(wiring.Component):
             m.d.sync += [computed.eq(0), filled.eq(0), issuing.eq(1), half.eq(~half)]
             m.d.sync += layer.eq(layer + 1)
             with m.If(layer == final_layer):
-                m.d.sync += [layer.eq(0), address.eq(0), neuron.eq(0)]
+                m.d.sync += [layer.eq(0), address.eq(0), neuron.eq(0), issued_neuron.eq(0)]
+                m.d.sync += bank.eq(next_bank)
+        with m.If(moves(self.in0)):
+            m.d.sync += next_bank.eq(self.section)
 
         shifts = [store.setting(f"shift{index}") for index in range(len(layers))]
         half_step = Const(1) << choose(m, layer, shifts, len(shifts[0]), "probed_shift") >> 1

@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.normaliser import GAIN_FRAC, GAINS, SHAPE, TOP_BITS
 from meterpress.rtl import streams
+from meterpress.rtl.gate import GATE_LATENCY, Gate
 from meterpress.rtl.store import Store, ram
 from meterpress.rtl.streams import moves
 
@@ -17,7 +18,8 @@ class Normaliser(wiring.Component):
 
     It walks its buffer once for the largest reading, once for the least and once for the shape, so
     that one subtractor serves all three: the shape starts at most 2 * `length` + 45 cycles after
-    the last reading. A window with no readings gives nothing.
+    the last reading. With several sections, one more walk feeds the gate. A window with no readings
+    gives nothing.
     """
 
     def __init__(self, length: int, store: Store) -> None:
@@ -26,7 +28,7 @@ class Normaliser(wiring.Component):
             {
                 "readings": In(streams.READINGS),
                 "shape": Out(streams.vector(SHAPE)),
-                "header": Out(streams.header(length)),
+                "header": Out(streams.header(length, (store.contents.banks - 1).bit_length())),
                 "mask": Out(streams.MASK),
             }
         )
@@ -37,6 +39,7 @@ class Normaliser(wiring.Component):
         total = Signal.like(self.header.payload.total, reset_less=True, name="total")
         exponent = Signal.like(self.header.payload.exponent, reset_less=True, name="exponent")
         gain = Signal(2, reset_less=True)
+        section = Signal.like(self.header.payload.section, name="section")
         gaps = Signal()
         any_present = Signal()
         slot = Signal(range(self._length))
@@ -81,12 +84,15 @@ class Normaliser(wiring.Component):
             with m.If(live[2] & present[1]):
                 m.d.sync += scaled.eq(top * Cat(gain, 1) >> GAIN_FRAC)
         m.d.comb += [
-            shape.payload.data.eq(self._store.read(m, "curve", scaled, flowing).value),
+            shape.payload.data.eq(
+                self._store.in_bank(section).read(m, "curve", scaled, flowing).value
+            ),
             self.header.payload.total.eq(total),
             self.header.payload.exponent.eq(exponent),
             self.header.payload.gain.eq(gain),
             self.header.payload.negative.eq(~not_extreme[-1]),
             self.header.payload.gaps.eq(gaps),
+            self.header.payload.section.eq(section),
             mask.payload.missing.eq(absent),
             mask.payload.last.eq(at_end),
         ]
@@ -95,7 +101,8 @@ class Normaliser(wiring.Component):
         with m.If(walk & flowing & at_end):
             m.d.sync += walked.eq(1)
 
-        with m.FSM():
+        sections = self._store.contents.banks
+        with m.FSM() as fsm:
             with m.State("CLEAR"):
                 m.d.sync += [total.eq(0), gaps.eq(0), any_present.eq(0), slot.eq(0)]
                 m.d.sync += not_extreme.eq(~Const(-(1 << 31), signed(32)))
@@ -142,7 +149,16 @@ class Normaliser(wiring.Component):
                     with m.If(top < -(-(1 << SHAPE.bits + GAIN_FRAC) // each)):
                         m.d.sync += gain.eq(each - GAINS[0])
                 m.d.sync += scaled.eq(0)
-                m.next = "SHAPE"
+                m.next = "GATE" if sections > 1 else "SHAPE"
+            if sections > 1:
+                m.submodules.gate = gate = Gate(self._length, sections, self._store)
+                settling = Signal(GATE_LATENCY + 1)
+                with m.State("GATE"):
+                    m.d.comb += [walk.eq(~walked), gate.valid.eq(live[3])]
+                    m.d.sync += settling.eq(Cat(live[3] & ends[3], settling))
+                    with m.If(settling[-1]):
+                        m.d.sync += [section.eq(gate.section), walked.eq(0), scaled.eq(0)]
+                        m.next = "SHAPE"
             with m.State("SHAPE"):
                 m.d.comb += walk.eq(~walked)
                 with m.If(flowing):
@@ -164,4 +180,6 @@ class Normaliser(wiring.Component):
                     m.next = "FETCH"
                     with m.If(at_end):
                         m.next = "CLEAR"
+        if sections > 1:
+            m.d.comb += [gate.shape.eq(scaled), gate.clear.eq(fsm.ongoing("GAIN"))]
         return m

@@ -22,10 +22,11 @@ class Packer(wiring.Component):
 
     def __init__(self, model: Model, store: Store) -> None:
         self._store, self._count = store, len(model.sketch.levels)
+        self._section_bits = model.sketch.framing.section_bits
         latent = model.sketch.encoder.output
         super().__init__(
             {
-                "header": In(streams.header(model.grid.length)),
+                "header": In(streams.header(model.grid.length, self._section_bits)),
                 "latents": In(streams.vector(latent)),
                 "mask": In(streams.MASK),
                 "frame": Out(streams.BYTES),
@@ -65,13 +66,15 @@ class Packer(wiring.Component):
             header.negative,
             header.gain,
             Mux(short, form[:FORM_BITS], LONG_FORM),
+            header.section[: self._section_bits],
             store.setting("tag"),
             header.gaps,
             Const(0, KIND_BITS - 1),
         )
 
         position = Signal(range(self._count + 1), reset_less=True)
-        entry = store.read(m, "latents", position)
+        section = Signal.like(header.section, reset_less=True)
+        entry = store.in_bank(section).read(m, "latents", position)
         number = Signal(8, reset_less=True)
         pending = Signal(4, reset_less=True)
         full = Signal(reset_less=True)
@@ -79,6 +82,8 @@ class Packer(wiring.Component):
         fits = (left[4:] != 0) | (entry.width <= left[:4])
         latent = Signal.like(entry.top, name="latent", reset_less=True)
         offered = self.latents.payload.data
+        if offered.shape().signed:
+            offered = Cat(offered[:-1], ~offered[-1])
         m.d.comb += closes.eq(~gaps & (left == 1))
 
         with m.FSM():
@@ -96,7 +101,10 @@ class Packer(wiring.Component):
                     m.d.sync += total_bits.eq(1)
                     m.next = "FORM"
             with m.State("FORM"):
-                m.d.sync += index.eq(LONG_BITS - 1)
+                m.d.sync += [
+                    index.eq(LONG_BITS + self._section_bits - 1),
+                    section.eq(header.section),
+                ]
                 m.d.sync += short.eq(
                     ~header.negative & (form < LONG_FORM) & (total_bits <= short_total + 1)
                 )

@@ -1,5 +1,6 @@
 """Where the cores get a model's numbers: constants and ROMs, or registers and RAMs that load."""
 
+from copy import copy
 from typing import Any
 
 from amaranth import Cat, Const, Module, Signal, Value
@@ -76,12 +77,22 @@ class Store:
         self.write = {
             name: Signal(name=f"write_{name}", reset_less=True) for name in contents.tables
         }
+        self._bank: Value | None = None
+
+    def in_bank(self, bank: Value) -> "Store":
+        """The same store, for a core that works on the section `bank`."""
+        view = copy(self)
+        view._bank = bank if self.contents.banks > 1 else None
+        return view
 
     def setting(self, name: str) -> Value:
         offset = 0
         for each, (bits, value) in self.contents.settings.items():
             if each == name:
-                return Const(value, bits) if self.rom else self.chain[offset : offset + bits]
+                whole = Const(value, bits) if self.rom else self.chain[offset : offset + bits]
+                if self._bank is None or name not in self.contents.banked:
+                    return whole
+                return whole.word_select(self._bank, bits // self.contents.banks)
             offset += bits
         raise KeyError(name)
 
@@ -89,6 +100,8 @@ class Store:
         """The word at `address`, one cycle later."""
         table: Table = self.contents.tables[name]
         bits, depth = table.layout.size, len(table.words)
+        if self._bank is not None and name in self.contents.banked:
+            address = address * self.contents.banks + self._bank
         kept = bits - (_spare_bits(bits, depth) if self.rom and self.contents.options.xilinx else 0)
         block = ram(m, name, kept, depth, [word % (1 << kept) for word in table.words])
         ports = [block.read_port()]

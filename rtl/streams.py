@@ -27,10 +27,11 @@ def vector(format: Fixed) -> stream.Signature:
     return stream_of(data=shape_of(format), last=1)
 
 
-def header(length: int) -> stream.Signature:
+def header(length: int, section_bits: int) -> stream.Signature:
     """`gain` counts from 4, and `gaps` says that a mask follows."""
     total = signed(widest_total(length))
-    return stream_of(total=total, exponent=MAGNITUDE_BITS, gain=2, negative=1, gaps=1)
+    fields = {"exponent": MAGNITUDE_BITS, "gain": 2, "negative": 1, "gaps": 1}
+    return stream_of(total=total, **fields, section=max(section_bits, 1))
 
 
 READINGS = stream_of(value=signed(32), missing=1)

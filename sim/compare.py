@@ -1,7 +1,8 @@
 """What the reference says each stage gives, and the first place where a back end differs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,32 +48,68 @@ def output_stage(model: Model, network: str) -> str:
     return layer_stage(network, len(model.networks[network].layers) - 1, "outputs")
 
 
-def network_inputs(model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]) -> Stages:
-    return _inputs(model, counts, missing, sketch_fields(model, counts, missing))
+@dataclass(frozen=True)
+class Feed:
+    """The reference's inputs to each network, for back ends that hold the networks alone."""
+
+    model: Model
+    fields: Fields
+    shapes: Integers
+
+    @classmethod
+    def of(cls, model: Model, counts: Integers, missing: NDArray[np.bool_]) -> Self:
+        fields, curves = sketch_fields(model, counts, missing), [n.curve for n in model.sections]
+        return cls(
+            model, fields, np.array(curves)[fields.section[:, None], normalise(counts, missing)[0]]
+        )
+
+    def inputs(self, name: str) -> Integers:
+        return classifier_inputs(self.fields) if name == "classifier" else self.shapes
+
+    def through(
+        self, network: str, run: Callable[[str, Integers], Sequence[Integers]]
+    ) -> list[Integers]:
+        """The rows that `run` gives for a network's name and inputs, each from its frame's section."""
+        if network == "classifier" or not self.model.thresholds:
+            return list(run(network, self.inputs(network)))
+        owners = [np.flatnonzero(self.fields.section == n) for n in range(len(self.model.sections))]
+        names = zip(self.model.encoders, owners, strict=True)
+        results = [run(name, self.shapes[rows]) for name, rows in names if len(rows)]
+        return [
+            _merged([rows for rows in owners if len(rows)], parts)
+            for parts in zip(*results, strict=True)
+        ]
 
 
-def _inputs(model: Model, counts: Integers, missing: NDArray[np.bool_], fields: Fields) -> Stages:
-    shapes = model.sketch.curve[normalise(counts, missing)[0]]
-    return {"encoder": shapes, "classifier": classifier_inputs(fields)}
+def _merged(owners: list[Integers], parts: Sequence[Integers]) -> Integers:
+    """Rows that a part has too many of go to the end, where they differ."""
+    width, pairs = max(part.shape[1] for part in parts), list(zip(owners, parts, strict=True))
+    rows = np.full((sum(map(len, owners)), width), NOTHING)
+    for own, part in pairs:
+        rows[own[: len(part)], : part.shape[1]] = part[: len(own)]
+    extra = sum(max(len(part) - len(own), 0) for own, part in pairs)
+    return np.vstack([rows, np.zeros((extra, width), rows.dtype)])
 
 
 def reference_stages(
     model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]
 ) -> Stages:
     """One row a frame, in the order in which the meter works."""
-    fields = sketch_fields(model, counts, missing)
-    inputs = _inputs(model, counts, missing, fields)
-    stages = {NORMALISER: inputs["encoder"]}
-    for name, network in model.networks.items():
-        for index, (sums, outputs) in enumerate(network.trace(inputs[name])):
-            stages[layer_stage(name, index, "accumulators")] = sums
-            stages[layer_stage(name, index, "outputs")] = outputs
+
+    def trace(name: str, inputs: Integers) -> list[Integers]:
+        return [part for pair in model.all_networks[name].trace(inputs) for part in pair]
+
+    feed = Feed.of(model, counts, missing)
+    stages = {NORMALISER: feed.shapes}
+    for name in model.networks:
+        for number, rows in enumerate(feed.through(name, trace)):
+            stages[layer_stage(name, number // 2, ("accumulators", "outputs")[number % 2])] = rows
         if name == "encoder":
-            frames = pack(model, fields)
+            frames = pack(model, feed.fields)
             stages[FRAME] = padded(frames.data, frames.sizes)
     if model.classifier:
-        stages[CLASS] = outputs.argmax(axis=1)[:, None]
-        stages[PROBABILITIES] = model.classifier.softmax(outputs)
+        stages[CLASS] = rows.argmax(axis=1)[:, None]
+        stages[PROBABILITIES] = model.classifier.softmax(rows)
     return stages
 
 

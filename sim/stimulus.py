@@ -1,10 +1,13 @@
 """Windows made to find faults: extremes, every header form, gaps, and rounding ties."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.quant.model import Model
-from meterpress.sim.compare import network_inputs
+from meterpress.sim.compare import layer_stage, reference_stages
 
 Batch = tuple[NDArray[np.int32], NDArray[np.bool_]]
 
@@ -22,6 +25,7 @@ def hard_windows(model: Model, seed: int = 0) -> Batch:
             _extremes(length),
             _magnitudes(length, random),
             _saturating(model),
+            *_at_thresholds(model),
             tie_windows(model, random),
         ]
     )
@@ -49,10 +53,11 @@ def plausible_windows(model: Model, count: int, random: np.random.Generator) -> 
 def tie_windows(model: Model, random: np.random.Generator) -> NDArray[np.int32]:
     """Windows on which a layer's unsaturated result is halfway, above an odd and an even value."""
     counts = plausible_windows(model, _SEARCHED_READINGS // model.grid.length, random)
-    inputs = network_inputs(model, counts, np.zeros(counts.shape, np.bool_))
+    stages = reference_stages(model, counts, np.zeros(counts.shape, np.bool_))
     chosen = []
     for name, network in model.networks.items():
-        for layer, (sums, _) in zip(network.layers, network.trace(inputs[name]), strict=True):
+        for index, layer in enumerate(network.layers):
+            sums = stages[layer_stage(name, index, "accumulators")]
             floor = sums >> layer.shift
             inside = (floor >= layer.rounded.low) & (floor < layer.rounded.high)
             tie = inside & (sums - (floor << layer.shift) == layer.half)
@@ -86,6 +91,19 @@ def _magnitudes(length: int, random: np.random.Generator) -> NDArray[np.int64]:
     counts[:, 0], counts[:, 1] = 0, extents
     floors = (extents * random.choice([0, 0, 0.1, 1, 20, -0.2, -3], len(extents))).astype(np.int64)
     return random.permuted(counts, axis=1) + floors.clip(_LOW, _HIGH - extents)[:, None]
+
+
+def _at_thresholds(model: Model) -> Iterator[NDArray[np.int64]]:
+    """Windows whose roughness is a threshold's or one less, where they are long enough for it."""
+    for goal in (threshold - below for threshold in model.thresholds for below in (0, 1)):
+        # A climb over the whole range in equal steps, then ever smaller steps to and fro.
+        climb = next((step for step in (255, 85, 51, 17, 15, 5, 3, 1) if 255 * step <= goal), 1)
+        shape, left, sign = list(range(0, 256, climb)), goal - 255 * climb, -1
+        while left > 0:
+            shape.append(shape[-1] + sign * (step := min(math.isqrt(left), 255)))
+            left, sign = left - step**2, -sign
+        if (spare := model.grid.length - len(shape)) >= 0:
+            yield 2 * np.pad(shape, (0, spare), mode="edge")[None]
 
 
 def _saturating(model: Model) -> NDArray[np.int64]:

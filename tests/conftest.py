@@ -31,6 +31,6 @@ def trained(files):
 
 @pytest.fixture(scope="session")
 def unseen(files, trained):
-    from meterpress.flows.coding import read_windows
+    from meterpress.readings.options import Reading
 
-    return read_windows(files / "test.parquet", trained, None, False)
+    return Reading().windows(files / "test.parquet", trained.grid)

@@ -9,9 +9,9 @@ from meterpress.codec.packing import unpack
 from meterpress.codec.sketch import encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers import peer_errors
-from meterpress.flows.coding import read_windows
 from meterpress.flows.scoring import relative_rmse
 from meterpress.quant.storage import load_meter_model
+from meterpress.readings.options import Reading
 
 SIZES = (11, 16, 32)
 
@@ -24,7 +24,7 @@ def report(space: Workspace) -> None:
 def _damage(space: Workspace) -> dict[str, object]:
     """One random bit of each of 5,000 random frames."""
     model, random = load_meter_model(space.default_model), np.random.default_rng(0)
-    test = read_windows(space.test, model, None, False)
+    test = Reading().windows(space.test, model.grid)
     frames, trials, noticed = encode(model, test.counts, test.missing), 5000, 0
     for row in random.integers(len(frames), size=trials):
         frame = bytearray(frames[row])
@@ -52,7 +52,7 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
     _, seconds = command("train", space.train, "-o", path, *options)
     model = load_meter_model(path)
     train, test, restored = (
-        read_windows(data, model, None, False)
+        Reading().windows(data, model.grid)
         for data in (space.train, space.test, _round_trip(space, path))
     )
     peers = peer_errors(train, test, model.sketch.framing)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.hls.c.literals import array
+from meterpress.quant.bands import Bands
 from meterpress.quant.layers import Layer, Network
 
 # Inputs a turn of the inner loop. It divides a day's readings at every usual interval.
@@ -38,35 +39,43 @@ def _scaled_fields(layer: Layer, fields: int) -> NDArray[np.int64]:
     return (whole_rows.reshape(-1, fields, layer.inputs) + offsets) << bits * place
 
 
-def network_source(name: str, network: Network, fields: int) -> str:
-    """The layers' constants, and the function `meterpress_<name>`."""
-    parts, body, inputs = [], [], "inputs"
-    for number, layer in enumerate(network.layers, start=1):
-        parts.append(_layer_source(f"{name}_{number}", layer, fields))
-        if number == len(network.layers):
-            body.append(f"run_layer(&{name}_{number}, {inputs}, outputs);")
-        else:
-            body += [
-                f"ALIGNED int16_t hidden_{number}[PADDED({layer.outputs})];",
-                f"run_layer(&{name}_{number}, {inputs}, hidden_{number});",
-                f"pad(hidden_{number}, {layer.outputs});",
-            ]
-            inputs = f"hidden_{number}"
-    heading = f"void meterpress_{name}(const int16_t *inputs, int16_t *outputs) {{\n"
-    return "\n".join([*parts, heading + "".join(f"    {line}\n" for line in body) + "}\n"])
+def network_source(name: str, sections: Sequence[Network], fields: int) -> str:
+    """The layers' constants, and the function `meterpress_<name>` that runs a section's."""
+    parts, body = [], []
+    for number, layer in enumerate(sections[0].layers[:-1], start=1):
+        body.append(f"ALIGNED int16_t hidden_{number}[PADDED({layer.outputs})];")
+    body.append("switch (section) {")
+    for section, network in enumerate(sections):
+        body.append(f"case {section}:" if section else "default:")
+        inputs = "inputs"
+        for number, layer in enumerate(network.layers, start=1):
+            own = f"{name}{section or ''}_{number}"
+            parts.append(_layer_source(own, layer, fields))
+            outputs = "outputs" if number == len(network.layers) else f"hidden_{number}"
+            body.append(f"    run_layer(&{own}, {inputs}, {outputs});")
+            body.append(
+                "    break;" if outputs == "outputs" else f"    pad({outputs}, {layer.outputs});"
+            )
+            inputs = outputs
+    heading = f"void meterpress_{name}(int section, const int16_t *inputs, int16_t *outputs) {{\n"
+    return "\n".join([*parts, heading + "".join(f"    {line}\n" for line in [*body, "}"]) + "}\n"])
 
 
 def _layer_source(name: str, layer: Layer, fields: int) -> str:
-    words = np.pad(_scaled_fields(layer, fields).sum(axis=1), ((0, 0), (0, -layer.inputs % BLOCK)))
+    used = np.pad(layer.weights != 0, ((0, -layer.outputs % fields), (0, 0)))
+    bands = Bands.of(used.reshape(-1, fields, layer.inputs).any(axis=1), BLOCK)
+    words = bands.take(_scaled_fields(layer, fields).sum(axis=1))
     arrays = {
         "weights": ("ALIGNED int16_t", words.ravel()),
         "biases": ("int32_t", layer.bias.astype(np.int64) + max(layer.half - 1, 0)),
     }
+    if bands.firsts is not None:
+        arrays["firsts"] = "uint16_t", bands.firsts * BLOCK
     if layer.table is not None:
         part, kind = ("slopes", "int8_t") if layer.activation == "prelu" else ("table", "uint8_t")
         arrays[part] = kind, layer.table
     members = {part: f"{name}_{part}" for part in arrays} | {
-        "inputs": layer.inputs,
+        "inputs": layer.inputs if bands.firsts is None else bands.span * BLOCK,
         "outputs": layer.outputs,
         "shift": layer.shift,
         "low": layer.rounded.low,

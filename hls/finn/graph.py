@@ -83,6 +83,8 @@ def threshold_layers(network: Network) -> list[tuple[Integers, Integers, Fixed]]
         rounded = np.arange(layer.rounded.low, layer.rounded.high + 1)
         curves = layer.activate(np.tile(rounded, (layer.outputs, 1))).astype(np.int64)
         falling = np.flatnonzero((np.diff(curves) < 0).any(axis=1))
+        if len(falling) and layer is network.layers[-1]:
+            raise MeterpressError("FINN cannot end on a PReLU with a negative slope; use hls4ml")
         falls = curves[falling] * (rounded < 0)
         curves[falling] -= falls
         neurons = np.concatenate([np.arange(layer.outputs), falling])

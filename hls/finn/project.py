@@ -1,6 +1,7 @@
 """A folder a network: FINN's RTL under a top level, and what FINN's own build would take."""
 
 import json
+import os
 import string
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -47,10 +48,10 @@ def top_name(network: str) -> str:
 
 def write_projects(model: Model, budget: Budget, folder: Path) -> None:
     def write(name: str) -> None:
-        write_project(name, model.networks[name], budget, folder / name)
+        write_project(name, model.all_networks[name], budget, folder / name)
 
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(write, model.networks))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(write, model.all_networks))
 
 
 def write_project(name: str, network: Network, budget: Budget, folder: Path) -> None:

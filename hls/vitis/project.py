@@ -43,7 +43,7 @@ def write_projects(
     model: Model, front_end: str, options: Reuse, inputs: dict[str, Integers], folder: Path
 ) -> None:
     """`front_end` is qonnx or qkeras. Each test bench gets the first rows of its `inputs`."""
-    for name, network in model.networks.items():
+    for name, network in model.all_networks.items():
         (project := folder / name).mkdir()
         with tempfile.TemporaryDirectory() as scratch, quietly():
             converter = importlib.import_module(f"{__package__}.from_{front_end}")
@@ -70,9 +70,9 @@ def write_vectors(inputs: Integers, expected: Integers, project: Path) -> None:
 
 def expected_words(model: Model, name: str, inputs: Integers) -> Integers:
     """The top level's output words, as templates/stream.h lays them out."""
-    outputs = model.networks[name](inputs).astype(np.int64)
-    if name == "encoder" or model.classifier is None:
-        return outputs
+    outputs = model.all_networks[name](inputs).astype(np.int64)
+    if name != "classifier" or model.classifier is None:
+        return outputs & 0xFF
     probabilities = model.classifier.softmax(outputs).astype(np.int64)
     return outputs & 0xFF | probabilities << 8 | outputs.argmax(axis=1)[:, None] << 16
 

@@ -4,7 +4,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_output, add_timezone, add_window, as_lines
+from meterpress.commands.shared import (
+    DATA,
+    Result,
+    add_output,
+    add_reading_options,
+    add_window,
+    as_lines,
+)
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -17,7 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--plot", metavar="PICTURE", help="of the class centres (LABELS as .png)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same labels (0)")
     add_window(parser)
-    add_timezone(parser)
+    add_reading_options(parser)
 
 
 def run(**options: Any) -> Result:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_timezone, add_window, as_lines
+from meterpress.commands.shared import DATA, Result, add_reading_options, add_window, as_lines
 from meterpress.readings.errors import MeterpressError
 
 
@@ -14,11 +14,10 @@ def add_options(parser: ArgumentParser) -> None:
     add("-o", "--output", metavar="TABLE", help="a .csv or .parquet file")
     add("--check", action="store_true", help="hide known readings, and report the error")
     add("--method", choices=["default", "latc", "linear"], help="latc: as published")
-    add("--missing", type=float, metavar="VALUE", help="a value that marks a missing reading")
     add("--empty-days", action="store_true", help="also fill days that every meter lacks")
     add("--seed", type=int, metavar="N", help="the same seed gives the same estimates (0)")
     add_window(parser)
-    add_timezone(parser)
+    add_reading_options(parser)
 
 
 def run(

@@ -4,12 +4,12 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_timezone, as_lines
+from meterpress.commands.shared import Result, add_reading_options, as_lines
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("source", metavar="MODEL|ARCHIVE|DATA")
-    add_timezone(parser)
+    add_reading_options(parser)
 
 
 def run(**options: Any) -> Result:

@@ -13,22 +13,17 @@ def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
     parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
 
 
-def add_timezone(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich"
-    )
-
-
 def add_window(parser: ArgumentParser) -> None:
     meaning = "readings a window (a day's; 256 under a minute)"
     parser.add_argument("--window", type=int, metavar="N", help=meaning)
 
 
 def add_reading_options(parser: ArgumentParser) -> None:
-    add_timezone(parser)
-    parser.add_argument(
-        "--round", action="store_true", help="round readings finer than the resolution"
-    )
+    add = parser.add_argument
+    add("--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich")
+    add("--missing", type=float, metavar="VALUE", help="a value that marks a missing reading")
+    add("--resample", metavar="INTERVAL", help="take means of irregularly polled power, as 8s")
+    add("--round", action="store_true", help="round readings finer than a model's resolution")
 
 
 def add_core_options(parser: ArgumentParser) -> None:

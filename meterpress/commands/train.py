@@ -23,11 +23,16 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=DATA)
     add_output(parser, "MODEL", "the model file to write")
-    add("--kind", choices=["sae", "bigru"], help="bigru: a classifier for the host alone (sae)")
+    add("--kind", choices=["sae", "fs-ae", "bigru"], help="fs-ae: high rates; bigru: host only")
     add("--labels", metavar="CSV", help="a table of meter, optionally start, and labels")
     add("--label", metavar="COLUMN", help="the column of --labels to learn")
     add_window(parser)
-    add("--sketch-bytes", type=int, metavar="N", help="bytes a sketch, header included (16)")
+    add(
+        "--sketch-bytes",
+        type=int,
+        metavar="N",
+        help="bytes a sketch, header included (16; fs-ae: 58)",
+    )
     add("--resolution", type=float, metavar="R", help="what one count is worth (from the data)")
     add("--tag", type=int, metavar="N", help="0 to 63, carried in each frame (from the hash)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same model (0)")
@@ -46,6 +51,9 @@ def add_options(parser: ArgumentParser) -> None:
         help="meters kept back for scoring (0.1; bigru: 0.2)",
     )
     add("--like", metavar="MODEL", help="take this model's shape, to load into its hardware")
+    add("--sections", type=int, metavar="N", help="fs-ae: auto-encoders, 1 to 9 (4; paper: 2)")
+    add("--variant", choices=CHOICES["variant"], help="fs-ae: the auto-encoder (segments)")
+    add("--smooth", type=int, metavar="N", help="fs-ae: train on moving averages of N readings")
     add("--cell", choices=CHOICES["cell"], help="bigru: the recurrent layer (bigru)")
     add("--fill", choices=CHOICES["fill"], help="bigru: how gaps are filled, as in complete")
     add("--balance", choices=CHOICES["balance"], help="bigru: for rare classes (borderline)")

@@ -8,7 +8,7 @@ from meterpress.quant.model import Model
 from meterpress.quant.qonnx_files import export_qonnx, run_qonnx
 from meterpress.rtl.design import design_file
 from meterpress.sim.backends.base import Backend, Counts, Mask, NoOptions
-from meterpress.sim.compare import Stages, layer_stage, network_inputs, output_stage
+from meterpress.sim.compare import Feed, Integers, Stages, layer_stage, output_stage
 
 
 class Brevitas(Backend):
@@ -20,7 +20,7 @@ class Brevitas(Backend):
         super().__init__(model, folder, scratch, simulator)
         self._networks = {
             name: BrevitasNetwork(Draft.from_integers(each))
-            for name, each in model.networks.items()
+            for name, each in model.all_networks.items()
         }
 
     @classmethod
@@ -28,11 +28,13 @@ class Brevitas(Backend):
         pass
 
     def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        inputs = network_inputs(self.model, counts, missing)
+        feed = Feed.of(self.model, counts, missing)
         stages: Stages = {
             layer_stage(name, index, "outputs"): outputs
-            for name, network in self._networks.items()
-            for index, outputs in enumerate(network.integers(inputs[name]))
+            for name in self.model.networks
+            for index, outputs in enumerate(
+                feed.through(name, lambda n, rows: self._networks[n].integers(rows))
+            )
         }
         return {"": stages}
 
@@ -42,15 +44,16 @@ class Qonnx(Backend):
 
     @classmethod
     def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
-        for name, network in model.networks.items():
+        for name, network in model.all_networks.items():
             export_qonnx(network, folder / f"{name}.onnx")
 
     def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        inputs = network_inputs(self.model, counts, missing)
-        stages: Stages = {
-            output_stage(self.model, name): run_qonnx(
-                design_file(self.folder, f"{name}.onnx"), network, inputs[name]
-            )
-            for name, network in self.model.networks.items()
+        feed = Feed.of(self.model, counts, missing)
+        stages = {
+            output_stage(self.model, n): feed.through(n, self._run)[0] for n in self.model.networks
         }
         return {"": stages}
+
+    def _run(self, name: str, inputs: Integers) -> list[Integers]:
+        path = design_file(self.folder, f"{name}.onnx")
+        return [run_qonnx(path, self.model.all_networks[name], inputs)]

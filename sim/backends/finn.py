@@ -11,7 +11,7 @@ from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
 from meterpress.rtl import tools
 from meterpress.sim.backends.base import Backend, Counts, Figures, Mask
-from meterpress.sim.compare import CLASS, Integers, Stages, network_inputs, output_stage, until_last
+from meterpress.sim.compare import CLASS, Feed, Integers, Stages, output_stage, until_last
 from meterpress.sim.compilers import compile_verilator
 
 # Frames that FINN's buffers may still hold when the last input is taken, for each layer.
@@ -54,7 +54,7 @@ class Finn(Backend):
         super().__init__(model, folder, scratch, simulator)
         self._designs = {
             name: Dataflow(name, network, folder / name, scratch / name)
-            for name, network in model.networks.items()
+            for name, network in model.all_networks.items()
         }
 
     @classmethod
@@ -67,9 +67,12 @@ class Finn(Backend):
         return {"estimated_by_finn": {n.parent.name: json.loads(n.read_text()) for n in found}}
 
     def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        inputs, stages = network_inputs(self.model, counts, missing), Stages()
-        for name, design in self._designs.items():
-            stages[output_stage(self.model, name)], labels = design.run(inputs[name], stall_seed)
+        feed, stages = Feed.of(self.model, counts, missing), Stages()
+        for name in self.model.networks:
+            outputs, labels = feed.through(
+                name, lambda n, rows: self._designs[n].run(rows, stall_seed)
+            )
+            stages[output_stage(self.model, name)] = outputs
             if name == "classifier":
                 stages[CLASS] = labels
         return {"": stages}

@@ -1,6 +1,7 @@
 """The hls4ml projects, in C simulation through their own top levels and test benches."""
 
 import contextlib
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,10 +16,10 @@ from meterpress.sim.backends.base import Backend, Counts, Mask
 from meterpress.sim.compare import (
     CLASS,
     PROBABILITIES,
+    Feed,
     Integers,
     Stages,
     agreed,
-    network_inputs,
     output_stage,
     until_last,
 )
@@ -31,26 +32,31 @@ class Hls4ml(Backend):
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(self._compile, model.networks))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(self._compile, model.all_networks))
 
     @classmethod
     def generate(cls, model: Model, options: Reuse, folder: Path) -> None:
-        inputs = network_inputs(model, *hard_windows(model))
+        feed = Feed.of(model, *hard_windows(model))
+        inputs = {name: feed.inputs(name) for name in model.all_networks}
         write_projects(model, cls.front_end, options, inputs, folder)
 
     def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        inputs = network_inputs(self.model, counts, missing)
-        latents, last = self.simulate("encoder", inputs["encoder"])
-        stages = {output_stage(self.model, "encoder"): until_last(latents, last)}
+        feed = Feed.of(self.model, counts, missing)
+        stages = {output_stage(self.model, "encoder"): feed.through("encoder", self._latents)[0]}
         if self.model.classifier:
-            words, last = self.simulate("classifier", inputs["classifier"])
+            words, last = self.simulate("classifier", feed.inputs("classifier"))
             stages |= {
                 output_stage(self.model, "classifier"): until_last(words.astype(np.int8), last),
                 PROBABILITIES: until_last(words >> 8 & 0xFF, last),
                 CLASS: agreed(until_last(words >> 16, last)),
             }
         return {"": stages}
+
+    def _latents(self, name: str, inputs: Integers) -> list[Integers]:
+        words, last = self.simulate(name, inputs)
+        signed = self.model.sketch.encoder.output.signed
+        return [until_last(words.astype(np.int8) if signed else words, last)]
 
     def _compile(self, name: str) -> None:
         project = (self.folder / name).resolve()

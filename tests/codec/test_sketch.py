@@ -28,7 +28,7 @@ def test_the_layout_bit_by_bit():
     header = Header(
         np.array([1000, -3]), np.array([8, 2]), np.array([5, 7]), np.array([False, True])
     )
-    short, long = pack(model, Fields(header, latents, missing))
+    short, long = pack(model, Fields(header, latents, missing, np.zeros(2, int)))
     tag, groups = f"{model.tag:06b}", "1100111 10 00000001 00000010 00000011"
     assert bits(short) == f"00 {tag} 010 01 0001111101000 {groups} 00000".replace(" ", "")
     mask = "0000000001 000000"

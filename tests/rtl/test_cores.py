@@ -37,8 +37,15 @@ def framed(rows, name="data"):
 
 def headers():
     header = FIELDS.header
-    columns = header.total, header.exponent, header.gain - 4, header.negative, MISSING.any(axis=1)
-    names = "total", "exponent", "gain", "negative", "gaps"
+    columns = (
+        header.total,
+        header.exponent,
+        header.gain - 4,
+        header.negative,
+        MISSING.any(axis=1),
+        FIELDS.section,
+    )
+    names = "total", "exponent", "gain", "negative", "gaps", "section"
     return [dict(zip(names, map(int, row), strict=True)) for row in zip(*columns, strict=True)]
 
 

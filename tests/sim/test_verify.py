@@ -7,7 +7,7 @@ from support import random_model
 
 import meterpress
 from meterpress import Mismatch
-from meterpress.sim.compare import NOTHING, first_difference, network_inputs
+from meterpress.sim.compare import NOTHING, Feed, first_difference
 from meterpress.sim.stimulus import tie_windows
 
 
@@ -74,9 +74,7 @@ def test_missing_and_extra_frames_are_differences():
 def test_the_hard_cases_hold_ties_for_the_encoder(trained):
     counts = tie_windows(trained, np.random.default_rng(0))
     [layer] = trained.sketch.encoder.layers
-    sums = layer.accumulate(
-        network_inputs(trained, counts, np.zeros(counts.shape, bool))["encoder"]
-    )
+    sums = layer.accumulate(Feed.of(trained, counts, np.zeros(counts.shape, bool)).shapes)
     assert (sums % (2 * layer.half) == layer.half).any(axis=1).sum() >= 8
 
 

@@ -1,4 +1,4 @@
-/* Readings to a frame and a class: the normaliser, the packer and the softmax. */
+/* Readings to a frame and a class: the normaliser, the gate, the packer and the softmax. */
 #include "meterpress_model.h"
 
 #define MASK_BIT(slot) (0x80u >> (slot) % 8)
@@ -15,7 +15,7 @@ typedef struct {
     int total_bits; /* in two's complement */
     int exponent;   /* the bit length of the range */
     uint32_t gain;
-    int negative, gaps;
+    int negative, gaps, section;
 } header;
 
 /* Writes bits, highest first. */
@@ -47,6 +47,24 @@ static int bit_length(uint64_t value) {
         bits++;
     }
     return bits;
+}
+
+/* The section: how many thresholds the sum of the shape's squared steps reaches. */
+static int gate(const int16_t *shape) {
+    int section = 0;
+#if SECTIONS > 1
+    uint32_t roughness = 0;
+    for (size_t slot = 1; slot < METERPRESS_READINGS; slot++) {
+        const int32_t step = shape[slot] - shape[slot - 1];
+        roughness += (uint32_t)(step * step);
+    }
+    while (section < SECTIONS - 1 && roughness >= meterpress_thresholds[section]) {
+        section++;
+    }
+#else
+    (void)shape;
+#endif
+    return section;
 }
 
 /* Fills `head` and the encoder's inputs. Returns 0 if no reading is present. */
@@ -84,7 +102,11 @@ static int normalise(const meterpress_window *window, header *head, int16_t *inp
             const uint32_t above = (uint32_t)window->counts[slot] - (uint32_t)low;
             shape = (above << up >> (32 - SCALED_BITS)) * gain >> GAIN_SHIFT;
         }
-        inputs[slot] = meterpress_curve[shape];
+        inputs[slot] = (int16_t)shape;
+    }
+    head->section = gate(inputs);
+    for (size_t slot = 0; slot < METERPRESS_READINGS; slot++) {
+        inputs[slot] = meterpress_curves[256 * head->section + inputs[slot]];
         PROBE(INPUT, inputs[slot]);
     }
     return 1;
@@ -115,6 +137,7 @@ static void write_header(writer *out, const header *head) {
         form >= 0 && form < LONG_FORM && !head->negative && head->total_bits - 1 <= short_total;
     write_bits(out, (uint32_t)head->gaps, KIND_BITS);
     write_bits(out, TAG, TAG_BITS);
+    write_bits(out, (uint32_t)head->section, SECTION_BITS);
     write_bits(out, is_short ? (uint32_t)form : LONG_FORM, FORM_BITS);
     write_bits(out, head->gain - LEAST_GAIN, GAIN_BITS);
     if (!is_short) {
@@ -126,11 +149,11 @@ static void write_header(writer *out, const header *head) {
 }
 
 /* Writes as many latents as fit, and leaves each as the host will see it. */
-static void write_latents(writer *out, int16_t *latents) {
+static void write_latents(writer *out, int section, int16_t *latents) {
     uint32_t group = 0;
     int group_bits = 0, sending = 1;
     for (int index = 0; index < LATENTS; index++) {
-        const meterpress_latent *latent = &meterpress_latents[index];
+        const meterpress_latent *latent = &meterpress_latents[section * LATENTS + index];
         if (latent->opens_group) {
             write_bits(out, group, group_bits);
             group = 0;
@@ -138,7 +161,8 @@ static void write_latents(writer *out, int16_t *latents) {
         }
         sending = sending && latent->group_bits <= out->bits_left;
         if (sending) {
-            latents[index] = latents[index] < latent->top ? latents[index] : (int16_t)latent->top;
+            const int level = latents[index] - LOWEST_LATENT;
+            latents[index] = (int16_t)(level < latent->top ? level : latent->top);
             group = group * latent->top + group + (uint16_t)latents[index];
             group_bits = latent->group_bits;
         } else {
@@ -155,7 +179,7 @@ static uint32_t exponential(int32_t distance) {
 
 static void classify(const int16_t *features, meterpress_class *result) {
     int16_t logits[METERPRESS_CLASSES];
-    meterpress_classifier(features, logits);
+    meterpress_classifier(0, features, logits);
     int best = 0;
     for (int index = 1; index < METERPRESS_CLASSES; index++) {
         best = logits[index] > logits[best] ? index : best;
@@ -184,11 +208,11 @@ size_t meterpress_sketch(const meterpress_window *window, uint8_t frame[METERPRE
         return 0;
     }
     pad(inputs, METERPRESS_READINGS);
-    meterpress_encoder(inputs, features + 2);
+    meterpress_encoder(head.section, inputs, features + 2);
 
     writer out = {frame, 0, 0, 8 * METERPRESS_SKETCH_BYTES};
     write_header(&out, &head);
-    write_latents(&out, features + 2);
+    write_latents(&out, head.section, features + 2);
     write_number(&out, 0, out.bits_left);
     for (size_t byte = 0; head.gaps && byte < METERPRESS_MASK_BYTES; byte++) {
         *out.next++ = window->missing[byte];

@@ -21,6 +21,7 @@
 typedef struct {
     const int16_t *weights; /* a row of PADDED(inputs) words for each FIELDS neurons */
     const int32_t *biases;  /* raised for rounding, where there is a shift */
+    const uint16_t *firsts; /* if rows see only a band of `inputs` inputs: where each starts */
     const int8_t *slopes;   /* PReLU only: one a neuron */
     const uint8_t *table;   /* sigmoid only: from `low` to `high` */
     int inputs, outputs, shift;
@@ -104,14 +105,16 @@ INLINED int32_t activate(const layer *self, int neuron, int32_t products) {
 
 /* `inputs` must be ALIGNED and padded. */
 INLINED void run_layer(const layer *self, const int16_t *inputs, int16_t *outputs) {
-    const int32_t offsets = OFFSET * add_inputs(inputs, self->inputs);
+    const int32_t all_offsets = self->firsts ? 0 : OFFSET * add_inputs(inputs, self->inputs);
     const int16_t *weights = self->weights;
     for (int first = 0; first < self->outputs; first += FIELDS) {
+        const int16_t *band = self->firsts ? inputs + self->firsts[first / FIELDS] : inputs;
+        const int32_t offsets = self->firsts ? OFFSET * add_inputs(band, self->inputs) : all_offsets;
         uint32_t sums[FIELDS];
         UNROLLED for (int field = 0; field < FIELDS; field++) {
             sums[field] = 0;
         }
-        for (const int16_t *block = inputs; block != inputs + PADDED(self->inputs);) {
+        for (const int16_t *block = band; block != band + PADDED(self->inputs);) {
             add_block(sums, &weights, &block);
         }
         UNROLLED for (int field = 0; field < FIELDS; field++) {

@@ -8,10 +8,13 @@
 #define FIRST_EXPONENT $first_exponent
 #define TOTAL_EXTRA $total_extra
 #define LATENTS $latents
+#define LOWEST_LATENT ($lowest_latent)
+#define SECTIONS $sections
 
 /* The widths of the frame's fields, in bits. */
 #define KIND_BITS $kind_bits
 #define TAG_BITS $tag_bits
+#define SECTION_BITS $section_bits
 #define FORM_BITS $form_bits
 #define GAIN_BITS $gain_bits
 #define MAGNITUDE_BITS $magnitude_bits
@@ -52,9 +55,12 @@ typedef struct {
     uint8_t group_bits; /* of its group, up to and with this latent */
 } meterpress_latent;
 
-extern const uint8_t meterpress_curve[256];
-extern const meterpress_latent meterpress_latents[LATENTS];
-void meterpress_encoder(const int16_t *inputs, int16_t *outputs);
+extern const uint8_t meterpress_curves[SECTIONS * 256];
+extern const meterpress_latent meterpress_latents[SECTIONS * LATENTS];
+#if SECTIONS > 1
+extern const uint32_t meterpress_thresholds[SECTIONS - 1];
+#endif
+void meterpress_encoder(int section, const int16_t *inputs, int16_t *outputs);
 
 #if METERPRESS_CLASSES
 #define FARTHEST_LOGIT $farthest_logit
@@ -62,7 +68,7 @@ void meterpress_encoder(const int16_t *inputs, int16_t *outputs);
 #define PROBABILITY_SHIFT $probability_shift
 extern const uint16_t meterpress_exp[];
 extern const uint16_t meterpress_inverse[];
-void meterpress_classifier(const int16_t *inputs, int16_t *outputs);
+void meterpress_classifier(int section, const int16_t *inputs, int16_t *outputs);
 #endif
 
 /* `raised` / 2^shift to the nearest, and ties to even, if `raised` has had half a step less one
