@@ -8,7 +8,11 @@ import importlib
 _HOMES = {
     "Balancer": "balancing",
     "BiGRUClassifier": "bigru",
+    "DecoderSelector": "latent_analysis",
+    "FrequencySelectiveAutoEncoder": "high_rate",
+    "FrequencySelector": "frequency",
     "GapFiller": "gap_filler",
+    "HighRateAutoEncoder": "high_rate",
     "KMeansLabeller": "labelling",
     "LATCImputer": "latc",
     "ProfileScaler": "profiles",
@@ -16,6 +20,7 @@ _HOMES = {
     "SketchAutoEncoder": "sketch",
     "SoftmaxClassifier": "softmax",
     "SparseAutoEncoder": "sparse",
+    "SpatialCompressor": "latent_analysis",
     "StackedAutoEncoder": "stacked",
 }
 __all__ = list(_HOMES)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
 from tqdm import trange
 
 from meterpress.algos.dense import seeded
@@ -80,7 +81,8 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
         series, folds = series / self.unit_, _folds(owners, codes, random)
         augment = steady if self.augment is None else self.augment
         self.steps_, self.simple_, rights, checked = list[int](), list[Arrays](), [], []
-        with seeded(self.random_state):
+        # Batches of short series are too small to gain from threads.
+        with seeded(self.random_state), threadpool_limits(1 if series.shape[1] <= 256 else None):
             self._build()
             for number in trange(len(self.networks_), desc="training", leave=False, disable=None):
                 held = folds == number % _FOLDS

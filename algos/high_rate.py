@@ -55,10 +55,13 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
         with seeded(self.random_state):
             self.encoder_, self.decoder_ = _layers(self.variant, rows.shape[1], self.latents)
             self.encoder_.centre += rows.mean()
+            if self.variant != "convolutional":
+                _start_from_components(self.encoder_, self.decoder_, rows)
             spreads = nn.Linear(self.encoder_.linear(-1).in_features, self.latents)
             parts = nn.ModuleList([self.encoder_, self.decoder_, spreads])
             optimiser = torch.optim.Adam(parts.parameters(), fused=True)
-            rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, self.steps, pct_start=0.15)
+            rate = 3e-3 if self.variant == "convolutional" else 5e-4
+            rates = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, self.steps, pct_start=0.15)
             self.costs_: list[float] = []
             for _ in range(self.steps):
                 batch = rows[torch.randint(len(rows), (_BATCH,))]
@@ -152,6 +155,26 @@ class _Convolution(nn.Module):
 
     def right_inverse(self, _: Tensor) -> Tensor:
         return torch.randn(self.count) * (self.taps < self.count).sum(dim=1).max().float().rsqrt()
+
+
+@torch.no_grad()
+def _start_from_components(encoder: Dense, decoder: Dense, rows: Tensor) -> None:
+    """Begin as a truncated SVD, which training from random weights takes far longer to reach."""
+    count, centred = len(decoder.centre), (rows - encoder.centre).double()
+    basis = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1).T.float()
+    basis = nn.functional.pad(basis, (0, 0, 0, count - len(basis)))
+    same = torch.eye(count)
+    if len(encoder.kinds) == 1:
+        encoder.assign(0, basis, 0.0)
+        encoder.activations[0].get_parameter("weight").fill_(1)
+    else:
+        encoder.assign(0, torch.cat([basis, -basis]), 0.0)
+        encoder.assign(1, torch.cat([same, -same], dim=1), 0.0)
+    for index in (0, 1):
+        layer = decoder.linear(index)
+        layer.weight[:count], layer.bias[:count] = torch.eye(count, layer.in_features), 0
+        decoder.activations[index].get_parameter("weight")[:count] = 1
+    decoder.assign(2, nn.functional.pad(basis.T, (0, 2 * count)), encoder.centre)
 
 
 def _layers(variant: str, length: int, latents: int) -> tuple[Dense, Dense]:

@@ -13,7 +13,7 @@ from meterpress.readings.days import Days
 from meterpress.readings.errors import MeterpressError
 
 METHODS = ("default", "latc", "linear")
-_BLOCKS_TO_LEARN_FROM = 6
+_READINGS_TO_LEARN_FROM, _MOST_BLOCKS = 2_000_000, 24
 
 Wanted = Callable[[Block], Mask]
 """The cells of a block that should be filled."""
@@ -32,7 +32,9 @@ class Filling:
             from meterpress.algos.gap_filler import GapFiller
 
             chosen = np.random.default_rng(seed).permutation(len(self._plan))
-            blocks = [calendar.block(*self._plan[n]) for n in chosen[:_BLOCKS_TO_LEARN_FROM]]
+            sizes = np.cumsum([len(self._plan[n][0]) * self._period for n in chosen])
+            count = min(np.searchsorted(sizes, _READINGS_TO_LEARN_FROM) + 1, _MOST_BLOCKS)
+            blocks = [calendar.block(*self._plan[n]) for n in chosen[:count]]
             self._filler = GapFiller(self._period, random_state=seed)
             self._filler.fit_blocks([(each.readings, self._cells(each)) for each in blocks])
             if self._filler.trees_ is None:

@@ -148,6 +148,8 @@ def _published(
     with torch.no_grad():
         # Each latent is scaled to fill its byte, which PReLU passes through.
         reach = encoder(sample.fractions() / fit.scale_).abs().quantile(0.999, dim=0) + 1e-6
+        # The weights share one scale, so no latent's may be far smaller than another's.
+        reach = reach.clamp(min=reach.max() / 4)
         encoder.centre *= fit.scale_
         encoder.linear(0).weight /= fit.scale_
         encoder.assign(

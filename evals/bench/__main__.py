@@ -16,7 +16,10 @@ PARTS = (
     "gaps",
     "series",
     "ablation",
+    "selective",
 )
+# The parts that run unless --only names some. The others need data of a particular kind.
+DAILY = PARTS.index("series")
 
 parser = argparse.ArgumentParser(description="Print the benchmarks as Markdown tables.")
 parser.add_argument(
@@ -26,5 +29,5 @@ parser.add_argument("--only", action="append", choices=PARTS)
 parser.add_argument("-o", "--output", type=Path, default=Path("build/bench"))
 options = parser.parse_args()
 workspace = Workspace.prepare(options.data, options.output)
-for part in options.only or PARTS:
+for part in options.only or PARTS[:DAILY]:
     importlib.import_module(f"{__package__}.{part}").report(workspace)
