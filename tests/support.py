@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from unittest import mock
@@ -100,3 +101,33 @@ def pynq_project(model, folder, **options):
     with mock.patch.dict(os.environ, PATH=""), pytest.raises(VivadoMissing) as missing:
         meterpress.bitstream(model, folder, board="pynq", **options)
     return missing.value
+
+
+def power(length=20_000, seed=0):
+    """Watts from appliances that switch seldom, and in busy spells often."""
+    random = np.random.default_rng(seed)
+    busy = (random.random(length // 500 + 1) < 0.3).repeat(500)[:length]
+    watts = 80 + random.integers(3, size=length)
+    for size, rate in ((90, 0.004), (2000, 0.006), (700, np.where(busy, 0.25, 0))):
+        watts += size * ((random.random(length) < rate).cumsum() % 2)
+    return watts
+
+
+def sectioned_model(sections=3, length=40, banded=False, signed=False):
+    """Random encoders behind a gate. Banded ones see three inputs a latent."""
+    sketches = []
+    for seed in range(sections):
+        sketch = random_model(length, levels=(5, 200, 16) * 4, size=14, classes=0, seed=seed).sketch
+        [layer] = sketch.encoder.layers
+        if banded:
+            starts = np.linspace(seed, length - 3, 12).astype(int)[:, None]
+            inside = (starts <= np.arange(length)) & (np.arange(length) < starts + 3)
+            layer = replace(layer, weights=layer.weights * inside)
+        if signed:
+            slopes = np.arange(12, dtype=np.int16) + seed
+            layer = replace(layer, activation="prelu", output=Fixed(8, True, 0), table=slopes)
+        framing = replace(sketch.framing, section_bits=(sections - 1).bit_length())
+        sketches.append(replace(sketch, framing=framing, encoder=Network((layer,))))
+    thresholds = tuple(range(30_000, 30_000 * sections, 30_000))
+    grid = Grid(8_000_000, length, 1)
+    return Model(grid, 5, sketches[0], thresholds=thresholds, later_sections=tuple(sketches[1:]))

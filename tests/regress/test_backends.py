@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import random_model
+from support import random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
@@ -160,3 +160,20 @@ def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):
     kernel.write_text(kernel.read_text().replace('"smlad ', '"smladx '))
     with pytest.raises(Mismatch, match=r"c \(cortex-m4\) differs"):
         meterpress.verify(model, target="c", design=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "shape"),
+    [
+        ("rtl", {"lanes": 2}, {"banded": True}),
+        ("rtl", {"lanes": 3, "rom": True}, {"sections": 9, "signed": True}),
+        ("c", {}, {"length": 200, "banded": True}),
+        ("c", {}, {"sections": 9, "signed": True}),
+        ("hls4ml", {}, {"sections": 2, "signed": True}),
+        ("finn", {}, {"sections": 2}),
+    ],
+    ids=str,
+)
+def test_each_section_takes_its_own_weights(target, options, shape):
+    stages = meterpress.verify(sectioned_model(**shape), target=target, **options)["stages"]
+    assert "encoder layer 1 outputs" in stages
