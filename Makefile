@@ -60,5 +60,5 @@ build/model.safetensors: | install
 
 bitstream: install $(filter build/model.safetensors,$(MODEL))
 	$(BIN)/meterpress bitstream "$(MODEL)" --board "$(BOARD)" -o "build/$(BOARD)" \
-		$(addprefix --lanes ,$(LANES)) $(if $(ROM),--rom) \
+		$(addprefix --lanes ,$(LANES)) $(if $(ROM),--rom) $(if $(SKETCH_ONLY),--sketch-only) \
 		$(addprefix --backend ,$(BACKEND)) $(addprefix --reuse ,$(REUSE))

@@ -16,6 +16,7 @@ _HOMES = {
     "KMeansLabeller": "labelling",
     "LATCImputer": "latc",
     "ProfileScaler": "profiles",
+    "ReadingPredictor": "predictor",
     "RepresentativeProfiles": "profiles",
     "SketchAutoEncoder": "sketch",
     "SoftmaxClassifier": "softmax",

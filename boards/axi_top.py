@@ -19,8 +19,8 @@ NAME = "meterpress_axi"
 class AxiTop(wiring.Component):
     """`leds` shows that a model is loaded, and toggles with each reply."""
 
-    def __init__(self, classifies: bool) -> None:
-        self._classifies = classifies
+    def __init__(self, classifies: bool, exact: bool) -> None:
+        self._classifies, self._exact = classifies, exact
         super().__init__({"axi": Out(BUS), "leds": Out(2)})
 
     def elaborate(self, platform: Any) -> Module:
@@ -33,23 +33,30 @@ class AxiTop(wiring.Component):
 
         clear = written("RESET")
         cleared = ResetInserter(clear)
-        dut: Any = External(core.PORTS, core.NAME, reset=clear)
+        dut: Any = External(core.ports(self._exact), core.NAME, reset=clear)
         m.submodules.core = dut
         m.submodules.replies = replies = cleared(Replies(self._classifies))
-        m.submodules.inputs = inputs = cleared(fifo.SyncFIFOBuffered(width=34, depth=FIFO_DEPTH))
+        m.submodules.inputs = inputs = cleared(fifo.SyncFIFOBuffered(width=35, depth=FIFO_DEPTH))
         m.submodules.outputs = outputs = cleared(fifo.SyncFIFOBuffered(width=9, depth=FIFO_DEPTH))
         connect(m, dut.frame, replies.frame)
         connect(m, dut.result, replies.result)
 
-        is_image = inputs.r_data[33]
+        is_image, is_mode = inputs.r_data[33], inputs.r_data[34]
+        kinds = Cat(map(written, ("MISSING", "IMAGE", "MODE")))
+        # A core without exact frames drops a mode.
+        mode_moves = inputs.r_rdy & is_mode
+        if self._exact:
+            m.d.comb += [dut.mode.payload.eq(inputs.r_data), dut.mode.valid.eq(mode_moves)]
+            m.d.comb += replies.size.eq(dut.exact_size)
+            mode_moves = moves(dut.mode)
         m.d.comb += [
-            inputs.w_data.eq(Cat(slave.write_data, written("MISSING"), written("IMAGE"))),
-            inputs.w_en.eq(written("READING") | written("MISSING") | written("IMAGE")),
+            inputs.w_data.eq(Cat(slave.write_data, kinds)),
+            inputs.w_en.eq(written("READING") | kinds.any()),
             dut.reading.payload.eq(inputs.r_data),
-            dut.reading.valid.eq(inputs.r_rdy & ~is_image),
+            dut.reading.valid.eq(inputs.r_rdy & ~is_image & ~is_mode),
             dut.image.payload.eq(inputs.r_data),
             dut.image.valid.eq(inputs.r_rdy & is_image),
-            inputs.r_en.eq(moves(dut.reading) | moves(dut.image)),
+            inputs.r_en.eq(moves(dut.reading) | moves(dut.image) | mode_moves),
             outputs.w_data.eq(replies.reply.payload),
             outputs.w_en.eq(replies.reply.valid),
             replies.reply.ready.eq(outputs.w_rdy),

@@ -3,6 +3,7 @@
     encoder = Encoder.on_pynq()                     # or Encoder.on_serial("/dev/ttyUSB1")
     encoder.self_test()
     [reply] = encoder.encode([counts])              # reply.frame, reply.label, reply.probabilities
+    [frame] = encoder.exact([counts], max_error=0)  # bytes
     encoder.load("retrained.npz")                   # from `meterpress weights`
 
 As a script it runs the self-test: `python driver.py [SERIAL_PORT]`.
@@ -63,6 +64,8 @@ class Package:
                 self.image = file["image"].tobytes()
                 self.counts, self.missing = file["counts"], file["missing"]
                 self.replies = file["replies"].tobytes()
+                self.modes: list[int] = file["modes"].tolist() if "modes" in file else []
+                self.exact_frames = file["exact_frames"].tobytes() if self.modes else b""
         except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
             raise BoardError(f"{path} is damaged or is not a meterpress package") from error
         self.length = self.counts.shape[1]
@@ -71,13 +74,14 @@ class Package:
 class Link(Protocol):
     def identify(self) -> Identity: ...
     def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes: ...
+    def exact(self, counts: np.ndarray, missing: np.ndarray, mode: int) -> bytes: ...
     def load(self, image: bytes) -> None: ...
 
 
 class AxiLink:
     """`mmio` has `read(offset)` and `write(offset, value)`, as `pynq.MMIO` does."""
 
-    def __init__(self, mmio: Any, timeout: float = 1.0) -> None:
+    def __init__(self, mmio: Any, timeout: float = 2.0) -> None:
         self._mmio, self._timeout = mmio, timeout
         self.write("RESET", 0)
 
@@ -93,10 +97,29 @@ class AxiLink:
         )
 
     def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes:
+        return self._ask([], counts, missing, size)
+
+    def exact(self, counts: np.ndarray, missing: np.ndarray, mode: int) -> bytes:
+        return self._ask([("MODE", mode)], counts, missing, None)
+
+    def _ask(
+        self,
+        opening: list[tuple[str, int]],
+        counts: np.ndarray,
+        missing: np.ndarray,
+        size: int | None,
+    ) -> bytes:
+        """Without a `size`, the reply starts with its own."""
+
+        def take(count: int) -> list[int]:
+            return [self._await("REPLY", Bit.VALID, "a reply") for _ in range(count)]
+
         try:
             names = np.where(missing, "MISSING", "READING").tolist()
-            self._queue(list(zip(names, counts.tolist(), strict=True)))
-            words = [self._await("REPLY", Bit.VALID, "a reply") for _ in range(size)]
+            self._queue([*opening, *zip(names, counts.tolist(), strict=True)])
+            if size is None:
+                size = int.from_bytes(bytes(word & 0xFF for word in take(2)), "big")
+            words = take(size)
             if [bool(word & Bit.LAST) for word in words] != [False] * (size - 1) + [True]:
                 raise BoardError(f"the reply does not have the expected {size} bytes")
         except BaseException:
@@ -140,27 +163,46 @@ class SerialLink:
         return Identity(build, model, bool(reply[8]))
 
     def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes:
-        words = counts.astype(np.int64) & 0xFFFF_FFFF | missing.astype(np.int64) << 32
-        return self._ask(WINDOW, _seven_bits(words, 5), size)
+        return self._ask(WINDOW, _seven_bits(_words(counts, missing), 5), size)
+
+    def exact(self, counts: np.ndarray, missing: np.ndarray, mode: int) -> bytes:
+        data = _seven_bits(np.append(mode | 1 << 33, _words(counts, missing)), 5)
+        # A read waits half a second, which is about as long as 500 readings take.
+        return self._ask(WINDOW, data, None, waits=2 + len(counts) // 200)[2:]
 
     def load(self, image: bytes) -> None:
         self._port.write(bytes([LOAD]) + _seven_bits(np.frombuffer(image, np.uint8), 2))
         self._port.flush()
 
-    def _ask(self, command: int, data: bytes, size: int) -> bytes:
+    def _ask(self, command: int, data: bytes, size: int | None, waits: int = 1) -> bytes:
+        """Without a `size`, the reply starts with its own."""
         for _ in range(self._attempts):
             self._port.reset_input_buffer()
             self._port.write(bytes([command]) + data)
             self._port.flush()
-            reply = self._port.read(size + 2)
-            if len(reply) == size + 2 and binascii.crc_hqx(data + reply, 0xFFFF) == 0:
-                return bytes(reply[:size])
+            reply = self._read(2, waits)
+            whole = size or 2 + int.from_bytes(reply, "big")
+            reply += self._read(whole, waits) if len(reply) == 2 else b""
+            if len(reply) == whole + 2 and binascii.crc_hqx(data + reply, 0xFFFF) == 0:
+                return reply[:whole]
             self.retries += 1
             self._port.read(1024)
         raise BoardError(
             f"no good reply in {self._attempts} attempts; check the port, that the board is "
             "programmed, and that a whole model is loaded"
         )
+
+    def _read(self, count: int, waits: int) -> bytes:
+        """Gives up after `waits` reads that bring nothing."""
+        data = b""
+        while len(data) < count and waits:
+            data += (part := self._port.read(count - len(data)))
+            waits -= not part
+        return data
+
+
+def _words(counts: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    return counts.astype(np.int64) & 0xFFFF_FFFF | missing.astype(np.int64) << 32
 
 
 def _seven_bits(words: np.ndarray, count: int) -> bytes:
@@ -221,6 +263,20 @@ class Encoder:
             replies.append(Reply(reply[:end], classes[reply[end]] if classes else None, shares))
         return replies
 
+    def exact(
+        self, counts: Any, missing: Any = None, max_error: int = 0, exact_total: bool = False
+    ) -> list[bytes]:
+        """One frame for each row, with every reading within `max_error` counts."""
+        if not self.package.modes:
+            raise BoardError("this design makes sketches only")
+        if not 0 <= max_error < 1 << 31:
+            raise ValueError("max_error must be from 0 to 2**31 - 1 counts")
+        mode = max_error | bool(exact_total) << 31
+        return [
+            self.link.exact(*each, mode)
+            for each in zip(*self._checked(counts, missing), strict=True)
+        ]
+
     def self_test(self) -> int:
         """Run the package's vectors, and return their number if every reply is the reference's."""
         expected, at = self.package.replies, 0
@@ -228,9 +284,12 @@ class Encoder:
             if reply != (right := expected[at : at + len(reply)]):
                 raise BoardError(f"vector {number} gave {reply.hex()}, not {right.hex()}")
             at += len(reply)
+        vectors = zip(self.package.counts, self.package.missing, self.package.modes)  # noqa: B905
+        if b"".join(self.link.exact(*each) for each in vectors) != self.package.exact_frames:
+            raise BoardError("the exact frames differ from the reference's")
         return len(self.package.counts)
 
-    def _raw(self, counts: Any, missing: Any) -> list[bytes]:
+    def _checked(self, counts: Any, missing: Any) -> tuple[np.ndarray, np.ndarray]:
         package, rows = self.package, np.asarray(counts)
         absent = np.zeros(rows.shape, bool) if missing is None else np.asarray(missing, bool)
         if rows.shape[1:] != (package.length,) or absent.shape != rows.shape:
@@ -239,6 +298,10 @@ class Encoder:
             raise ValueError("counts must be integers that fit 32 signed bits")
         if absent.all(axis=1).any():
             raise ValueError("a window with no readings has no frame")
+        return rows, absent
+
+    def _raw(self, counts: Any, missing: Any) -> list[bytes]:
+        package, (rows, absent) = self.package, self._checked(counts, missing)
         size = package.sketch_bytes + len(package.classes) + bool(package.classes)
         mask = -(-package.length // 8)
         return [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from meterpress.codec.sketch import classify, encode
+from meterpress.codec.coding import classify, encode
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.store import load_image
@@ -21,7 +21,7 @@ def write_driver(folder: Path) -> None:
 
 
 def expected_replies(model: Model, counts: np.ndarray, missing: np.ndarray) -> list[bytes]:
-    frames = encode(model, counts, missing)
+    frames = encode(model, counts, missing, sketch=True)
     if model.classifier is None:
         return list(frames)
     results = np.column_stack(classify(model, frames)).astype(np.uint8)
@@ -34,6 +34,17 @@ def write_package(
     """A ROM design's package has no image."""
     contents = core_contents(model, options)
     counts, missing = vectors
+    modes = [0, 7 | 1 << 31, 1000] if contents.predicts else []
+    exact = b"".join(
+        encode(
+            model,
+            counts[[n]],
+            missing[[n]],
+            max_error=mode % (1 << 31),
+            exact_totals=mode >= 1 << 31,
+        )[0]
+        for n, mode in enumerate(modes)
+    )
     with path.open("wb") as file:
         np.savez_compressed(
             file,
@@ -45,5 +56,7 @@ def write_package(
             image=np.frombuffer(b"" if options.rom else load_image(contents), np.uint8),
             counts=counts,
             missing=missing,
+            modes=np.array(modes, np.int64),
+            exact_frames=np.frombuffer(exact, np.uint8),
             replies=np.frombuffer(b"".join(expected_replies(model, counts, missing)), np.uint8),
         )

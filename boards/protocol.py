@@ -38,6 +38,9 @@ REGISTERS = {
     "READINGS": Register(0x20, "read", "Readings that the core has taken"),
     "FRAMES": Register(0x24, "read", "Replies that the core has finished"),
     "DROPPED": Register(0x28, "read", "Writes lost to a full input FIFO"),
+    "MODE": Register(
+        0x2C, "write", "Queues, before a window: the bound of its frame. Bit 31: with its total"
+    ),
 }
 
 

@@ -21,8 +21,8 @@ class SerialTop(wiring.Component):
     request's data and of the reply, which tells the host when to ask again.
     """
 
-    def __init__(self, divisor: int, classifies: bool) -> None:
-        self._divisor, self._classifies = divisor, classifies
+    def __init__(self, divisor: int, classifies: bool, exact: bool) -> None:
+        self._divisor, self._classifies, self._exact = divisor, classifies, exact
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1)})
 
     def elaborate(self, platform: Any) -> Module:
@@ -42,27 +42,32 @@ class SerialTop(wiring.Component):
         def commanded(code: int) -> Any:
             return command == code & 3
 
-        dut: Any = External(core.PORTS, core.NAME, reset=restart)
+        dut: Any = External(core.ports(self._exact), core.NAME, reset=restart)
         m.submodules.core = dut
         m.submodules.replies = replies = ResetInserter(restart)(Replies(self._classifies))
         connect(m, dut.frame, replies.frame)
         connect(m, dut.result, replies.result)
 
         # The core takes a reading or an image byte long before the next byte can arrive.
-        gathered = Signal(33, reset_less=True)
+        gathered = Signal(34, reset_less=True)
         count = Signal(4)
         first = Signal()
         m.d.comb += [
             dut.reading.payload.eq(gathered),
             dut.image.payload.eq(Cat(gathered[:8], first)),
         ]
-        m.d.sync += [dut.reading.valid.eq(0), dut.image.valid.eq(0)]
+        whole = Signal()
+        m.d.comb += dut.reading.valid.eq(whole & ~gathered[33])
+        if self._exact:
+            m.d.comb += [dut.mode.payload.eq(gathered), dut.mode.valid.eq(whole & gathered[33])]
+            m.d.comb += replies.size.eq(dut.exact_size)
+        m.d.sync += [whole.eq(0), dut.image.valid.eq(0)]
         with m.If(dut.image.valid):
             m.d.sync += first.eq(0)
         with m.If(arrived & ~commanded(protocol.IDENTIFY)):
             m.d.sync += [gathered.eq(Cat(byte[:7], gathered)), count.eq(count + 1)]
             with m.If(commanded(protocol.WINDOW) & (count == 4)):
-                m.d.sync += [dut.reading.valid.eq(1), count.eq(0)]
+                m.d.sync += [whole.eq(1), count.eq(0)]
             with m.If(commanded(protocol.LOAD) & (count == 1)):
                 m.d.sync += [dut.image.valid.eq(1), count.eq(0)]
 

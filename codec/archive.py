@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from meterpress.codec.frames import BadFrame, Frames
+from meterpress.codec.frames import Frames
 from meterpress.quant import storage
 from meterpress.quant.model import Model
 from meterpress.readings.columns import is_parquet
@@ -40,10 +40,6 @@ class Archive:
     model: Model
     keys: pl.DataFrame
     frames: Frames
-
-    def explain(self, bad: BadFrame, source: str) -> MeterpressError:
-        meter, start = self.keys.row(bad.row)
-        return MeterpressError(f"{source}: the frame of meter {meter!r} at {start} {bad.reason}")
 
 
 def write_archive(archive: Archive, path: PathLike) -> None:

@@ -1,11 +1,16 @@
-"""Many frames, held as one run of bytes."""
+"""Many frames, held as one run of bytes, and what they decode to."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from enum import IntEnum
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from meterpress.readings.errors import MeterpressError
+
+NO_BOUND = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,14 @@ class Frames:
     def sizes(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
+    @property
+    def first_bytes(self) -> NDArray[np.uint8]:
+        """Each frame's kind and tag. An empty frame's means nothing."""
+        return np.append(self.data, np.uint8(0))[self.offsets[:-1]]
+
+    def take(self, chosen: NDArray[np.bool_]) -> Self:
+        return self.from_sizes(self.data[chosen.repeat(self.sizes)], self.sizes[chosen])
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -49,10 +62,46 @@ class Frames:
         return type(self)(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 
 
-class BadFrame(Exception):
-    """A frame that the model cannot decode; the caller knows its meter and time."""
+class Fault(IntEnum):
+    EMPTY, TAG, SIZE, DAMAGED = range(1, 5)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """One row a frame. Where it has a fault, the rest of its row means nothing."""
+
+    counts: NDArray[np.int64]
+    missing: NDArray[np.bool_]
+    bounds: NDArray[np.int64]
+    """In counts; a sketch has `NO_BOUND`."""
+    totals: NDArray[np.int64]
+    has_total: NDArray[np.bool_]
+    """Whether the total is that of the readings as they were measured."""
+    faults: NDArray[np.uint8]
+
+    @classmethod
+    def empty(cls, frames: int, length: int) -> Self:
+        windows = np.zeros((frames, length), np.int64), np.zeros((frames, length), np.bool_)
+        bounds, totals = np.zeros((2, frames), np.int64)
+        return cls(*windows, bounds, totals, np.zeros(frames, np.bool_), np.zeros(frames, np.uint8))
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> Self:
+        return type(self)(*(each[rows] for each in vars(self).values()))
+
+    def __setitem__(self, rows: slice | NDArray[np.bool_], other: Self) -> None:
+        for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            ours[rows] = theirs
+
+
+class BadFrame(MeterpressError):
+    """A frame that cannot be made or decoded; the caller knows its meter and time."""
 
     def __init__(self, row: int, reason: str) -> None:
         super().__init__(f"frame {row} {reason}")
         self.row = row
         self.reason = reason
+
+    def at(self, keys: Any, source: str) -> MeterpressError:
+        """`keys` is the table of each frame's meter and start."""
+        meter, start = keys.row(self.row)
+        return MeterpressError(f"{source}: the frame of meter {meter!r} at {start} {self.reason}")

@@ -1,21 +1,71 @@
 """Frames as a network server logs them: a table of meter, start, and payload in hex."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
 
 from meterpress.codec.archive import Archive
+from meterpress.codec.coding import decode_all, explain
 from meterpress.codec.frames import Frames
-from meterpress.quant.model import Model
+from meterpress.quant.model import TAG_BITS, Model
+from meterpress.quant.storage import model_hash
 from meterpress.readings.columns import Source, name_of, read_columns
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.stamps import read_stamps
 
+_READINGS_A_PART = 1 << 22
 
-def read_packets(packets: Source, model: Model) -> Archive:
-    """Sorted by meter and start. A packet that was logged twice counts once."""
-    source = name_of(packets)
-    rows = read_columns(packets, ["meter", "start", "payload"])
-    if rows.is_empty() or rows["meter"].has_nulls():
-        raise MeterpressError(f"{source} holds no packets, or one without a meter")
+
+def sort_packets(packets: Source, models: Sequence[Model]) -> tuple[list[Archive], pl.DataFrame]:
+    """The good packets of each model, and the `meter`, `start` and `fault` of the rest.
+
+    All are sorted by meter and start. A packet that was logged twice counts once.
+    """
+    by_tag, rows = _by_tag(models), _read(packets)
+    frames = Frames.of(rows["payload"].fill_null(b""))
+    tags = np.where(frames.sizes > 0, frames.first_bytes % (1 << TAG_BITS), -1).astype(int)
+    faults, spans = np.full(len(rows), "", object), np.zeros(len(rows), np.int64)
+    for row in np.flatnonzero(~np.isin(tags, list(by_tag))):
+        known = " or ".join(map(str, by_tag))
+        other = f"has the model tag {tags[row]}, not {known}; give the model that made it"
+        faults[row] = "is empty" if tags[row] < 0 else other
+    for tag, model in by_tag.items():
+        own, size = frames.take(tags == tag), _READINGS_A_PART // model.grid.length
+        places = np.flatnonzero(tags == tag)
+        spans[places] = model.grid.interval * model.grid.length
+        for first in range(0, len(own), size):
+            found = decode_all(model, own.part(slice(first, first + size))).faults
+            for row in found.nonzero()[0]:
+                faults[places[first + row]] = explain(model, own[first + row], found[row])
+    faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
+    faults[rows["meter"].is_null().to_numpy()] = "has no meter"
+    good = np.flatnonzero(faults == "")
+    faults[good[_overlapping(rows[good], spans[good])]] = "overlaps another packet that differs"
+
+    keys, bad = rows.select("meter", "start"), faults != ""
+    chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())
+    archives = [Archive(model, keys.filter(own), frames.take(own)) for model, own in chosen]
+    return archives, keys.filter(bad).with_columns(
+        fault=pl.Series(faults[bad].tolist(), dtype=pl.String)
+    )
+
+
+def _by_tag(models: Sequence[Model]) -> dict[int, Model]:
+    by_tag: dict[int, Model] = {}
+    for model in models:
+        if model_hash(by_tag.setdefault(model.tag, model)) != model_hash(model):
+            raise MeterpressError(
+                f"two different models have the tag {model.tag}, so their packets cannot be told "
+                "apart; train with --tag to give each its own"
+            )
+    return by_tag
+
+
+def _read(packets: Source) -> pl.DataFrame:
+    source, rows = name_of(packets), read_columns(packets, ["meter", "start", "payload"])
+    if rows.is_empty():
+        raise MeterpressError(f"{source} holds no packets")
     payload = rows["payload"].fill_null("")
     if payload.dtype != pl.Binary:
         payload = (
@@ -25,14 +75,16 @@ def read_packets(packets: Source, model: Model) -> Archive:
         )
     starts = read_stamps(rows["start"], rows["meter"], None, source).times
     rows = rows.with_columns(pl.col("meter").cast(pl.String), start=starts, payload=payload)
-    rows = rows.unique().sort("meter", "start")
-    span = pl.duration(microseconds=model.grid.interval * model.grid.length)
-    faults = {
-        "is not in hex": pl.col("payload").is_null(),
-        "overlaps another packet": pl.col("start").diff().over("meter") < span,
-    }
-    for fault, found in faults.items():
-        if not (bad := rows.filter(found)).is_empty():
-            meter, start, _ = bad.row(0)
-            raise MeterpressError(f"{source}: the packet of meter {meter!r} at {start} {fault}")
-    return Archive(model, rows.select("meter", "start"), Frames.of(rows["payload"]))
+    return rows.unique().sort("meter", "start", "payload")
+
+
+def _overlapping(rows: pl.DataFrame, spans: np.ndarray) -> np.ndarray:
+    """Both of two packets that claim one slot, since nothing says which is right."""
+    start, end = pl.col("start").to_physical(), pl.col("start").to_physical() + pl.col("span")
+    clash = (start < end.cum_max().shift(1)) | (end > start.shift(-1))
+    return (
+        rows.with_columns(span=spans)
+        .select(clash.over("meter").fill_null(False))
+        .to_series()
+        .to_numpy()
+    )

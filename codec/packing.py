@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.frames import BadFrame, Frames
+from meterpress.codec.frames import Fault, Frames
 from meterpress.codec.header import (
     FORM_BITS,
     GAIN_BITS,
@@ -24,7 +24,7 @@ from meterpress.quant.normaliser import GAINS, Header
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.integer]
 
-_EMPTY, _KIND, _TAG, _SIZE, _FIELD = range(1, 6)
+_EMPTY, _TAG, _SIZE, _DAMAGED = (each.value for each in Fault)
 
 
 @dataclass(frozen=True)
@@ -57,21 +57,21 @@ def pack(model: Model, fields: Fields) -> Frames:
     return frames
 
 
-def unpack(model: Model, frames: Frames) -> Fields:
-    """Raises `BadFrame` for the first frame that this model's encoder cannot have made."""
+def unpack(model: Model, frames: Frames) -> tuple[Fields, Bytes]:
+    """With each frame's fault. A bad frame, or one of another kind, reads as a window of zeros."""
     framing, length = model.sketch.framing, model.grid.length
-    numbers = np.zeros((5, len(frames)), np.int64)
-    latents = np.empty((len(frames), len(model.sketch.levels)), np.uint8)
+    numbers, faults = np.zeros((5, len(frames)), np.int64), np.zeros(len(frames), np.uint8)
+    latents = np.zeros((len(frames), len(model.sketch.levels)), np.uint8)
     missing = np.zeros((len(frames), length), np.bool_)
-    fault, row = _unpack(
+    _unpack(
         frames.data, frames.offsets, framing.size, model.tag,
         framing.first_exponent, framing.total_extra, widest_total(length),
-        framing.section_bits, mask_bytes(length), numbers, latents, _layouts(model), missing,
+        framing.section_bits, mask_bytes(length), numbers, latents, _layouts(model), missing, faults,
     )  # fmt: skip
-    if fault:
-        raise BadFrame(row, _explain(fault, frames[row], model))
+    bad = faults.nonzero()[0]
+    numbers[:, bad], numbers[2, bad], latents[bad], missing[bad] = 0, GAINS[0], 0, False
     header = Header(numbers[0], numbers[1], numbers[2], numbers[3] != 0)
-    return Fields(header, latents, missing, numbers[4])
+    return Fields(header, latents, missing, numbers[4]), faults
 
 
 def _layouts(model: Model) -> Integers:
@@ -79,19 +79,6 @@ def _layouts(model: Model) -> Integers:
     return np.array(
         [[n.levels, n.fill, *vars(n.groups).values()] for n in model.sections], np.int64
     )
-
-
-def _explain(fault: int, frame: bytes, model: Model) -> str:
-    if fault == _EMPTY:
-        return "is empty"
-    kind, tag = divmod(frame[0], 1 << TAG_BITS)
-    size = model.sketch.framing.size + kind * mask_bytes(model.grid.length)
-    return {
-        _KIND: f"is of kind {kind}, which is not a sketch",
-        _TAG: f"has the model tag {tag}, not {model.tag}; use the model that made it",
-        _SIZE: f"has {len(frame)} bytes, not {size}",
-        _FIELD: "is damaged: it holds a value that no encoder writes",
-    }[fault]
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
@@ -155,25 +142,30 @@ def _pack(
 def _unpack(
     data: Bytes, offsets: Integers, size: int, tag: int, first_exponent: int, total_extra: int,
     widest: int, section_bits: int, mask_size: int, numbers: Integers, latents: Bytes,
-    layouts: Integers, missing: NDArray[np.bool_],
-) -> tuple[int, int]:  # fmt: skip
+    layouts: Integers, missing: NDArray[np.bool_], faults: Bytes,
+) -> None:  # fmt: skip
     length = missing.shape[1]
     for row in range(len(latents)):
         if offsets[row] == offsets[row + 1]:
-            return _EMPTY, row
+            faults[row] = _EMPTY
+            continue
         kind, at = _get(data, 8 * offsets[row], KIND_BITS)
         frame_tag, at = _get(data, at, TAG_BITS)
         if kind > SKETCH_WITH_GAPS:
-            return _KIND, row
+            faults[row] = _DAMAGED
+            continue
         if frame_tag != tag:
-            return _TAG, row
+            faults[row] = _TAG
+            continue
         if offsets[row + 1] - offsets[row] != size + kind * mask_size:
-            return _SIZE, row
+            faults[row] = _SIZE
+            continue
         stop = 8 * (offsets[row] + size)
 
         numbers[4, row], at = _get(data, at, section_bits)
         if numbers[4, row] >= len(layouts):
-            return _FIELD, row
+            faults[row] = _DAMAGED
+            continue
         levels, fill, opens, width, end = layouts[numbers[4, row]]
         form, at = _get(data, at, FORM_BITS)
         gain, at = _get(data, at, GAIN_BITS)
@@ -184,12 +176,14 @@ def _unpack(
             exponent, at = _get(data, at, MAGNITUDE_BITS)
             total_width, at = _get(data, at, MAGNITUDE_BITS)
             if not 1 <= total_width <= widest:
-                return _FIELD, row
+                faults[row] = _DAMAGED
+                continue
         total, at = _get(data, at, total_width)
         if form == LONG_FORM and total >> (total_width - 1):
             total -= 1 << total_width
         if exponent > 32 or (total < 0 and not negative) or total >= length << 31:
-            return _FIELD, row
+            faults[row] = _DAMAGED
+            continue
         numbers[0, row], numbers[1, row] = total, exponent
         numbers[2, row], numbers[3, row] = gain + GAINS[0], negative
 
@@ -203,7 +197,7 @@ def _unpack(
                 for digit in range(index, first, -1):
                     number, latents[row, digit] = divmod(number, levels[digit])
                 if number >= levels[first]:
-                    return _FIELD, row
+                    faults[row] = _DAMAGED
                 latents[row, first] = number
                 first = index + 1
 
@@ -212,5 +206,4 @@ def _unpack(
             missing[row, slot] = _get(data, stop + slot, 1)[0]
             absent += missing[row, slot]
         if kind == SKETCH_WITH_GAPS and not 0 < absent < length:
-            return _FIELD, row
-    return 0, 0
+            faults[row] = _DAMAGED

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.codec.archive import Archive, write_archive
-from meterpress.codec.sketch import encode
+from meterpress.codec.coding import encode
 from meterpress.evals.peers import peer_errors
 from meterpress.flows.bitstreams import bitstream
 from meterpress.flows.settings import Settings
@@ -46,7 +46,7 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
         model = train_on(windows, labels, classes, held, settings)
         save_model(model, files["model"])
         built = aside.submit(bitstream, model, files["design"], board=BOARD)
-        frames = encode(model, unseen.counts, unseen.missing)
+        frames = encode(model, unseen.counts, unseen.missing, sketch=True)
         write_archive(Archive(model, unseen.keys, frames), files["archive"])
         peers = peer_errors(windows[~held], unseen, model.sketch.framing)
         verify(model, target="brevitas", data=unseen)

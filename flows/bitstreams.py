@@ -123,7 +123,7 @@ def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[st
     with whole_files(output) as folder:
         if hls_networks:
             backend_called(backend).generate(model, options, folder)
-            options = Options(rom=True)
+            options = Options(rom=True, sketch_only=True)
             report["figures"] += ", without the hls4ml networks"
             report["vitis_hls"] = "not run"
         options = replace(options, xilinx=True)

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.codec import sketch as sketches
+from meterpress.codec import coding
 from meterpress.codec.archive import is_archive
 from meterpress.codec.frames import BadFrame
-from meterpress.flows.coding import decompress, encode_windows, open_archive
+from meterpress.flows.coding import encode_windows
+from meterpress.flows.decoding import decompress, open_archive
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.softmax import PROBABILITY
 from meterpress.quant.storage import AnyModel, load_model
@@ -62,15 +63,17 @@ def classify(
 
 def _as_the_meter(data: Source, model: Model | None, reading: Reading) -> Opinion:
     if is_archive(data):
-        archive = open_archive(data, model)
+        archive = open_archive(data, [model] if model else [])
     elif model is None:
         raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
     else:
-        archive = encode_windows(model, reading.windows(data, model.grid))
+        archive = encode_windows(
+            model, reading.windows(data, model.grid), name_of(data), sketch=True
+        )
     try:
-        codes, levels = sketches.classify(archive.model, archive.frames)
+        codes, levels = coding.classify(archive.model, archive.frames)
     except BadFrame as bad:
-        raise archive.explain(bad, name_of(data)) from None
+        raise bad.at(archive.keys, name_of(data)) from None
     assert archive.model.classifier is not None
     classes = list(archive.model.classifier.classes)
     return archive.keys, classes, codes, levels / (1 << PROBABILITY.frac)

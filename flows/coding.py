@@ -1,28 +1,23 @@
-"""The `compress` and `decompress` jobs."""
+"""The `compress` job."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import math
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from meterpress.codec import sketch as sketches
-from meterpress.codec.archive import Archive, is_archive, read_archive, write_archive
+from meterpress.codec.archive import Archive, write_archive
+from meterpress.codec.coding import check_kind, encode, has_gaps
+from meterpress.codec.exact.plan import LARGEST_BOUND
 from meterpress.codec.frames import BadFrame
-from meterpress.codec.packets import read_packets
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_meter_model, model_hash
-from meterpress.readings.columns import Source, is_parquet, name_of
+from meterpress.quant.storage import load_meter_model
+from meterpress.readings.columns import Source
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.table import Table
-from meterpress.readings.windows import Windows
-from meterpress.readings.writer import check_extension, write_table
-
-_READINGS_A_PART = 1 << 21
+from meterpress.readings.windows import Grid, Windows
 
 
 def compress(
@@ -30,37 +25,53 @@ def compress(
     model: Model | PathLike,
     output: PathLike,
     *,
+    max_error: float | None = None,
+    max_bytes: int | None = None,
     sketch: bool = False,
-    **reading: Any,
+    exact_totals: bool = False,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Write an archive of one frame a window. Sketches are lossy, so `sketch` must ask for them."""
-    if not sketch:
-        raise MeterpressError(
-            "sketch frames are the only kind, and they keep each window's total but not its "
-            "readings; pass --sketch to accept that"
-        )
+    """Write an archive of one frame a window: exact, unless one of the first three options is given.
+
+    `max_error` is in the readings' unit.
+    """
     check_output(output, data, model)
-    loaded, table = load_meter_model(model), Reading(**reading).table(data)
-    windows = to_windows(table, loaded.grid, round_values=Reading(**reading).round)
-    archive = encode_windows(loaded, windows)
+    loaded, reading = load_meter_model(model), Reading(**options)
+    check_kind(loaded, max_error, max_bytes, sketch)
+    if reading.round and max_error:
+        # Rounding has already moved a reading by up to half a count.
+        max_error = max(max_error - loaded.grid.resolution / 2, 0)
+    table = reading.table(data)
+    windows = to_windows(table, loaded.grid, round_values=reading.round)
+    bound = None if max_error is None else in_counts(max_error, loaded.grid)
+    kind = {
+        "max_error": bound,
+        "max_bytes": max_bytes,
+        "sketch": sketch,
+        "exact_totals": exact_totals,
+    }
+    archive = encode_windows(loaded, windows, table.source, **kind)
     write_archive(archive, output)
-    return {**count_readings(table, windows), **summarise(archive), "archive": str(output)}
+    over = (
+        {}
+        if max_bytes is None
+        else {"frames_over_max_bytes": int((archive.frames.sizes > max_bytes).sum())}
+    )
+    return {**count_readings(table, windows), **summarise(archive), **over, "archive": str(output)}
 
 
-def decompress(archive: Source, *, model: Model | PathLike | None = None) -> pl.DataFrame:
-    """The readings of an archive, or of a table of packets with their `model`."""
-    return pl.concat(_readings(open_archive(archive, model), name_of(archive)))
+def in_counts(max_error: float, grid: Grid) -> int:
+    """The most whole counts within it, but for float noise."""
+    if not 0 <= max_error < math.inf:
+        raise MeterpressError(f"--max-error must be 0 or more, not {max_error}")
+    return math.floor(min(max_error / grid.resolution * (1 + 1e-12), LARGEST_BOUND))
 
 
-def decompress_to(
-    archive: Source, output: PathLike, *, model: Model | PathLike | None = None
-) -> dict[str, Any]:
-    """As `decompress`, but written to a file part by part."""
-    check_extension(output)
-    check_output(output, archive, model)
-    opened = open_archive(archive, model)
-    rows = write_table(_readings(opened, name_of(archive)), output)
-    return {"frames": len(opened.frames), "readings": rows, "table": str(output)}
+def encode_windows(model: Model, windows: Windows, source: str, **kind: Any) -> Archive:
+    try:
+        return Archive(model, windows.keys, encode(model, windows.counts, windows.missing, **kind))
+    except BadFrame as bad:
+        raise bad.at(windows.keys, source) from None
 
 
 def summarise(archive: Archive) -> dict[str, Any]:
@@ -68,7 +79,7 @@ def summarise(archive: Archive) -> dict[str, Any]:
     return {
         "meters": archive.keys["meter"].n_unique(),
         "frames": len(sizes),
-        "frames_with_gap_mask": int((sizes > archive.model.sketch.framing.size).sum()),
+        "frames_with_gap_mask": int(has_gaps(archive.frames).sum()),
         "bytes_a_frame": float(sizes.mean()),
     }
 
@@ -80,38 +91,3 @@ def count_readings(table: Table, windows: Windows) -> dict[str, int]:
         "readings": present,
         "repeated_rows": int(table.rows["value"].is_not_nan().sum()) - present,
     }
-
-
-def encode_windows(model: Model, windows: Windows) -> Archive:
-    return Archive(model, windows.keys, sketches.encode(model, windows.counts, windows.missing))
-
-
-def open_archive(source: Source, model: Model | PathLike | None) -> Archive:
-    if model is not None and not is_archive(source):
-        return read_packets(source, load_meter_model(model))
-    if not isinstance(source, str | Path) or not is_parquet(source):
-        raise MeterpressError(f"{name_of(source)} is not an archive; anything else needs --model")
-    archive = read_archive(source)
-    if model is not None and model_hash(load_meter_model(model)) != model_hash(archive.model):
-        raise MeterpressError(
-            f"{source} was made with another model, which it holds; leave --model out to use that"
-        )
-    return archive
-
-
-def _readings(archive: Archive, source: str) -> Iterator[pl.DataFrame]:
-    grid = archive.model.grid
-    size = _READINGS_A_PART // grid.length
-    for first in range(0, len(archive.frames), size):
-        rows = slice(first, first + size)
-        try:
-            counts, missing = sketches.decode(archive.model, archive.frames.part(rows))
-        except BadFrame as bad:
-            raise archive.explain(BadFrame(first + bad.row, bad.reason), source) from None
-        yield (
-            Windows(grid, archive.keys[rows], counts, missing)
-            .to_table()
-            .with_columns(
-                kind=pl.lit("sketch", pl.Enum(["sketch"])), max_error=pl.lit(None, pl.Float64)
-            )
-        )

@@ -10,6 +10,7 @@ from meterpress.flows.coding import count_readings, summarise
 from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel, load_model, model_hash
 from meterpress.readings.columns import Source
+from meterpress.readings.counts import to_values
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.options import Reading
 from meterpress.readings.stamps import spell_interval
@@ -68,6 +69,8 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
             f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)
         ],
         **networks,
+        "usual_max_error": model.predictor
+        and float(to_values(np.array(model.predictor.bound), model.grid.resolution)),
         "sections": [
             {
                 "from_roughness": threshold,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.sketch import classify, decode, encode
+from meterpress.codec.coding import classify, decode, encode
 from meterpress.quant.model import Model
 from meterpress.readings.labels import UNLABELLED
 from meterpress.readings.windows import Windows
@@ -23,7 +23,7 @@ def score(
     model: Model, windows: Windows, labels: NDArray[np.int64] | None = None
 ) -> dict[str, float | None]:
     """`mae` is in the readings' unit, and `accuracy` is the share of labelled windows right."""
-    frames = encode(model, windows.counts, windows.missing)
+    frames = encode(model, windows.counts, windows.missing, sketch=True)
     restored, _ = decode(model, frames)
     error = np.abs(restored - windows.counts)[~windows.missing].mean()
     figures = {
@@ -33,6 +33,10 @@ def score(
         "relative_rmse": relative_rmse(windows, restored),
         "mae": float(error * model.grid.resolution),
     }
+    if model.predictor is not None:
+        coded = encode(model, windows.counts, windows.missing, max_error=model.predictor.bound)
+        name = "bounded" if model.predictor.bound else "exact"
+        figures[f"bytes_of_{name}_frames"] = float(coded.sizes.mean())
     if labels is not None and (known := labels != UNLABELLED).any():
         figures["accuracy"] = float((classify(model, frames)[0] == labels)[known].mean())
         figures["labelled_meters"] = windows[known].keys["meter"].n_unique()

@@ -70,6 +70,7 @@ class SelectiveSettings:
     weight_bits: int = 5
     steps: int = 3000
     holdout: float = 0.1
+    max_error: float = 0
     tag: int | None = None
     seed: int = 0
 
@@ -100,6 +101,7 @@ class Settings:
     levels: tuple[int, ...] | None = None
     steps: int = 3000
     holdout: float = 0.1
+    max_error: float = 0
     tag: int | None = None
     seed: int = 0
 

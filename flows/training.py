@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.flows.coding import in_counts
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import HostSettings, SelectiveSettings, Settings
 from meterpress.quant.model import TAG_BITS, HostModel, Model
@@ -104,7 +105,7 @@ def _train_fs_ae(given: _Given, resolution: float | None = None, **settings: Any
     from meterpress.flows.selective_fitting import fit_selective
     from meterpress.flows.selective_scoring import score_selection
 
-    model = fit_selective(windows[~held], chosen)
+    model = _with_predictor(lambda: fit_selective(windows[~held], chosen), windows[~held], chosen)
     training = model.training | {"windows": int((~held).sum())}
     if held.any():
         unseen = windows[held]
@@ -141,7 +142,10 @@ def train_on(
     """Fit to the windows that are not `held`, and score on those that are."""
     from meterpress.flows.fitting import fit_model
 
-    model = fit_model(windows[~held], labels[~held], classes, settings)
+    seen = windows[~held]
+    model = _with_predictor(
+        lambda: fit_model(seen, labels[~held], classes, settings), seen, settings
+    )
     training = {**model.training, "windows": int((~held).sum())}
     if classes:
         training["labelled_meters"] = (
@@ -150,6 +154,16 @@ def train_on(
     if held.any():
         training["held_out"] = score(model, windows[held], labels[held])
     return _tagged(replace(model, training=training), settings.tag)
+
+
+def _with_predictor(
+    fit: Callable[[], Model], windows: Windows, settings: Settings | SelectiveSettings
+) -> Model:
+    from meterpress.flows.predictor_fitting import fit_predictor
+
+    bound, model = in_counts(settings.max_error, windows.grid), fit()
+    predictor = fit_predictor(windows, bound, settings.steps, settings.qat, settings.seed)
+    return replace(model, predictor=predictor)
 
 
 def _tagged(model: Model, tag: int | None) -> Model:

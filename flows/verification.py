@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +22,16 @@ from meterpress.sim.backends import backend_called, choose_options, given
 from meterpress.sim.backends.base import Backend, Counts, Mask
 from meterpress.sim.compare import (
     CLASS,
+    EXACT_FRAME,
     FRAME,
     NORMALISER,
     PROBABILITIES,
     Mismatch,
     first_difference,
+    reference_exact,
     reference_stages,
 )
-from meterpress.sim.stimulus import hard_windows, plausible_windows
+from meterpress.sim.stimulus import exact_cases, hard_windows, plausible_windows
 
 _READINGS_A_BATCH = 1 << 16
 _PLAUSIBLE_READINGS = 1 << 15
@@ -79,6 +81,7 @@ def verify(
     data: Source | Windows | None = None,
     simulator: str | None = None,
     waveform: PathLike | None = None,
+    exact_frames: int | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Compare a back end with the reference on `data` and on hard cases; raises `Mismatch`.
@@ -109,13 +112,23 @@ def verify(
         backend = kind(loaded, folder, Path(name), simulator)
         started = time.perf_counter()
         compared = _compare(backend, batches, target, waveform)
-        seconds, figures = time.perf_counter() - started, backend.figures()
+        seconds, exact = (
+            time.perf_counter() - started,
+            _compare_exact(backend, batches, target, exact_frames),
+        )
+        compared, figures = compared + [EXACT_FRAME] * (exact > 0), backend.figures()
     frames = sum(len(batch.counts) for batch in batches)
-    ends = [NORMALISER, FRAME, *[CLASS, PROBABILITIES] * (loaded.classifier is not None)]
+    ends = [
+        NORMALISER,
+        FRAME,
+        *[EXACT_FRAME] * (loaded.predictor is not None),
+        *[CLASS, PROBABILITIES] * (loaded.classifier is not None),
+    ]
     return {
         "target": target,
         "frames": frames,
         "frames_from_data": 0 if data is None else len(data),
+        "exact_frames": exact,
         "stages": compared,
         "not_compared": [stage for stage in ends if stage not in compared],
         **figures,
@@ -135,6 +148,33 @@ def _batches(model: Model, data: Windows | None) -> list[_Batch]:
         for at in range(0, len(data), size)
     ]
     return real + batches
+
+
+def _compare_exact(backend: Backend, batches: list[_Batch], target: str, most: int | None) -> int:
+    """Up to half are hard cases. Returns how many were compared."""
+    model = backend.model
+    if model.predictor is None or not backend.exact_readings():
+        return 0
+    most = -(-backend.exact_readings() // model.grid.length) if most is None else max(most, 0)
+    *others, hard = batches
+    parts = [replace(hard, counts=hard.counts[: most // 2], missing=hard.missing[: most // 2])]
+    for batch in others:
+        room = most - sum(len(each.counts) for each in parts)
+        parts.append(replace(batch, counts=batch.counts[:room], missing=batch.missing[:room]))
+
+    def check(batch: _Batch) -> int:
+        cases = exact_cases(model, (batch.counts, batch.missing), batch.first)
+        expected = reference_exact(model, *cases)
+        for name, got in backend.exact_runs(*cases).items():
+            if difference := first_difference(expected, got):
+                where = f"{batch.describe(difference.frame)}, at a bound of {cases[2][min(difference.frame, len(cases[2]) - 1)] % (1 << 31)}"
+                raise Mismatch(
+                    f"{target}{name} differs from the reference at {where}: {difference}"
+                )
+        return len(batch.counts)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return sum(pool.map(check, (each for each in parts if len(each.counts))))
 
 
 def _compare(

@@ -4,20 +4,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from meterpress.codec.coding import decode as decode
+    from meterpress.codec.coding import encode as encode
     from meterpress.codec.frames import Frames as Frames
-    from meterpress.codec.sketch import decode as decode
-    from meterpress.codec.sketch import encode as encode
     from meterpress.evals.demo import demo as demo
     from meterpress.flows.bitstreams import bitstream as bitstream
     from meterpress.flows.bitstreams import weights as weights
     from meterpress.flows.classification import classify as classify
     from meterpress.flows.clustering import cluster as cluster
     from meterpress.flows.coding import compress as compress
-    from meterpress.flows.coding import decompress as decompress
-    from meterpress.flows.coding import decompress_to as decompress_to
     from meterpress.flows.completion import complete as complete
     from meterpress.flows.completion import complete_to as complete_to
     from meterpress.flows.completion_check import check_completion as check_completion
+    from meterpress.flows.decoding import BadPackets as BadPackets
+    from meterpress.flows.decoding import decompress as decompress
+    from meterpress.flows.decoding import decompress_to as decompress_to
     from meterpress.flows.inspection import inspect as inspect
     from meterpress.flows.training import train as train
     from meterpress.flows.verification import generate as generate
@@ -31,14 +32,15 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "codec.frames": ["Frames"],
-    "codec.sketch": ["decode", "encode"],
+    "codec.coding": ["decode", "encode"],
     "evals.demo": ["demo"],
     "flows.bitstreams": ["bitstream", "weights"],
     "flows.classification": ["classify"],
-    "flows.coding": ["compress", "decompress", "decompress_to"],
+    "flows.coding": ["compress"],
     "flows.clustering": ["cluster"],
     "flows.completion": ["complete", "complete_to"],
     "flows.completion_check": ["check_completion"],
+    "flows.decoding": ["BadPackets", "decompress", "decompress_to"],
     "flows.inspection": ["inspect"],
     "flows.training": ["train"],
     "flows.verification": ["generate", "verify"],

@@ -84,10 +84,14 @@ class Layer:
         return max(bias_bits(self.inputs, self.input, self.weight) + 1, LARGEST_SHIFT + 3)
 
     @cached_property
-    def _matrix(self) -> NDArray[np.floating]:
+    def in_floats(self) -> tuple[NDArray[np.floating], ...]:
+        """The weights, and the bias and the scalars that `round_and_saturate` takes."""
         # Floats hold every partial sum exactly, in any order, and BLAS multiplies them fastest.
         exact = np.float32 if self.accumulator_bits <= 25 else np.float64
-        return self.weights.astype(exact)
+        scalars = 2.0**-self.shift, self.rounded.low, self.rounded.high
+        return tuple(
+            np.array(each, exact, order="C") for each in (self.weights, self.bias, scalars)
+        )
 
     def accumulate(self, inputs: Integers) -> NDArray[np.int64]:
         return self._multiply(inputs.T).T.astype(np.int64) + self.bias
@@ -98,8 +102,8 @@ class Layer:
     def on_columns(self, inputs: NDArray[np.number]) -> NDArray[np.number]:
         """The layer on one frame a column, in whichever type holds the integers."""
         values = self._multiply(inputs)
-        scalars = np.array([2.0**-self.shift, self.rounded.low, self.rounded.high], values.dtype)
-        _round_and_saturate(values, self.bias.astype(values.dtype), *scalars)
+        _, bias, scalars = self.in_floats
+        round_and_saturate(values, bias, *scalars)
         return self.activate(values)
 
     def activate(self, values: NDArray[np.number]) -> NDArray[np.number]:
@@ -113,7 +117,8 @@ class Layer:
         return np.where(rounded < 0, sloped, rounded)
 
     def _multiply(self, columns: NDArray[np.number]) -> NDArray[np.floating]:
-        return self._matrix @ columns.astype(self._matrix.dtype, copy=False)
+        matrix = self.in_floats[0]
+        return matrix @ columns.astype(matrix.dtype, copy=False)
 
 
 def bias_bits(inputs: int, input: Fixed, weight: Fixed) -> int:
@@ -122,7 +127,7 @@ def bias_bits(inputs: int, input: Fixed, weight: Fixed) -> int:
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-def _round_and_saturate(
+def round_and_saturate(
     values: NDArray[np.floating], bias: NDArray[np.floating], step: float, low: float, high: float
 ) -> None:
     """In place. Scaling by a power of two is exact, and `rint` rounds half to even."""

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from meterpress.algos.radix import MOST_LEVELS, Groups
 from meterpress.quant.fixed import Fixed
+from meterpress.quant.history import COMPONENTS, FEATURES
 from meterpress.quant.layers import Network
+from meterpress.quant.mixture import OUTPUT
 from meterpress.quant.softmax import Softmax
 from meterpress.readings.windows import Grid
 
@@ -88,6 +90,27 @@ class Classifier:
 
 
 @dataclass(frozen=True, eq=False)
+class Predictor:
+    """From a reading's history to its distribution. Frames at `bound` counts need not state it."""
+
+    network: Network
+    bound: int
+
+    def __post_init__(self) -> None:
+        sizes, layers = self.network.sizes, self.network.layers
+        if (
+            (sizes[0], sizes[-1], self.network.output) != (FEATURES, 2 * COMPONENTS, OUTPUT)
+            or any(n.activation != "relu" or n.in_floats[0].dtype != np.float32 for n in layers)
+            or not 0 <= self.bound < 1 << 31
+        ):
+            raise ValueError("a predictor's parts do not fit together")
+
+    @property
+    def in_floats(self) -> tuple[Any, ...]:
+        return tuple(layer.in_floats for layer in self.network.layers)
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     grid: Grid
     tag: int
@@ -98,6 +121,7 @@ class Model:
     thresholds: tuple[int, ...] = ()
     later_sections: tuple[Sketch, ...] = ()
     """A window whose roughness reaches n of the `thresholds` takes the nth of these, not `sketch`."""
+    predictor: Predictor | None = None
 
     def __post_init__(self) -> None:
         if self.sketch.encoder.sizes[0] != self.grid.length or not 0 <= self.tag < 1 << TAG_BITS:

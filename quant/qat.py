@@ -124,7 +124,7 @@ def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) 
     if network.refiner is not None:
         around = network.neighbourhoods(network.outline(latents, sample)[:256]).T
         refiner = _rounded(network.refiner, around, REFINER_INPUT, _SHAPE_OUTPUT)
-    encoder = _export(network.encoder, network.encoder_inputs(sample))
+    encoder = export_trained(network.encoder, network.encoder_inputs(sample))
     return Sketch(
         framing, encoder=encoder, decoder=tuple(branches), refiner=refiner, **_tables(network)
     )
@@ -135,7 +135,7 @@ def export_classifier(
     network: SketchNetwork, examples: Examples, classes: Sequence[str]
 ) -> Classifier:
     sample = examples.draw(_SAMPLE)
-    head = _export(network.head, network.head_inputs(network.latents(sample), sample))
+    head = export_trained(network.head, network.head_inputs(network.latents(sample), sample))
     return Classifier(head, Softmax.for_classes(len(classes)), tuple(classes))
 
 
@@ -157,7 +157,7 @@ def _rounded(
     return draft.rounded(lambda _, grid: grid.sigmoid())
 
 
-def _export(trained: nn.Module | None, sample: Tensor) -> Network:
+def export_trained(trained: nn.Module | None, sample: Tensor) -> Network:
     """Export, and hold the result to the network that was trained."""
     assert isinstance(trained, Trainable)
     network = trained.export()

@@ -7,7 +7,7 @@ import numpy as np
 from meterpress.quant.container import Description, Tensors, checksum, read_file, seal, unseal
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Layer, Network
-from meterpress.quant.model import Classifier, Framing, HostModel, Model, Sketch, Slider
+from meterpress.quant.model import Classifier, Framing, HostModel, Model, Predictor, Sketch, Slider
 from meterpress.quant.softmax import Softmax
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, whole_file
@@ -79,7 +79,12 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
         description["classes"] = list(classifier.classes)
         tensors["softmax.exp"] = classifier.softmax.exp
         tensors["softmax.inverse"] = classifier.softmax.inverse
-    newer = model.thresholds or model.sketch.slider or model.sketch.encoder.output.signed
+    if predictor := model.predictor:
+        description["predictor"] = _put_network(predictor.network, "predictor", tensors)
+        description["bound"] = predictor.bound
+    newer = (
+        predictor or model.thresholds or model.sketch.slider or model.sketch.encoder.output.signed
+    )
     return description | {"format": 2 if newer else 1}, tensors
 
 
@@ -124,11 +129,16 @@ def _assemble(description: Description, tensors: Tensors) -> AnyModel:
             Softmax(tensors["softmax.exp"], tensors["softmax.inverse"]),
             tuple(description["classes"]),
         )
+    predictor = None
+    if "predictor" in description:
+        network = _get_network(description["predictor"], "predictor", tensors)
+        predictor = Predictor(network, description["bound"])
     return Model(
         grid,
         description["tag"],
         _get_sketch(description, framing, "", tensors),
         classifier=classifier,
+        predictor=predictor,
         training=training,
         thresholds=tuple(each["threshold"] for each in later),
         later_sections=tuple(

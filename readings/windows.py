@@ -49,18 +49,19 @@ class Windows:
             self, keys=self.keys[rows], counts=self.counts[rows], missing=self.missing[rows]
         )
 
-    def to_table(self) -> pl.DataFrame:
-        """The tidy table of the readings that are present."""
+    def to_table(self, **by_window: pl.Series) -> pl.DataFrame:
+        """The tidy table of the readings that are present, with further columns."""
         starts = self.keys["start"]
         times = starts.to_physical().to_numpy()[:, None] + self.grid.interval * np.arange(
             self.grid.length
         )
         present = ~self.missing.ravel() if self.missing.any() else slice(None)
-        window = np.repeat(np.arange(len(self), dtype=np.uint32), self.grid.length)
+        window = np.repeat(np.arange(len(self), dtype=np.uint32), self.grid.length)[present]
         return pl.DataFrame(
             {
-                "meter": self.keys["meter"].gather(window[present]),
+                "meter": self.keys["meter"].gather(window),
                 "time": to_stamps(times.ravel()[present], zone_of(starts)),
                 "value": to_values(self.counts.ravel()[present], self.grid.resolution),
+                **{name: column.gather(window) for name, column in by_window.items()},
             }
         )

@@ -31,6 +31,8 @@ class Options:
 
     lanes: int = DEFAULT_LANES
     rom: bool = False
+    sketch_only: bool = field(default=False, repr=False)
+    """Leaves the encoder of exact frames out. `build_id` learns of that from the shape."""
     xilinx: bool = field(default=False, repr=False)
     """Fits ROMs to the 7 series' block RAMs. It changes no behaviour, and so not `build_id`."""
 
@@ -70,6 +72,8 @@ class Contents:
     """In words, what another model must share to be loaded into the same core."""
     spans: list[int] = field(default_factory=list)
     """For each layer, the words of weights that a neuron has."""
+    predicts: bool = False
+    """Whether the last network is a predictor, with weights in a table of their own."""
     banks: int = 1
     banked: set[str] = field(default_factory=set)
     """The tables and settings with one bank a section. A table's banks are interleaved."""
@@ -98,12 +102,23 @@ def words_a_neuron(layer: Layer, lanes: int) -> int:
 
 
 def engine_contents(
-    networks: Sequence[Network], options: Options, later_banks: Sequence[Sequence[Network]] = ()
+    networks: Sequence[Network],
+    options: Options,
+    later_banks: Sequence[Sequence[Network]] = (),
+    predictor: Network | None = None,
 ) -> Contents:
     """Each of the `later_banks` has networks of the same shapes."""
-    banks = [layers_of(each) for each in (networks, *later_banks)]
-    contents, by_layer = Contents(options, banks=len(banks)), list(zip(*banks, strict=True))
-    firsts = _add_weights(contents, by_layer)
+    aside, in_turn = [predictor] if predictor else [], len(layers_of(networks))
+    banks = [layers_of([*each, *aside]) for each in (networks, *later_banks)]
+    contents, by_layer = (
+        Contents(options, banks=len(banks), predicts=bool(aside)),
+        list(zip(*banks, strict=True)),
+    )
+    firsts = _add_weights(contents, "weights", by_layer[:in_turn])
+    if predictor:
+        own = _add_weights(contents, "predictor_weights", [[each] for each in predictor.layers])
+        contents.banked.remove("predictor_weights")
+        firsts = np.hstack([firsts, own.repeat(len(banks), axis=0)])
     accumulator = max(
         layer.accumulator_bits if options.rom else layer.widest_accumulator_bits
         for layers in banks
@@ -121,7 +136,7 @@ def engine_contents(
         if layers[0].activation == "sigmoid":
             tables = [Table.plain(each.output.bits, np.asarray(each.table)) for each in layers]
             contents.add_banked(f"sigmoid{index}", tables)
-    for network in networks:
+    for network in (*networks, *aside):
         contents.shape += [
             f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
             f"weights, {layer.input.bits} bits in and {layer.output.bits} out"
@@ -133,9 +148,11 @@ def engine_contents(
     return contents
 
 
-def _add_weights(contents: Contents, by_layer: Sequence[Sequence[Layer]]) -> NDArray[np.int64]:
+def _add_weights(
+    contents: Contents, name: str, by_layer: Sequence[Sequence[Layer]]
+) -> NDArray[np.int64]:
     """Returns, by bank, the first word of inputs that each neuron reads."""
-    lanes, banks = contents.options.lanes, contents.banks
+    lanes, banks = contents.options.lanes, len(by_layer[0])
     rows, firsts = [], []
     for layers in by_layer:
         weights = np.concatenate([layer.weights for layer in layers])
@@ -146,7 +163,7 @@ def _add_weights(contents: Contents, by_layer: Sequence[Sequence[Layer]]) -> NDA
     fields = np.concatenate(rows, axis=1).astype(object) & (1 << bits) - 1
     words = (fields << bits * np.arange(lanes).astype(object)).sum(axis=2)
     layout = data.ArrayLayout(signed(bits), lanes)
-    contents.add_banked("weights", [Table(layout, each.tolist()) for each in words])
+    contents.add_banked(name, [Table(layout, each.tolist()) for each in words])
     return np.hstack([each.reshape(banks, -1) for each in firsts])
 
 
@@ -168,7 +185,9 @@ def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
 
 def core_contents(model: Model, options: Options) -> Contents:
     sketch, later = model.sketch, [[each.encoder] for each in model.later_sections]
-    contents = engine_contents(list(model.networks.values()), options, later)
+    predictor = None if options.sketch_only else model.predictor
+    networks = list(model.networks.values())
+    contents = engine_contents(networks, options, later, predictor and predictor.network)
     contents.add_banked("curve", [Table.plain(8, each.curve) for each in model.sections])
     contents.add_banked("latents", list(map(_latents, model.sections)))
     if classifier := model.classifier:
@@ -183,6 +202,8 @@ def core_contents(model: Model, options: Options) -> Contents:
         "total_extra": (LARGEST_TOTAL_EXTRA.bit_length(), sketch.framing.total_extra),
         "model_id": (32, int(model_hash(model)[:8], 16)),
     }
+    if predictor:
+        contents.settings["bound"] = 31, predictor.bound
     for number, threshold in enumerate(model.thresholds):
         contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
     if later:

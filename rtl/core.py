@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, ResetInserter, signed
+from amaranth import Module, Mux, ResetInserter, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
@@ -10,6 +10,7 @@ from meterpress.quant.model import Model
 from meterpress.rtl import streams
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.engine import PROBE, Engine
+from meterpress.rtl.exact.encoder import ExactEncoder
 from meterpress.rtl.hls_networks import HlsNetworks
 from meterpress.rtl.normaliser import Normaliser
 from meterpress.rtl.packer import Packer
@@ -18,7 +19,7 @@ from meterpress.rtl.store import Loader, Store
 
 NAME = "meterpress_core"
 
-# Every core has the same ports. Without a classifier `result` is never valid; ROM ignores `image`.
+# Every core has these ports. Without a classifier `result` is never valid; ROM ignores `image`.
 PORTS = wiring.Signature(
     {
         "reading": In(streams.READINGS),
@@ -33,6 +34,16 @@ PORTS = wiring.Signature(
         ),
     }
 )
+EXACT_PORTS = wiring.Signature({**PORTS.members, "mode": In(streams.MODE), "exact_size": Out(16)})
+
+
+def ports(exact: bool) -> wiring.Signature:
+    return EXACT_PORTS if exact else PORTS
+
+
+def makes_exact_frames(verilog: str) -> bool:
+    """Of a core's source."""
+    return "exact_size" in verilog
 
 
 class Core(wiring.Component):
@@ -45,7 +56,7 @@ class Core(wiring.Component):
     def __init__(self, model: Model, options: Options, hls: bool = False) -> None:
         self._hls = hls
         self._model, self._store = model, Store(core_contents(model, options))
-        super().__init__(PORTS)
+        super().__init__(ports(self._store.contents.predicts))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -67,8 +78,11 @@ class Core(wiring.Component):
     def _datapath(self, m: Module, held: Any) -> None:
         model, store = self._model, self._store
         m.submodules.normaliser = normaliser = held(Normaliser(model.grid.length, store))
+        networks = list(model.networks.values())
+        if store.contents.predicts and model.predictor:
+            networks.append(model.predictor.network)
         m.submodules.engine = engine = held(
-            HlsNetworks(model) if self._hls else Engine(list(model.networks.values()), store)
+            HlsNetworks(model) if self._hls else Engine(networks, store)
         )
         m.submodules.packer = packer = held(Packer(model, store))
         connect(m, flipped(self.reading), normaliser.readings)
@@ -78,7 +92,22 @@ class Core(wiring.Component):
         connect(m, normaliser.header, packer.header)
         connect(m, normaliser.mask, packer.mask)
         connect(m, engine.out0, packer.latents)
-        connect(m, packer.frame, flipped(self.frame))
+        if store.contents.predicts:
+            m.submodules.exact = exact = held(ExactEncoder(model.grid.length, store))
+            connect(m, flipped(self.mode), normaliser.mode)
+            connect(m, normaliser.window, exact.window)
+            connect(m, exact.features, getattr(engine, f"in{len(networks) - 1}"))
+            connect(m, getattr(engine, f"out{len(networks) - 1}"), exact.outputs)
+            # An exact frame waits for the sketch before it. No sketch starts while it is made.
+            m.d.comb += [
+                self.frame.valid.eq(Mux(packer.idle, exact.frame.valid, packer.frame.valid)),
+                self.frame.payload.eq(Mux(packer.idle, exact.frame.payload, packer.frame.payload)),
+                packer.frame.ready.eq(self.frame.ready),
+                exact.frame.ready.eq(self.frame.ready & packer.idle),
+                self.exact_size.eq(exact.size),
+            ]
+        else:
+            connect(m, packer.frame, flipped(self.frame))
         if model.classifier is None:
             m.d.comb += packer.features.ready.eq(1)
         elif self._hls:

@@ -21,9 +21,14 @@ A value moves on a rising clk while its valid and ready are both high; rst is sy
   reading_*  in   a signed count of {resolution:g}, or missing; an empty window gives nothing
   frame_*    out  the frame's bytes, with last on the final one
   result_*   out  {result}
-  image_*    in   {image}
+  image_*    in   {image}{mode}
   probe_*    out  every layer's values, for simulation; leave them open
 """
+
+
+_MODE_PORTS = """
+  mode_*     in   before a window's first reading: make its frame within max_error counts, and no
+                  sketch or class; that frame's size is on exact_size while it is given"""
 
 
 def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
@@ -39,6 +44,7 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         result="for each class, its probability in 256ths and the winning label; it must be read"
         if model.classifier
         else "unused: this model has no classifier",
+        mode=_MODE_PORTS * contents.predicts,
         image="unused"
         if options.rom
         else "another model's bytes; loaded is low until they check out",
@@ -53,6 +59,7 @@ def write_design(model: Model, options: Options, folder: Path, hls: bool = False
         "build_id": f"{contents.build_id:08x}",
         "lanes": options.lanes,
         "rom": options.rom,
+        "sketch_only": not contents.predicts,
         "shape": contents.shape,
     }
     (folder / CORE_FILE).write_text(core_verilog(model, options, hls))
@@ -70,6 +77,8 @@ def read_manifest(folder: Path) -> tuple[Options, list[str]]:
     path = design_file(folder, MANIFEST)
     try:
         manifest = json.loads(path.read_text())
-        return Options(manifest["lanes"], manifest["rom"]), manifest["shape"]
+        return Options(
+            manifest["lanes"], manifest["rom"], manifest.get("sketch_only", True)
+        ), manifest["shape"]
     except (ValueError, KeyError, TypeError) as error:
         raise MeterpressError(f"{path} is damaged") from error

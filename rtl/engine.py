@@ -35,6 +35,9 @@ class Engine(wiring.Component):
     With several banks of weights, `section` picks one, and moves with the last value of `in0`. Where
     neurons see only a band of their inputs, they skip the rest.
 
+    With a predictor in the store, the last network is not in the turn. It runs between two turns,
+    whenever its inputs come instead of the first network's.
+
     `probe` shows every accumulator and output, for simulation.
     """
 
@@ -46,12 +49,7 @@ class Engine(wiring.Component):
             members[f"in{number}"] = In(vector(network.input))
             members[f"out{number}"] = Out(vector(network.output))
         super().__init__(members)
-        # By the layer that runs meanwhile: where its results go, and what fills the other half.
-        lasts = [end - 1 for end in accumulate(len(network.layers) for network in networks)]
-        self._ports = {
-            last: (getattr(self, f"out{number}"), getattr(self, f"in{(number + 1) % len(lasts)}"))
-            for number, last in enumerate(lasts)
-        }
+        self._networks = networks
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -59,7 +57,11 @@ class Engine(wiring.Component):
         layers, lanes, store = self._layers, self._lanes, self._store.in_bank(bank)
         words = store.contents.spans
         ends = list(accumulate(n * each.outputs for n, each in zip(words, layers, strict=True)))
-        final_layer = len(layers) - 1
+        final_layer, turn = len(layers) - 1, len(self._networks) - store.contents.predicts
+        in_turn = len(layers_of(self._networks[:turn]))
+        ends[in_turn:] = [end - ends[in_turn - 1] for end in ends[in_turn:]]
+        aside = Signal()
+        self._join_ports(m, turn, aside)
 
         layer = Signal(range(max(len(layers), 2)), init=final_layer)
         half = Signal()
@@ -68,7 +70,7 @@ class Engine(wiring.Component):
         filled = Signal()
         leaves = Cat(layer == index for index in self._ports).any()
         word = Signal(range(max(*words, 2)))
-        address = Signal(range(max(ends[-1], 2)), reset_less=True)
+        address = Signal(range(max(*ends, 2)), reset_less=True)
         neuron = Signal(range(sum(each.outputs for each in layers) + 1), reset_less=True)
 
         word_ends = word == choose(m, layer, [n - 1 for n in words], len(word), "last_word")
@@ -94,7 +96,11 @@ class Engine(wiring.Component):
             m.d.comb += place.eq(first + register(m, word, "word_in_band"))
             with m.If(issue & word_ends):
                 m.d.sync += issued_neuron.eq(issued_neuron + 1)
-        weights = store.read(m, "weights", register(m, address, "waited") if banded else address)
+        waited = register(m, address, "waited") if banded else address
+        weights = store.read(m, "weights", waited)
+        if store.contents.predicts:
+            others = store.read(m, "predictor_weights", waited)
+            weights = [Mux(layer >= in_turn, others[lane], weights[lane]) for lane in range(lanes)]
         products, latency = _dot(m, read.data, weights, lanes)
         latency += banded
 
@@ -133,9 +139,12 @@ class Engine(wiring.Component):
         with m.If(computed & filled & ~in_flight):
             m.d.sync += [computed.eq(0), filled.eq(0), issuing.eq(1), half.eq(~half)]
             m.d.sync += layer.eq(layer + 1)
-            with m.If(layer == final_layer):
+            with m.If((layer == final_layer) | (layer == in_turn - 1)):
                 m.d.sync += [layer.eq(0), address.eq(0), neuron.eq(0), issued_neuron.eq(0)]
                 m.d.sync += bank.eq(next_bank)
+                with m.If(aside):
+                    before = sum(each.outputs for each in layers[:in_turn])
+                    m.d.sync += [layer.eq(in_turn), neuron.eq(before), issued_neuron.eq(before)]
         with m.If(moves(self.in0)):
             m.d.sync += next_bank.eq(self.section)
 
@@ -148,6 +157,26 @@ class Engine(wiring.Component):
             self.probe.output.eq(result.value),
         ]
         return m
+
+    def _join_ports(self, m: Module, turn: int, aside: Signal) -> None:
+        """By the layer that runs meanwhile: where its results go, and what fills the other half."""
+        networks = self._networks
+        ins, outs = (
+            [getattr(self, f"{way}{n}") for n in range(len(networks))] for way in ("in", "out")
+        )
+        opening = ins[0]
+        if turn < len(networks):
+            opening = vector(networks[0].input).create(path=("opening",))
+            m.d.comb += [
+                opening.valid.eq(ins[0].valid | ins[turn].valid),
+                opening.payload.eq(Mux(ins[0].valid, ins[0].payload, ins[turn].payload)),
+                *(each.ready.eq(opening.ready) for each in (ins[0], ins[turn])),
+            ]
+            with m.If(moves(opening)):
+                m.d.sync += aside.eq(~ins[0].valid)
+        following = [*ins[1:turn], opening, opening][: len(networks)]
+        lasts = (end - 1 for end in accumulate(len(each.layers) for each in networks))
+        self._ports = dict(zip(lasts, zip(outs, following, strict=True), strict=True))
 
     def _deliver(
         self, m: Module, layer: Value, value: Value, arrives: Value, last: Value, in_flight: Signal

@@ -20,6 +20,8 @@ class Normaliser(wiring.Component):
     that one subtractor serves all three: the shape starts at most 2 * `length` + 45 cycles after
     the last reading. With several sections, one more walk feeds the gate. A window with no readings
     gives nothing.
+
+    A `mode`, taken before a window's first reading, has that window lent out instead.
     """
 
     def __init__(self, length: int, store: Store) -> None:
@@ -30,6 +32,8 @@ class Normaliser(wiring.Component):
                 "shape": Out(streams.vector(SHAPE)),
                 "header": Out(streams.header(length, (store.contents.banks - 1).bit_length())),
                 "mask": Out(streams.MASK),
+                "mode": In(streams.MODE),
+                "window": Out(streams.lent_window(length)),
             }
         )
 
@@ -101,14 +105,21 @@ class Normaliser(wiring.Component):
         with m.If(walk & flowing & at_end):
             m.d.sync += walked.eq(1)
 
+        window, lending = self.window, Signal()
+        m.d.comb += [window.reading.eq(read.data), window.least.eq(~not_extreme)]
+        m.d.comb += [window.exponent.eq(exponent), window.gaps.eq(gaps)]
+
         sections = self._store.contents.banks
         with m.FSM() as fsm:
             with m.State("CLEAR"):
-                m.d.sync += [total.eq(0), gaps.eq(0), any_present.eq(0), slot.eq(0)]
+                m.d.sync += [total.eq(0), gaps.eq(0), any_present.eq(0), slot.eq(0), lending.eq(0)]
                 m.d.sync += not_extreme.eq(~Const(-(1 << 31), signed(32)))
                 m.next = "LOAD"
             with m.State("LOAD"):
                 m.d.comb += [readings.ready.eq(1), write.en.eq(readings.valid)]
+                m.d.comb += self.mode.ready.eq(slot == 0)
+                with m.If(moves(self.mode)):
+                    m.d.sync += [window.mode.eq(self.mode.payload), lending.eq(1)]
                 with m.If(readings.valid):
                     m.d.sync += step
                     with m.If(readings.payload.missing):
@@ -150,6 +161,12 @@ class Normaliser(wiring.Component):
                         m.d.sync += gain.eq(each - GAINS[0])
                 m.d.sync += scaled.eq(0)
                 m.next = "GATE" if sections > 1 else "SHAPE"
+                with m.If(lending):
+                    m.next = "LEND"
+            with m.State("LEND"):
+                m.d.comb += [window.valid.eq(1), read.addr.eq(window.slot)]
+                with m.If(window.ready):
+                    m.next = "CLEAR"
             if sections > 1:
                 m.submodules.gate = gate = Gate(self._length, sections, self._store)
                 settling = Signal(GATE_LATENCY + 1)

@@ -29,6 +29,7 @@ class Packer(wiring.Component):
                 "header": In(streams.header(model.grid.length, self._section_bits)),
                 "latents": In(streams.vector(latent)),
                 "mask": In(streams.MASK),
+                "idle": Out(1),
                 "frame": Out(streams.BYTES),
                 "features": Out(streams.stream_of(data=max(latent.bits, MAGNITUDE_BITS), last=1)),
             }
@@ -88,6 +89,7 @@ class Packer(wiring.Component):
 
         with m.FSM():
             with m.State("IDLE"):
+                m.d.comb += self.idle.eq(free)
                 m.d.sync += [index.eq(len(header.total) - 1), left.eq(store.setting("size") << 3)]
                 m.d.sync += [position.eq(0), number.eq(0), pending.eq(0), full.eq(0), ended.eq(0)]
                 with m.If(self.header.valid):

@@ -7,7 +7,8 @@ both high, and `valid` neither waits for `ready` nor falls before that edge.
 from typing import Any
 
 from amaranth import Module, Shape, Signal, Value, signed
-from amaranth.lib import data, stream
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
 
 from meterpress.codec.header import widest_total
 from meterpress.quant.fixed import Fixed
@@ -34,6 +35,23 @@ def header(length: int, section_bits: int) -> stream.Signature:
     return stream_of(total=total, **fields, section=max(section_bits, 1))
 
 
+def lent_window(length: int) -> wiring.Signature:
+    """A window that stays in its buffer until `ready`. `reading` is that of `slot`, a cycle later."""
+    return wiring.Signature(
+        {
+            "valid": Out(1),
+            "ready": In(1),
+            "slot": In(range(length)),
+            "reading": Out(READINGS.members["payload"].shape),
+            "mode": Out(MODE.members["payload"].shape),
+            "least": Out(signed(32)),
+            "exponent": Out(MAGNITUDE_BITS),
+            "gaps": Out(1),
+        }
+    )
+
+
+MODE = stream_of(max_error=31, exact_total=1)
 READINGS = stream_of(value=signed(32), missing=1)
 MASK = stream_of(missing=1, last=1)
 BYTES = stream_of(data=8, last=1)

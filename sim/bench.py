@@ -25,6 +25,7 @@ class Step(IntEnum):
     WAIT = 2
     RESET = 3
     STALL = 4
+    MODE = 5
 
 
 class Channel(IntEnum):
@@ -42,6 +43,14 @@ def step(kind: Step, payload: Any = 0) -> Steps:
 
 def reading_steps(counts: NDArray[np.integer], missing: NDArray[np.bool_]) -> Steps:
     return step(Step.READING, (counts.astype(np.int64) & 0xFFFFFFFF | missing * (1 << 32)).ravel())
+
+
+def exact_steps(
+    counts: NDArray[np.integer], missing: NDArray[np.bool_], modes: NDArray[np.integer]
+) -> Steps:
+    """Each window after its mode: the bound, and in bit 31 whether the total goes with it."""
+    readings = reading_steps(counts, missing).reshape(counts.shape)
+    return np.column_stack([step(Step.MODE, modes), readings]).ravel()
 
 
 def image_steps(image: bytes) -> Steps:
@@ -71,7 +80,8 @@ class Bench(wiring.Component):
     A STALL step with a payload other than 0 seeds random stalls on every port of the core.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, exact: bool) -> None:
+        self._exact = exact
         super().__init__(
             {
                 "step": In(KIND_SHIFT + 3),
@@ -85,7 +95,7 @@ class Bench(wiring.Component):
         m = Module()
         payload, kind = self.step[:KIND_SHIFT], self.step[KIND_SHIFT:]
         resetting = kind == Step.RESET
-        dut: Any = External(core.PORTS, core.NAME, reset=resetting)
+        dut: Any = External(core.ports(self._exact), core.NAME, reset=resetting)
         m.submodules.dut = dut
 
         noise = Signal(32)
@@ -100,14 +110,16 @@ class Bench(wiring.Component):
         asleep = Signal(2)
         with m.If(noise[20:26].all()):
             m.d.sync += asleep.eq(noise[5:7])
+        ports = {Step.READING: dut.reading, Step.IMAGE: dut.image}
+        if self._exact:
+            ports[Step.MODE] = dut.mode
         m.d.comb += [
-            dut.reading.payload.eq(payload),
-            dut.image.payload.eq(payload),
+            *(port.payload.eq(payload) for port in ports.values()),
             dut.frame.ready.eq(~noise[11] & ~asleep[0]),
             dut.result.ready.eq(~noise[17] & ~asleep[1]),
         ]
         with m.Switch(kind):
-            for each, port in ((Step.READING, dut.reading), (Step.IMAGE, dut.image)):
+            for each, port in ports.items():
                 with m.Case(each):
                     m.d.comb += [port.valid.eq(offer), self.taken.eq(moves(port))]
             with m.Case(Step.WAIT):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from meterpress.hls.c.sources import SOURCES
+from meterpress.hls.c.sources import EXACT_SOURCES, SOURCES
 from meterpress.readings.errors import MeterpressError
 from meterpress.rtl import tools
 from meterpress.rtl.design import design_file
@@ -22,7 +22,7 @@ CORTEX_M4 = (
     "-ffunction-sections",
     "-fdata-sections",
 )
-_API = ("meterpress_start", "meterpress_put", "meterpress_sketch")
+_API = ("meterpress_start", "meterpress_put")
 
 _FLASH, _STACK, _STEPS, _EVENTS, _RETURN, _MEMORY = (n << 26 for n in (0, 1, 2, 3, 4, 5))
 _STACK_BYTES = 1 << 17
@@ -31,7 +31,14 @@ _PATIENCE_US = 120_000_000
 
 
 def _sources(design: Path) -> list[str]:
-    return [str(design_file(design, name).resolve()) for name in SOURCES]
+    """With the option that goes with them."""
+    exact = makes_exact_frames(design)
+    names = (*SOURCES, *EXACT_SOURCES * exact)
+    return [*["-DEXACT"] * exact, *(str(design_file(design, name).resolve()) for name in names)]
+
+
+def makes_exact_frames(design: Path) -> bool:
+    return (design / EXACT_SOURCES[0]).exists()
 
 
 class Native:
@@ -49,10 +56,10 @@ class Native:
             folder=folder,
         )
 
-    def run(self, steps: Steps) -> Run:
+    def run(self, steps: Steps, exact: bool = False) -> Run:
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             steps.tofile(Path(name) / "steps")
-            tools.run(str(self._folder / "native"), folder=Path(name))
+            tools.run(str(self._folder / "native"), "exact" * exact, folder=Path(name))
             return Run.read(np.fromfile(Path(name) / "events", np.int32))
 
 
@@ -65,7 +72,8 @@ class CortexM4:
         self._folder = folder
         sources = *_sources(design), str(_MAIN)
         self._gcc("-c", f"-I{design.resolve()}", *sources)
-        self._image = self._link("run")
+        self._objects = [f"{Path(each).stem}.o" for each in sources if each.endswith(".c")]
+        self._image = self._link("run", *["run_exact"] * makes_exact_frames(design))
         listing = tools.run("arm-none-eabi-nm", "-S", "run.elf", folder=folder)
         self._functions = {
             line[3]: range(int(line[0], 16), int(line[0], 16) + int(line[1], 16))
@@ -73,13 +81,15 @@ class CortexM4:
             if len(line) == 4
         }
 
-    def run(self, steps: Steps) -> Run:
-        return self._emulate(steps)[0]
+    def run(self, steps: Steps, exact: bool = False) -> Run:
+        return self._emulate(steps, "run_exact" if exact else "run")[0]
 
-    def figures(self, window: Steps) -> dict[str, int]:
+    def figures(self, window: Steps, exact: bool = False) -> dict[str, int]:
         """For one window. RAM is the window, the frame and the deepest stack."""
-        blocks = Counter[tuple[int, int]]()
-        _, stack = self._emulate(window, lambda _, start, size, __: blocks.update([(start, size)]))
+        blocks, entry = Counter[tuple[int, int]](), "run_exact" if exact else "run"
+        _, stack = self._emulate(
+            window, entry, lambda _, start, size, __: blocks.update([(start, size)])
+        )
 
         def instructions(counted: Any) -> int:
             return sum(
@@ -88,25 +98,27 @@ class CortexM4:
                 if counted(start)
             )
 
-        return {
-            "instructions": instructions(lambda at: at not in self._functions["run"]),
-            "flash_bytes": len(self._link(*_API)),
-            "ram_bytes": len(stack.lstrip(_PAINT)),
-            "encoder_instructions": instructions(
-                self._functions["meterpress_encoder"].__contains__
+        figures = {
+            "instructions": instructions(lambda at: at not in self._functions[entry]),
+            "flash_bytes": len(
+                self._link(*_API, "meterpress_exact" if exact else "meterpress_sketch")
             ),
-            "encoder_flash_bytes": len(self._link("meterpress_encoder")),
+            "ram_bytes": len(stack.lstrip(_PAINT)),
         }
+        if not exact:
+            encoder = self._functions["meterpress_encoder"]
+            figures["encoder_instructions"] = instructions(encoder.__contains__)
+            figures["encoder_flash_bytes"] = len(self._link("meterpress_encoder"))
+        return figures
 
     def _gcc(self, *arguments: str) -> None:
         tools.run("arm-none-eabi-gcc", *_C99, *CORTEX_M4, *arguments, folder=self._folder)
 
     def _link(self, entry: str, *others: str) -> bytes:
         """The flash image of all that these functions need."""
-        objects = [f"{Path(source).stem}.o" for source in (*SOURCES, _MAIN)]
         kept = [f"-Wl,--undefined={name}" for name in others]
         layout = f"-Wl,--gc-sections,--entry={entry},-Ttext={_FLASH:x}"
-        self._gcc("-nostdlib", layout, *kept, *objects, "-o", f"{entry}.elf")
+        self._gcc("-nostdlib", layout, *kept, *self._objects, "-o", f"{entry}.elf")
         tools.run("arm-none-eabi-objcopy", "-Obinary", f"{entry}.elf", "image", folder=self._folder)
         return (self._folder / "image").read_bytes()
 
@@ -117,7 +129,7 @@ class CortexM4:
             at, count = at + (4 if self._image[at + 1] >= 0xE8 else 2), count + 1
         return count
 
-    def _emulate(self, steps: Steps, on_block: Any = None) -> tuple[Run, bytes]:
+    def _emulate(self, steps: Steps, entry: str, on_block: Any = None) -> tuple[Run, bytes]:
         import unicorn
         from unicorn import arm_const as arm
 
@@ -139,7 +151,7 @@ class CortexM4:
         if on_block:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
         try:
-            cpu.emu_start(self._functions["run"].start | 1, _RETURN, _PATIENCE_US)
+            cpu.emu_start(self._functions[entry].start | 1, _RETURN, _PATIENCE_US)
         except unicorn.UcError as error:
             raise MeterpressError(f"the C code faulted on the Cortex-M4: {error}") from None
         if cpu.reg_read(arm.UC_ARM_REG_PC) != _RETURN:

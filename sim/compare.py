@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.codec.exact.encoder import encode_exact
+from meterpress.codec.frames import Frames
 from meterpress.codec.packing import Fields, pack
 from meterpress.codec.sketch import classifier_inputs, sketch_fields
 from meterpress.quant.model import Model
@@ -17,6 +19,7 @@ Integers = NDArray[np.integer]
 Stages = dict[str, Integers]
 
 NORMALISER, FRAME, CLASS, PROBABILITIES = "normaliser", "frame bytes", "class", "probabilities"
+EXACT_FRAME = "exact frame bytes"
 # Pads the bytes of a frame, and stands for a value that never came.
 NOTHING = -(1 << 40)
 
@@ -111,6 +114,22 @@ def reference_stages(
         stages[CLASS] = rows.argmax(axis=1)[:, None]
         stages[PROBABILITIES] = model.classifier.softmax(rows)
     return stages
+
+
+def reference_exact(
+    model: Model, counts: Integers, missing: NDArray[np.bool_], modes: Integers
+) -> Stages:
+    """`modes` are as the bench takes them."""
+    frames = [b""] * len(counts)
+    for total in (False, True):
+        rows = np.flatnonzero(modes >> 31 == total)
+        made = encode_exact(
+            model, counts[rows].astype(np.int32), missing[rows], modes[rows] % (1 << 31), total
+        )
+        for row, frame in zip(rows, made, strict=True):
+            frames[row] = frame
+    joined = Frames.of(frames)
+    return {EXACT_FRAME: padded(joined.data, joined.sizes)}
 
 
 def padded(values: Integers, sizes: Integers) -> Integers:

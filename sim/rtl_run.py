@@ -20,6 +20,8 @@ from meterpress.sim.compare import (
 )
 from meterpress.sim.simulators import Simulator
 
+_SILENT_CYCLES_A_READING, _CYCLES_A_READING = 2500, 40_000
+
 
 def run_windows(
     simulator: Simulator,
@@ -41,9 +43,21 @@ def run_windows(
     return simulator.run(steps, patience, slowest_frame * (len(counts) + 2) + 8 * len(steps))
 
 
+def run_exact(simulator: Simulator, model: Model, steps: Steps, stall_seed: int = 0) -> Run:
+    """`steps` may have windows with modes, and others."""
+    # Euclid's algorithm and packing give no events, and take longest on the widest readings.
+    patience = _SILENT_CYCLES_A_READING * model.grid.length + 20_000
+    limit = _CYCLES_A_READING * len(steps) + 2 * patience
+    return simulator.run(np.concatenate([step(Step.STALL, stall_seed), steps]), patience, limit)
+
+
+def frames_of(run: Run) -> Integers:
+    frame = run.events[Channel.FRAME]
+    return until_last(frame & 0xFF, frame >> 8)
+
+
 def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
-    frame, result = run.events[Channel.FRAME], run.events[Channel.RESULT]
-    stages = {FRAME: until_last(frame & 0xFF, frame >> 8)}
+    stages, result = {FRAME: frames_of(run)}, run.events[Channel.RESULT]
     if model.classifier:
         stages[PROBABILITIES] = until_last(result >> 8 & 0xFF, result >> 16)
         stages[CLASS] = agreed(until_last(result & 0xFF, result >> 16))

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.rtl import tools
+from meterpress.rtl.core import makes_exact_frames
 from meterpress.rtl.verilog import to_rtlil, to_verilog
 from meterpress.sim import bench
 from meterpress.sim.bench import Bench, Run, Steps
@@ -18,8 +19,11 @@ from meterpress.sim.compilers import compile_cxxrtl, compile_verilator
 class Simulator(ABC):
     """Compiled once in `folder`, from the text of a core; `run` may be called from many threads."""
 
+    # Exact frames take thousands of cycles a reading, so `verify` runs this many.
+    exact_readings = 2000
+
     def __init__(self, core: str, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.exact = folder, makes_exact_frames(core)
         (folder / "core.v").write_text(core)
         self._compile()
 
@@ -43,7 +47,7 @@ class Cxxrtl(Simulator):
     _waveform = False
 
     def _compile(self) -> None:
-        (self.folder / "bench.il").write_text(to_rtlil(Bench(), bench.NAME))
+        (self.folder / "bench.il").write_text(to_rtlil(Bench(self.exact), bench.NAME))
         reads = "read_verilog core.v; read_rtlil bench.il"
         compile_cxxrtl(reads, bench.NAME, "bench_main.cc", self.folder, waveform=self._waveform)
 
@@ -62,15 +66,17 @@ class Verilator(Simulator):
         super().__init__(core, folder)
 
     def _compile(self) -> None:
-        (self.folder / "bench.v").write_text(to_verilog(Bench(), bench.NAME))
+        (self.folder / "bench.v").write_text(to_verilog(Bench(self.exact), bench.NAME))
         compile_verilator(
             ["bench.v", "core.v", *self._libraries], bench.NAME, "bench_main.cc", self.folder
         )
 
 
 class Icarus(Simulator):
+    exact_readings = 1
+
     def _compile(self) -> None:
-        (self.folder / "bench.v").write_text(to_verilog(Bench(), bench.NAME))
+        (self.folder / "bench.v").write_text(to_verilog(Bench(self.exact), bench.NAME))
         shutil.copy(Path(__file__).with_name("bench_main.v"), self.folder)
         # With -g2012, Icarus misses the first evaluation of Yosys's combinational blocks.
         sources = "bench_main.v", "bench.v", "core.v"

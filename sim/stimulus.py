@@ -40,6 +40,22 @@ def hard_windows(model: Model, seed: int = 0) -> Batch:
     return np.concatenate([counts, gappy]).astype(np.int32)[order], missing[order]
 
 
+def exact_cases(
+    model: Model, windows: Batch, seed: int = 0
+) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.int64]]:
+    """The windows, some with a divisor, and a mode for each: mostly the model's own bound."""
+    random, (counts, missing) = np.random.default_rng(seed), windows
+    divisors = random.choice([1] * 6 + [10, 100, 7], (len(counts), 1))
+    counts = (np.fix(counts / divisors) * divisors).astype(np.int32)
+    others = (
+        np.exp2(random.uniform(0, 31, len(counts)) * random.random(len(counts))).astype(np.int64)
+        - 1
+    )
+    usual = model.predictor.bound if model.predictor else 0
+    modes = np.where(random.random(len(counts)) < 0.5, usual, others)
+    return counts, missing, modes | random.integers(2, size=len(counts)) << 31
+
+
 def plausible_windows(model: Model, count: int, random: np.random.Generator) -> NDArray[np.int32]:
     """Appliances that switch on and off above a base load, at sizes that the model expects."""
     shape = count, model.grid.length

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from meterpress.codec.sketch import decode, encode
+from meterpress.codec.coding import decode, encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.high_rate import Experiments
 from meterpress.flows.selective_scoring import score_selection
@@ -75,9 +75,9 @@ def _speed(space: Workspace, test: Path) -> dict[str, object]:
     copies = range(-(-_TIMED_READINGS // len(readings)))
     pl.concat(readings.with_columns(pl.col("meter") + f" {n}") for n in copies).write_parquet(large)
     windows, archive = Reading().windows(large, model.grid), space.folder / "archive.parquet"
-    decode(model, encode(model, windows.counts[:1], windows.missing[:1]))
+    decode(model, encode(model, windows.counts[:1], windows.missing[:1], sketch=True))
     started = time.perf_counter()
-    frames = encode(model, windows.counts, windows.missing)
+    frames = encode(model, windows.counts, windows.missing, sketch=True)
     encoded = time.perf_counter()
     decode(model, frames)
     seconds = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from meterpress.codec.sketch import decode, encode
+from meterpress.codec.coding import decode, encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.options import Reading
@@ -32,7 +32,7 @@ def _seconds(space: Workspace, data: Path) -> Iterator[tuple[str, object]]:
     windows = Reading().windows(data, model.grid)
     yield "Windows", f"{len(windows):,}"
     started = time.perf_counter()
-    frames = encode(model, windows.counts, windows.missing)
+    frames = encode(model, windows.counts, windows.missing, sketch=True)
     yield "`encode()`", f"{time.perf_counter() - started:.2f}"
     started = time.perf_counter()
     decode(model, frames)

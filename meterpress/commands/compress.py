@@ -1,4 +1,4 @@
-"""Encode readings into an archive of frames."""
+"""Encode readings into an archive of frames: exact ones, unless an option allows less."""
 
 from argparse import ArgumentParser
 from typing import Any
@@ -11,7 +11,11 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA)
     parser.add_argument("--model", required=True, help="a file from train")
     add_output(parser, "ARCHIVE", "the Parquet archive to write")
-    parser.add_argument("--sketch", action="store_true", help="lossy frames that keep each total")
+    add = parser.add_argument
+    add("--max-error", type=float, metavar="E", help="keep every reading within E, in its unit")
+    add("--max-bytes", type=int, metavar="N", help="fit each frame at the tightest bound that does")
+    add("--exact-totals", action="store_true", help="bounded frames carry their window's total")
+    add("--sketch", action="store_true", help="lossy frames that keep each total")
     add_reading_options(parser)
 
 

@@ -11,7 +11,8 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "archive", metavar="ARCHIVE", help="or a CSV of meter, start, payload in hex"
     )
-    parser.add_argument("--model", help="needed for packets; an archive holds its own")
+    parser.add_argument("--model", action="append", help="for packets, once for each model in use")
+    parser.add_argument("--totals", metavar="TABLE", help="also write each window's total")
     add_output(parser, "TABLE", "a .csv or .parquet file")
 
 
@@ -19,4 +20,5 @@ def run(**options: Any) -> Result:
     return meterpress.decompress_to(**options)
 
 
-describe = as_lines
+def describe(result: Result) -> str:
+    return as_lines({name: each for name, each in result.items() if name != "bad_packets"})

@@ -31,6 +31,7 @@ def add_core_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--rom", action="store_true", help="fix the weights, for the smallest design"
     )
+    parser.add_argument("--sketch-only", action="store_true", help="leave the exact encoder out")
 
 
 def add_reuse(parser: ArgumentParser) -> None:

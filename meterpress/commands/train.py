@@ -33,6 +33,7 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="N",
         help="bytes a sketch, header included (16; fs-ae: 58)",
     )
+    add("--max-error", type=float, metavar="E", help="the bound that frames will mostly have (0)")
     add("--resolution", type=float, metavar="R", help="what one count is worth (from the data)")
     add("--tag", type=int, metavar="N", help="0 to 63, carried in each frame (from the hash)")
     add("--seed", type=int, metavar="N", help="the same seed gives the same model (0)")

@@ -22,6 +22,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--data", metavar="DATA", help=f"run besides the hard cases: {DATA}")
     simulators = "rtl: cxxrtl (default), verilator or icarus; c: native or cortex-m4 (both)"
     add("--simulator", metavar="NAME", help=simulators)
+    add("--exact-frames", type=int, metavar="N", help="how many to compare (a few seconds' worth)")
     add("--waveform", metavar="VCD", help="where to write the signals of a frame that differs")
     add_target_options(parser)
     add_reading_options(parser)

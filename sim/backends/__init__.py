@@ -33,5 +33,5 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 def choose_options(target: str, options: Mapping[str, Any]) -> Any:
     kind = backend_called(target).options
     if foreign := given(options).keys() - {field.name for field in fields(kind)}:
-        raise MeterpressError(f"--{min(foreign)} does not apply to {target}")
+        raise MeterpressError(f"--{min(foreign).replace('_', '-')} does not apply to {target}")
     return kind(**given(options))

@@ -46,6 +46,13 @@ class Backend(ABC):
     def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         """By the words that tell one way of running from another after the target's name."""
 
+    def exact_readings(self) -> int:
+        """How many readings it is worth running as exact frames: 0 if the design makes none."""
+        return 0
+
+    def exact_runs(self, counts: Counts, missing: Mask, modes: Counts) -> dict[str, Stages]:
+        raise NotImplementedError
+
     def figures(self) -> Figures:
         return {}
 

@@ -8,8 +8,9 @@ from meterpress.quant.model import Model
 from meterpress.rtl import design
 from meterpress.rtl.contents import Options
 from meterpress.sim.backends.base import Backend, Counts, Figures, Mask
-from meterpress.sim.compare import Stages
-from meterpress.sim.rtl_run import run_windows, stages_of
+from meterpress.sim.bench import exact_steps
+from meterpress.sim.compare import EXACT_FRAME, Stages
+from meterpress.sim.rtl_run import frames_of, run_exact, run_windows, stages_of
 from meterpress.sim.simulators import SIMULATORS, Waveform
 
 
@@ -32,6 +33,15 @@ class Rtl(Backend):
         if not stall_seed:
             self._unstalled.append((run.cycles, len(counts)))
         return {"": stages_of(run, self.model)}
+
+    def exact_readings(self) -> int:
+        return self._simulator.exact * self._simulator.exact_readings
+
+    def exact_runs(self, counts: Counts, missing: Mask, modes: Counts) -> dict[str, Stages]:
+        run = run_exact(
+            self._simulator, self.model, exact_steps(counts, missing, modes), stall_seed=1
+        )
+        return {"": {EXACT_FRAME: frames_of(run)}}
 
     def figures(self) -> Figures:
         cycles, frames = np.sum(self._unstalled, axis=0)

@@ -33,7 +33,7 @@ def test_an_archive_is_plain_parquet(archive):
         "start": pl.Datetime("us", "Europe/Paris"),
         "payload": pl.Binary,
     }
-    assert table["payload"][0] == meterpress.encode(MODEL, [125 * np.arange(24)])[0]
+    assert table["payload"][0] == meterpress.encode(MODEL, [125 * np.arange(24)], sketch=True)[0]
 
 
 def test_no_cut_and_no_flipped_bit_yields_other_readings(archive):

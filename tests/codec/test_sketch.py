@@ -39,7 +39,7 @@ def test_the_layout_bit_by_bit():
 def test_size_total_gaps_and_sign_hold_for_any_window(shape):
     model = random_model(**shape)
     counts, missing = hard_windows(model)
-    frames = encode(model, counts, missing)
+    frames = encode(model, counts, missing, sketch=True)
     mask = -(-model.grid.length // 8)
     np.testing.assert_array_equal(
         frames.sizes, model.sketch.framing.size + mask * missing.any(axis=1)
@@ -59,7 +59,7 @@ def test_size_total_gaps_and_sign_hold_for_any_window(shape):
 
 
 def test_a_frame_decodes_alone(trained, unseen):
-    frames = encode(trained, unseen.counts)
+    frames = encode(trained, unseen.counts, sketch=True)
     together = decode(trained, frames)[0]
     for row in (0, 700, len(frames) - 1):
         np.testing.assert_array_equal(
@@ -70,14 +70,14 @@ def test_a_frame_decodes_alone(trained, unseen):
 def test_a_spike_and_an_export_come_back_in_place(trained):
     counts = np.full((2, 96), 300)
     counts[0, 40:48], counts[1, 40:64] = 115_000, -2000
-    restored, _ = decode(trained, encode(trained, counts))
+    restored, _ = decode(trained, encode(trained, counts, sketch=True))
     assert 40 <= restored[0].argmax() < 48
     assert restored[1, 42:62].max() < -1000
 
 
 def test_bad_frames_are_refused_with_their_row():
     model = random_model()
-    good = encode(model, [range(24)], [[True] + [False] * 23])[0]
+    good = encode(model, [range(24)], [[True] + [False] * 23], sketch=True)[0]
     cases = {good[:size]: "bytes, not 14" for size in range(1, len(good))}
     cases |= {
         b"": "empty",
@@ -115,4 +115,4 @@ def test_random_bytes_decode_to_their_total_or_are_refused():
 )
 def test_arrays_that_would_be_misread_are_refused(counts, missing, cause):
     with pytest.raises(MeterpressError, match=cause):
-        encode(random_model(), counts, missing)
+        encode(random_model(), counts, missing, sketch=True)

@@ -85,9 +85,9 @@ def test_like_gives_a_model_for_the_same_hardware(trained, january):
 def test_one_meter_and_one_day_are_enough():
     rows = tidy(np.random.default_rng(0).integers(900, size=96))
     model = meterpress.train(rows, steps=20)
-    assert meterpress.decode(model, meterpress.encode(model, [range(96)]))[0].sum() == sum(
-        range(96)
-    )
+    assert meterpress.decode(model, meterpress.encode(model, [range(96)], sketch=True))[
+        0
+    ].sum() == sum(range(96))
 
 
 def test_held_out_meters_are_whole_and_leave_every_class(january, trained):

@@ -32,7 +32,7 @@ def test_the_example_builds_without_warnings_and_keeps_labels_as_text(name, tmp_
     meterpress.generate(model, tmp_path, target="c")
     tools.run("cc", *STRICT, "example.c", *SOURCES, "-o", "example", folder=tmp_path)
     slots = np.arange(24)[None]
-    [frame] = meterpress.encode(model, np.where(slots % 16 < 4, 900, 120), slots == 2)
+    [frame] = meterpress.encode(model, np.where(slots % 16 < 4, 900, 120), slots == 2, sketch=True)
     printed = tools.run(str(tmp_path / "example"), folder=tmp_path)
     assert printed == f"{frame.hex()}\n" + (f"{name}\n" if name else "")
 

@@ -1,9 +1,6 @@
 /* Readings to a frame and a class: the normaliser, the gate, the packer and the softmax. */
 #include "meterpress_model.h"
 
-#define MASK_BIT(slot) (0x80u >> (slot) % 8)
-#define IS_MISSING(window, slot) ((window)->missing[(slot) / 8] & MASK_BIT(slot))
-
 /* The range is scaled to SCALED_BITS by a shift, then to a byte by a gain in eighths. */
 #define SCALED_BITS $top_bits
 #define GAIN_SHIFT $gain_shift

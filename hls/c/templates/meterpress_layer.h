@@ -5,14 +5,13 @@
  *
  * Fields are never shifted down. Sum n multiplies the inputs by the word with all but its n + 1
  * lowest fields masked off, so the difference of two sums is one neuron's, scaled by its field's
- * place. The generator picks FIELDS such that this difference always fits 32 bits.
+ * place. The including file defines FIELDS, such that this difference always fits 32 bits.
  */
 #ifndef METERPRESS_LAYER_H
 #define METERPRESS_LAYER_H
 
 #include "meterpress_model.h"
 
-#define FIELDS $fields
 #define FIELD_BITS (16 / FIELDS)
 #define OFFSET ((int32_t)1 << (FIELD_BITS - 1))
 #define LOW_FIELDS(count) (((uint32_t)1 << FIELD_BITS * (count)) - 1)

@@ -20,6 +20,9 @@
 #define MAGNITUDE_BITS $magnitude_bits
 #define LONG_FORM $long_form
 
+#define MASK_BIT(slot) (0x80u >> (slot) % 8)
+#define IS_MISSING(window, slot) ((window)->missing[(slot) / 8] & MASK_BIT(slot))
+
 /* A layer takes its inputs in whole blocks, with zeros after the last. */
 #define BLOCK $block
 #define PADDED(count) (((count) + BLOCK - 1) / BLOCK * BLOCK)

@@ -1,0 +1,148 @@
+"""Windows to frames of any kind, and back."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from meterpress.codec.blocks import in_blocks
+from meterpress.codec.exact.decoder import decode_exact
+from meterpress.codec.exact.encoder import encode_exact
+from meterpress.codec.exact.fitting import SMALLEST_PACKET, encode_fitting
+from meterpress.codec.exact.plan import FORM_BITS, LARGEST_BOUND, USUAL, WITH_HEADER
+from meterpress.codec.frames import BadFrame, Decoded, Fault, Frames
+from meterpress.codec.header import SKETCH_WITH_GAPS, mask_bytes
+from meterpress.codec.packing import pack, unpack
+from meterpress.codec.sketch import classifier_inputs, decode_sketches, sketch_fields
+from meterpress.quant.model import TAG_BITS, Model
+from meterpress.readings.errors import MeterpressError
+
+Mask = NDArray[np.bool_]
+
+
+def encode(
+    model: Model,
+    counts: ArrayLike,
+    missing: ArrayLike | None = None,
+    *,
+    max_error: int | None = None,
+    max_bytes: int | None = None,
+    sketch: bool = False,
+    exact_totals: bool = False,
+) -> Frames:
+    """One frame for each row of signed 32-bit counts. Each row needs a reading that is present.
+
+    Frames are exact unless one of `max_error`, in counts, `max_bytes` and `sketch` is given.
+    """
+    check_kind(model, max_error, max_bytes, sketch)
+    if max_error is not None and max_error != int(max_error):
+        raise MeterpressError("max_error must be a whole number of counts")
+    readings, absent = _checked(model, counts, missing)
+    bounds = np.full(len(readings), min(int(max_error or 0), LARGEST_BOUND))
+
+    def work(rows: slice) -> Frames:
+        if sketch:
+            return pack(model, sketch_fields(model, readings[rows], absent[rows]))
+        if max_bytes is not None:
+            return encode_fitting(model, readings[rows], absent[rows], max_bytes, exact_totals)
+        return encode_exact(model, readings[rows], absent[rows], bounds[rows], exact_totals)
+
+    frames = Frames.joined(in_blocks(work, *readings.shape))
+    if max_bytes is not None:
+        allowed = max_bytes + absent.any(axis=1) * mask_bytes(model.grid.length)
+        if (over := frames.sizes > allowed).any():
+            raise BadFrame(int(over.argmax()), f"fits {max_bytes} bytes at no bound; allow more")
+    return frames
+
+
+def check_kind(model: Model, max_error: float | None, max_bytes: int | None, sketch: bool) -> None:
+    if (max_error is not None) + (max_bytes is not None) + sketch > 1:
+        raise MeterpressError("give only one of --max-error, --max-bytes and --sketch")
+    if max_error is not None and not 0 <= max_error < np.inf:
+        raise MeterpressError(f"--max-error must be 0 or more, not {max_error}")
+    if max_bytes is not None and max_bytes < SMALLEST_PACKET:
+        raise MeterpressError(f"--max-bytes must be at least {SMALLEST_PACKET}")
+    if max_bytes is not None and model.predictor is None:
+        raise MeterpressError("--max-bytes needs a model with a predictor; train this one again")
+
+
+def decode(model: Model, frames: Frames) -> tuple[NDArray[np.int64], Mask]:
+    """Counts, and which of them are missing. Raises `BadFrame` for the first that is bad."""
+    decoded = decode_all(model, frames)
+    if decoded.faults.any():
+        row = int(decoded.faults.nonzero()[0][0])
+        raise BadFrame(row, explain(model, frames[row], decoded.faults[row]))
+    return decoded.counts, decoded.missing
+
+
+def decode_all(model: Model, frames: Frames) -> Decoded:
+    """A bad frame has its fault, and spoils no other."""
+    decoded = Decoded.empty(len(frames), model.grid.length)
+
+    def work(rows: slice) -> None:
+        part, result = frames.part(rows), decoded[rows]
+        kinds, tags = np.divmod(part.first_bytes, 1 << TAG_BITS)
+        result.faults[:] = np.select([part.sizes == 0, tags != model.tag], [Fault.EMPTY, Fault.TAG])
+        for decoder, own in ((decode_sketches, kinds < USUAL), (decode_exact, kinds >= USUAL)):
+            if (chosen := own & (result.faults == 0)).all():
+                result[:] = decoder(model, part)
+            elif chosen.any():
+                result[chosen] = decoder(model, part.take(chosen))
+
+    in_blocks(work, len(frames), model.grid.length)
+    return decoded
+
+
+def has_gaps(frames: Frames) -> Mask:
+    kinds, second = (
+        frames.first_bytes >> TAG_BITS,
+        frames.data.take(frames.offsets[:-1] + 1, mode="clip"),
+    )
+    return (kinds == SKETCH_WITH_GAPS) | (kinds == WITH_HEADER) & (second >> 7 - FORM_BITS & 1 == 1)
+
+
+def explain(model: Model, frame: bytes, fault: int) -> str:
+    if fault == Fault.EMPTY:
+        return "is empty"
+    kind, tag = divmod(frame[0], 1 << TAG_BITS)
+    size = model.sketch.framing.size + kind * mask_bytes(model.grid.length)
+    return {
+        Fault.TAG: f"has the model tag {tag}, not {model.tag}; use the model that made it",
+        Fault.SIZE: f"has {len(frame)} bytes, not {size}",
+        Fault.DAMAGED: "is damaged or cut short: no encoder writes it",
+    }[Fault(fault)]
+
+
+def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Each frame's class number, and its probabilities in 256ths. A sketch is not decoded for it."""
+    if (classifier := model.classifier) is None:
+        raise MeterpressError("this model has no classifier; train it with --labels and --label")
+
+    def work(rows: slice) -> NDArray[np.integer]:
+        part = frames.part(rows)
+        fields, faults = unpack(model, part)
+        inputs = classifier_inputs(fields)
+        if (others := faults != 0).any():
+            try:
+                counts, missing = decode(model, part.take(others))
+            except BadFrame as bad:
+                raise BadFrame(rows.start + np.flatnonzero(others)[bad.row], bad.reason) from None
+            readings = counts.clip(-(2**31), 2**31 - 1).astype(np.int32)
+            inputs[others] = classifier_inputs(sketch_fields(model, readings, missing))
+        return classifier.network(inputs)
+
+    logits = np.concatenate(in_blocks(work, len(frames), model.grid.length))
+    return logits.argmax(axis=1), classifier.softmax(logits)
+
+
+def _checked(
+    model: Model, counts: ArrayLike, missing: ArrayLike | None
+) -> tuple[NDArray[np.int32], Mask]:
+    given = np.asarray(counts)
+    absent = np.zeros(given.shape, np.bool_) if missing is None else np.asarray(missing, np.bool_)
+    if given.shape[1:] != (model.grid.length,) or absent.shape != given.shape:
+        raise MeterpressError(f"counts and missing must have rows of {model.grid.length} readings")
+    readings = given.astype(np.int32, order="C", copy=False) if given.dtype.kind in "iu" else None
+    if readings is None or (readings is not given and not np.array_equal(readings, given)):
+        raise MeterpressError("counts must be integers that fit 32 signed bits")
+    if (empty := absent.all(axis=1)).any():
+        raise MeterpressError(f"window {empty.argmax()} has no readings, so it has no frame")
+    return readings, np.ascontiguousarray(absent)

@@ -1,0 +1,1 @@
+"""Exact and error-bounded frames. docs/exact-format.md has the layout."""

@@ -1,0 +1,203 @@
+"""The decoder of exact and bounded frames. Its time depends on their number, never their content."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.codec.exact import range_coder
+from meterpress.codec.exact.plan import (
+    ENTRIES,
+    FORM,
+    LEAST,
+    PREDICTED,
+    PRESENT,
+    SIGNED,
+    TOTAL,
+    WIDTH,
+    Mask,
+    Plan,
+    bound_of,
+    step_of,
+    take_header,
+)
+from meterpress.codec.exact.prediction import BLOCK, Block, counts_below, new_block, predict
+from meterpress.codec.exact.range_coder import (
+    Bytes,
+    Coder,
+    is_finished,
+    peek,
+    take,
+    take_bits,
+    take_number,
+)
+from meterpress.codec.frames import Decoded, Fault, Frames
+from meterpress.quant.history import SYMBOLS, Columns, kernel
+from meterpress.quant.model import TAG_BITS, Model
+
+Integers = NDArray[np.int64]
+
+_DAMAGED = Fault.DAMAGED.value
+_NEAR_BITS = 8
+
+
+def decode_exact(model: Model, frames: Frames) -> Decoded:
+    """Of frames that have an exact kind and the model's tag."""
+    decoded, predictor = Decoded.empty(len(frames), model.grid.length), model.predictor
+    for first in range(0, len(frames), BLOCK):
+        part = decoded[first : first + BLOCK]
+        ends = frames.offsets[first : first + BLOCK + 1]
+        coders, plans = _open(
+            frames.data,
+            ends,
+            predictor.bound if predictor else 0,
+            part.counts,
+            part.missing,
+            part.faults,
+        )
+        if predictor:
+            _take_predicted(
+                coders, frames.data, plans, predictor.in_floats, part.missing, part.counts
+            )
+        else:
+            part.faults[plans[:, FORM] == PREDICTED] = _DAMAGED
+        _close(coders, frames.data, plans, *vars(part).values())
+    return decoded
+
+
+@kernel
+def _open(
+    data: Bytes, ends: Integers, usual_bound: int, quotients: Integers, missing: Mask, faults: Bytes
+) -> tuple[Coder, Plan]:
+    """Reads the headers, and the whole of packed frames."""
+    coders = np.empty((len(missing), range_coder.FIELDS), np.int64)
+    plans = np.empty((len(missing), ENTRIES), np.int64)
+    for row in range(len(missing)):
+        coder, plan = coders[row], plans[row]
+        range_coder.start_reading(coder, data, ends[row] + 1, ends[row + 1])
+        if not take_header(
+            coder, data, data[ends[row]] >> TAG_BITS, usual_bound, plan, missing[row]
+        ):
+            faults[row], plan[PRESENT] = _DAMAGED, 0
+        for count in range(plan[PRESENT] if plan[FORM] != PREDICTED else 0):
+            value = take_bits(coder, data, plan[WIDTH])
+            sign = value >> plan[WIDTH] - 1 if plan[FORM] == SIGNED else 0
+            quotients[row, count] = plan[LEAST] + value - (sign << plan[WIDTH])
+    return coders, plans
+
+
+@kernel
+def _take_predicted(
+    coders: Coder, data: Bytes, plans: Plan, layers: Any, missing: Mask, quotients: Integers
+) -> None:
+    block, wanted = new_block(plans, missing), plans[:, PRESENT] * (plans[:, FORM] == PREDICTED)
+    units, search = np.empty(len(plans), np.int64), np.zeros((6, len(plans)), np.int32)
+    goals, symbols, below, above = search[0], search[1], search[2], search[3]
+    for count in range(wanted.max()):
+        predict(block, count, layers)
+        for row in range(len(plans)):
+            goal, units[row] = peek(coders[row], block.total[row])
+            goals[row] = goal * (count < wanted[row]) + block.floor[row]
+        _search(block, search)
+        for row in range(len(plans)):
+            block.past[count, row] = symbols[row]
+            if count < wanted[row]:
+                take(
+                    coders[row],
+                    data,
+                    below[row] - block.floor[row],
+                    above[row] - below[row],
+                    units[row],
+                )
+                width = plans[row, WIDTH]
+                quotients[row, count] = np.int64(symbols[row]) << width | (
+                    take_bits(coders[row], data, width) if width else 0
+                )
+
+
+@kernel
+def _search(block: Block, rows: Columns) -> None:
+    """Bisect for the symbols whose counts hold the goals, with the counts on either side."""
+    goals, symbols, below, above, trial, counts = (
+        rows[0],
+        rows[1],
+        rows[2],
+        rows[3],
+        rows[4],
+        rows[5],
+    )
+    # Most blocks hold only small symbols, which one more look saves several steps on.
+    reach = 2 * max(block.centres[-1].max(), 1 << _NEAR_BITS - 1)
+    step = SYMBOLS
+    while step >= 2 * reach:
+        step >>= 1
+    for attempt in (step, SYMBOLS):
+        step = attempt
+        trial[:] = step
+        counts_below(block, trial, above)
+        if (above > goals).all():
+            break
+    for row in range(len(goals)):
+        symbols[row], below[row] = 0, block.floor[row]
+    if block.lowest.any():
+        trial[:] = 0
+        counts_below(block, trial, counts)
+        for row in range(len(goals)):
+            if counts[row] > goals[row]:
+                symbols[row], above[row] = -SYMBOLS, counts[row]
+            else:
+                below[row] = counts[row]
+        step = SYMBOLS
+    while step > 1:
+        step >>= 1
+        for row in range(len(goals)):
+            trial[row] = symbols[row] + step
+        counts_below(block, trial, counts)
+        _narrow(goals, trial, counts, symbols, below, above)
+
+
+@kernel
+def _narrow(
+    goals: Columns,
+    trial: Columns,
+    counts: Columns,
+    symbols: Columns,
+    below: Columns,
+    above: Columns,
+) -> None:
+    for row in range(len(goals)):
+        count, tried, symbol, lower, upper = (
+            counts[row],
+            trial[row],
+            symbols[row],
+            below[row],
+            above[row],
+        )
+        passed = count <= goals[row]
+        symbols[row] = tried if passed else symbol
+        below[row] = count if passed else lower
+        above[row] = upper if passed else count
+
+
+@kernel
+def _close(
+    coders: Coder, data: Bytes, plans: Plan, counts: Integers, missing: Mask, bounds: Integers,
+    totals: Integers, has_total: Mask, faults: Bytes,
+) -> None:  # fmt: skip
+    """Moves each frame's quotients to their slots as readings, and checks how it ends."""
+    for row in range(len(plans)):
+        plan, count = plans[row], plans[row, PRESENT]
+        left = take_number(coders[row], data) if plan[TOTAL] else 0
+        if faults[row] or not is_finished(coders[row]):
+            faults[row] = _DAMAGED
+            continue
+        step, bound, total, largest = step_of(plan), bound_of(plan), left >> 1 ^ -(left & 1), 0
+        fits = abs(total) <= count * bound
+        for slot in range(counts.shape[1] - 1, -1, -1):
+            count -= not missing[row, slot]
+            quotient = 0 if missing[row, slot] else counts[row, count]
+            counts[row, slot] = quotient * step
+            total, largest = total + quotient * step, max(largest, abs(quotient))
+        bounds[row], totals[row], has_total[row] = bound, total, plan[TOTAL] or not bound
+        if not fits or largest > ((1 << 31) + bound) // step:
+            faults[row] = _DAMAGED

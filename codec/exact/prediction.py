@@ -1,0 +1,99 @@
+"""The predictor run over a block of frames, one reading of each at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.codec.exact.plan import NEGATIVE, Mask, Plan, coarseness_of
+from meterpress.quant.history import (
+    COMPONENTS,
+    FEATURES,
+    STATE_ROWS,
+    SYMBOLS,
+    Columns,
+    kernel,
+    look_back,
+    position_of,
+)
+from meterpress.quant.layers import round_and_saturate
+from meterpress.quant.mixture import count_all, count_below, read_outputs
+
+Floats = NDArray[np.float32]
+
+# Frames worked on at once: enough to fill the vectors, and few enough for the first cache.
+BLOCK = 128
+
+
+class Block(NamedTuple):
+    """One column a frame. Row n of `past` and of `positions` is for its nth present reading."""
+
+    past: Columns
+    positions: Columns
+    coarseness: Columns
+    lowest: Columns
+    state: Columns
+    features: Floats
+    centres: Columns
+    weights: Columns
+    sharpness: Floats
+    floor: Columns
+    """The counts below the lowest symbol, which no symbol gets."""
+    total: Columns
+
+
+@kernel
+def new_block(plans: Plan, missing: Mask) -> Block:
+    frames, length = missing.shape
+    places = np.array([position_of(slot, length) for slot in range(length)])
+    positions = np.zeros((length, frames), np.int32)
+    coarseness, lowest = np.empty(frames, np.int32), np.empty(frames, np.int32)
+    for frame in range(frames):
+        coarseness[frame], lowest[frame] = (
+            coarseness_of(plans[frame]),
+            -SYMBOLS * plans[frame, NEGATIVE],
+        )
+        count = 0
+        for slot in range(length):
+            positions[count, frame] = places[slot]
+            count += not missing[frame, slot]
+    mixture = COMPONENTS, frames
+    return Block(
+        np.zeros_like(positions), positions, coarseness, lowest,
+        np.zeros((STATE_ROWS, frames), np.int32), np.empty((FEATURES, frames), np.float32),
+        np.empty(mixture, np.int32), np.empty(mixture, np.int32), np.empty(mixture, np.float32),
+        np.empty_like(lowest), np.empty_like(lowest),
+    )  # fmt: skip
+
+
+@kernel
+def describe(block: Block, count: int) -> None:
+    look_back(
+        block.past,
+        count,
+        block.positions[count],
+        block.coarseness,
+        block.state,
+        block.features,
+        block.centres,
+    )
+
+
+@kernel
+def predict(block: Block, count: int, layers: Any) -> None:
+    """The distribution of the symbol after `count` others. `layers` are each `Layer.in_floats`."""
+    describe(block, count)
+    values = block.features
+    for matrix, bias, scalars in layers:
+        values = np.dot(matrix, values)
+        round_and_saturate(values, bias, scalars[0], scalars[1], scalars[2])
+    read_outputs(values, block.weights, block.sharpness)
+    counts_below(block, block.lowest, block.floor)
+    count_all(block.weights, block.total)
+    for frame in range(len(block.total)):
+        block.total[frame] -= block.floor[frame]
+
+
+@kernel
+def counts_below(block: Block, symbols: Columns, counts: Columns) -> None:
+    count_below(block.weights, block.sharpness, block.centres, symbols, counts)

@@ -1,0 +1,136 @@
+"""The range coder, with a serial divider and multiplier."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from meterpress.codec.exact.range_coder import STATE_BITS
+from meterpress.rtl import streams
+
+COUNT_BITS = 31
+# A symbol is three words: the total, the counts below it, and its own.
+COUNTS = stream.Signature(COUNT_BITS)
+SIZE_BITS = 15
+
+
+class RangeCoder(wiring.Component):
+    """Takes about 120 cycles a symbol. `start` and `finish` are heard only while it is `idle`.
+
+    `start` begins a frame with `first_byte`. `size` counts its bytes, which are given only if
+    `giving` is set.
+    """
+
+    def __init__(self) -> None:
+        control = {"start": In(1), "first_byte": In(8), "giving": In(1), "finish": In(1)}
+        status = {"idle": Out(1), "size": Out(SIZE_BITS)}
+        super().__init__({"counts": In(COUNTS), **control, **status, "frame": Out(streams.BYTES)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        counts, frame, rest = self.counts, self.frame, STATE_BITS - 8
+        low = Signal(STATE_BITS, reset_less=True)
+        extent = Signal(STATE_BITS + 1, reset_less=True)
+        product = Signal(STATE_BITS + 1, reset_less=True)
+        remainder = Signal(COUNT_BITS, reset_less=True)
+        steps = Signal(6, reset_less=True)
+        carry = Signal(reset_less=True)
+        # A carry can still raise `held`, and turn the bytes of 0xFF after it into zeros.
+        byte, held = (Signal(8, name=each, reset_less=True) for each in ("byte", "held"))
+        waiting = Signal(SIZE_BITS, reset_less=True)
+        finishing = Signal(reset_less=True)
+        last_bytes = Signal(2, reset_less=True)
+        second = Signal(reset_less=True)
+
+        trial = Cat(extent[-1], remainder) - counts.payload
+        passes = ~trial[-1]
+        aligned = low[:rest] == 0
+        fits_one = extent[rest + 1 :].any() | aligned | (low[:rest] + extent[:rest])[-1]
+        fits_none = extent[-1] & aligned & (low[rest:] == 0)
+        narrow = ~extent[rest + 1 :].any() & (~extent[rest] | (extent[:rest] == 0))
+        m.d.comb += frame.payload.data.eq(held + carry)
+
+        with m.FSM():
+            with m.State("IDLE"):
+                m.d.comb += self.idle.eq(1)
+                m.d.sync += [
+                    remainder.eq(0),
+                    product.eq(0),
+                    steps.eq(len(extent) - 1),
+                    second.eq(0),
+                ]
+                m.d.sync += finishing.eq(self.finish)
+                with m.If(self.start):
+                    m.d.sync += [low.eq(0), extent.eq(1 << STATE_BITS), carry.eq(0), waiting.eq(0)]
+                    m.d.sync += [held.eq(self.first_byte), self.size.eq(1)]
+                with m.Elif(self.finish):
+                    m.d.sync += last_bytes.eq(Mux(fits_none, 0, Mux(fits_one, 1, 2)))
+                    m.next = "UNIT"
+                with m.Elif(counts.valid):
+                    m.next = "DIVIDE"
+            with m.State("DIVIDE"):
+                m.d.sync += [extent.eq(Cat(passes, extent)), steps.eq(steps - 1)]
+                m.d.sync += remainder.eq(Mux(passes, trial, Cat(extent[-1], remainder)))
+                with m.If(steps == 0):
+                    m.d.comb += counts.ready.eq(1)
+                    m.d.sync += steps.eq(COUNT_BITS - 1)
+                    m.next = "MULTIPLY"
+            with m.State("MULTIPLY"):
+                with m.If(counts.valid):
+                    added = Mux(counts.payload.bit_select(steps[:5], 1), extent, 0)
+                    m.d.sync += [product.eq((product << 1) + added), steps.eq(steps - 1)]
+                    m.d.comb += counts.ready.eq(steps == 0)
+                    with m.If(steps == 0):
+                        m.next = "APPLY"
+            with m.State("UNIT"):
+                # Rounding up to the last bytes' unit adds one less than it.
+                m.d.sync += [product.eq(Cat(1, product)), steps.eq(steps - 1)]
+                with m.If(steps == Cat(Const(1, 3), last_bytes)):
+                    m.next = "APPLY"
+            with m.State("APPLY"):
+                m.d.sync += [product.eq(0), steps.eq(COUNT_BITS - 1), second.eq(1)]
+                m.next = "CHECK"
+                with m.If(second):
+                    m.d.sync += extent.eq(product)
+                with m.Else():
+                    total = low + product[:STATE_BITS]
+                    m.d.sync += [low.eq(total), carry.eq(carry | total[-1])]
+                    with m.If(~finishing):
+                        m.next = "MULTIPLY"
+            with m.State("CHECK"):
+                m.d.sync += steps.eq(7)
+                with m.If(Mux(finishing, last_bytes != 0, narrow)):
+                    m.d.sync += [last_bytes.eq(last_bytes - 1), self.size.eq(self.size + 1)]
+                    m.next = "SHIFT"
+                with m.Elif(finishing):
+                    m.d.sync += second.eq(0)
+                    m.next = "GIVE"
+                with m.Else():
+                    m.next = "IDLE"
+            with m.State("SHIFT"):
+                m.d.sync += [
+                    Cat(low, byte).eq(Cat(0, low, byte)),
+                    extent.eq(extent << 1),
+                    steps.eq(steps - 1),
+                ]
+                with m.If(steps == 0):
+                    m.next = "SORT"
+            with m.State("SORT"):
+                m.next = "GIVE"
+                with m.If(byte.all() & ~carry):
+                    m.d.sync += waiting.eq(waiting + 1)
+                    m.next = "CHECK"
+            with m.State("GIVE"):
+                m.d.comb += [
+                    frame.valid.eq(self.giving),
+                    frame.payload.last.eq(~second & (waiting == 0)),
+                ]
+                with m.If(frame.ready | ~self.giving):
+                    m.d.sync += [held.eq(0xFF), waiting.eq(waiting - 1)]
+                    with m.If(waiting == 0):
+                        m.d.sync += [held.eq(byte), carry.eq(0), waiting.eq(0)]
+                        m.next = "CHECK"
+                        with m.If(~second):
+                            m.next = "IDLE"
+        return m
