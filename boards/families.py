@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from meterpress.rtl.contents import DEFAULT_LANES
+
 
 @dataclass(frozen=True)
 class Family:
@@ -31,6 +33,7 @@ class Board:
     baud: int
     program: str
     pack_options: tuple[str, ...] = ()
+    lanes: int = DEFAULT_LANES
 
 
 ICE40 = Family(

@@ -18,6 +18,8 @@ from meterpress.rtl.verilog import to_verilog
 TOP = "meterpress_top"
 # Timing must hold at this clock or the board's own, whichever is faster.
 LEAST_MHZ = 24
+# A placement that falls just short of its clock is tried again.
+_SEEDS, _WITHIN_LUCK = "1234", 0.88
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def build(board: Board, options: Options, classifies: bool, folder: Path) -> Rou
         if routed.mhz < goal:
             raise MeterpressError(
                 f"the design reaches {routed.mhz:.1f} MHz on {board.name}, short of {goal:g}; "
-                "try fewer --lanes, or --rom"
+                "try fewer --lanes, or --rom, or --sketch-only"
             )
         tools.run(*family.pack[:1], *board.pack_options, *family.pack[1:], folder=work)
         for kept in (family.bitstream, "nextpnr.log"):
@@ -60,16 +62,20 @@ def place_and_route(
     family = board.family
     script = family.synthesize.format(top=top)
     tools.yosys(f"read_verilog {sources}; {script} -json netlist.json", folder)
-    arguments = "--json", "netlist.json", "--freq", f"{mhz:g}", "--timing-allow-fail", "--seed", "1"
-    try:
-        log = tools.run(family.router, *board.device, *family.route, *arguments, folder=folder)
-    except tools.ToolFailed as failure:
-        _refuse_overfull(board, options, _resources(failure.log))
-        raise
+    arguments = *board.device, *family.route, "--json", "netlist.json", "--freq", f"{mhz:g}"
+    for seed in _SEEDS:
+        try:
+            log = tools.run(
+                family.router, *arguments, "--timing-allow-fail", "--seed", seed, folder=folder
+            )
+        except tools.ToolFailed as failure:
+            _refuse_overfull(board, options, _resources(failure.log))
+            raise
+        reached = float(re.findall(r"Max frequency for clock.*: ([\d.]+) MHz", log)[-1])
+        if not _WITHIN_LUCK * mhz < reached < mhz:
+            break
     (folder / "nextpnr.log").write_text(log)
-    return Routed(
-        _resources(log), float(re.findall(r"Max frequency for clock.*: ([\d.]+) MHz", log)[-1])
-    )
+    return Routed(_resources(log), reached)
 
 
 def _resources(log: str) -> dict[str, tuple[int, int]]:

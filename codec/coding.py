@@ -7,7 +7,7 @@ from meterpress.codec.blocks import in_blocks
 from meterpress.codec.exact.decoder import decode_exact
 from meterpress.codec.exact.encoder import encode_exact
 from meterpress.codec.exact.fitting import SMALLEST_PACKET, encode_fitting
-from meterpress.codec.exact.plan import FORM_BITS, LARGEST_BOUND, USUAL, WITH_HEADER
+from meterpress.codec.exact.plan import FORM_BITS, LARGEST_BOUND, USUAL, WITH_HEADER, mask_sizes
 from meterpress.codec.frames import BadFrame, Decoded, Fault, Frames
 from meterpress.codec.header import SKETCH_WITH_GAPS, mask_bytes
 from meterpress.codec.packing import pack, unpack
@@ -47,7 +47,7 @@ def encode(
 
     frames = Frames.joined(in_blocks(work, *readings.shape))
     if max_bytes is not None:
-        allowed = max_bytes + absent.any(axis=1) * mask_bytes(model.grid.length)
+        allowed = max_bytes + mask_sizes(absent)
         if (over := frames.sizes > allowed).any():
             raise BadFrame(int(over.argmax()), f"fits {max_bytes} bytes at no bound; allow more")
     return frames

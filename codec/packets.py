@@ -24,7 +24,7 @@ def sort_packets(packets: Source, models: Sequence[Model]) -> tuple[list[Archive
     """
     by_tag, rows = _by_tag(models), _read(packets)
     frames = Frames.of(rows["payload"].fill_null(b""))
-    tags = np.where(frames.sizes > 0, frames.first_bytes % (1 << TAG_BITS), -1).astype(int)
+    tags = np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
     faults, spans = np.full(len(rows), "", object), np.zeros(len(rows), np.int64)
     for row in np.flatnonzero(~np.isin(tags, list(by_tag))):
         known = " or ".join(map(str, by_tag))

@@ -33,7 +33,7 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
     windows = to_windows(table, infer_grid(table))
     classes, labels = read_labels(sample.LABELS, sample.LABEL, windows.keys)
     settings = Settings(holdout=0.25, steps=steps)
-    held = hold_out(windows, labels, settings)
+    held = hold_out(windows.keys, labels, settings)
     unseen = windows[held]
     files = {
         "model": folder / "model.safetensors",

@@ -72,6 +72,7 @@ def bitstream(
             f"--board must be one of {pynq.NAME}, {', '.join(boards)}; not {board!r}"
         )
     target = boards[board]
+    options = replace(options, lanes=chosen.get("lanes") or target.lanes)
     with whole_files(output) as folder:
         _write_common(loaded, options, target.baud, folder)
         routed = open_flow.build(target, options, loaded.classifier is not None, folder)

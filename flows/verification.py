@@ -167,7 +167,8 @@ def _compare_exact(backend: Backend, batches: list[_Batch], target: str, most: i
         expected = reference_exact(model, *cases)
         for name, got in backend.exact_runs(*cases).items():
             if difference := first_difference(expected, got):
-                where = f"{batch.describe(difference.frame)}, at a bound of {cases[2][min(difference.frame, len(cases[2]) - 1)] % (1 << 31)}"
+                bound = cases[2].take(difference.frame, mode="clip") % (1 << 31)
+                where = f"{batch.describe(difference.frame)}, at a bound of {bound}"
                 raise Mismatch(
                     f"{target}{name} differs from the reference at {where}: {difference}"
                 )

@@ -107,6 +107,7 @@ class Normaliser(wiring.Component):
 
         window, lending = self.window, Signal()
         m.d.comb += [window.reading.eq(read.data), window.least.eq(~not_extreme)]
+        m.d.comb += [window.mode.eq(self.mode.payload), window.announced.eq(moves(self.mode))]
         m.d.comb += [window.exponent.eq(exponent), window.gaps.eq(gaps)]
 
         sections = self._store.contents.banks
@@ -119,7 +120,7 @@ class Normaliser(wiring.Component):
                 m.d.comb += [readings.ready.eq(1), write.en.eq(readings.valid)]
                 m.d.comb += self.mode.ready.eq(slot == 0)
                 with m.If(moves(self.mode)):
-                    m.d.sync += [window.mode.eq(self.mode.payload), lending.eq(1)]
+                    m.d.sync += lending.eq(1)
                 with m.If(readings.valid):
                     m.d.sync += step
                     with m.If(readings.payload.missing):

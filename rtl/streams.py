@@ -36,7 +36,10 @@ def header(length: int, section_bits: int) -> stream.Signature:
 
 
 def lent_window(length: int) -> wiring.Signature:
-    """A window that stays in its buffer until `ready`. `reading` is that of `slot`, a cycle later."""
+    """A window that stays in its buffer until `ready`.
+
+    `reading` is that of `slot`, a cycle later. `mode` holds only while the window is `announced`.
+    """
     return wiring.Signature(
         {
             "valid": Out(1),
@@ -44,6 +47,7 @@ def lent_window(length: int) -> wiring.Signature:
             "slot": In(range(length)),
             "reading": Out(READINGS.members["payload"].shape),
             "mode": Out(MODE.members["payload"].shape),
+            "announced": Out(1),
             "least": Out(signed(32)),
             "exponent": Out(MAGNITUDE_BITS),
             "gaps": Out(1),

@@ -14,8 +14,10 @@ import pytest
 import meterpress
 from meterpress.flows.bitstreams import VivadoMissing
 from meterpress.quant.fixed import Fixed
+from meterpress.quant.history import COMPONENTS, FEATURE, FEATURES
 from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network
-from meterpress.quant.model import DECODER_INPUT, Classifier, Framing, Model, Sketch
+from meterpress.quant.mixture import OUTPUT
+from meterpress.quant.model import DECODER_INPUT, Classifier, Framing, Model, Predictor, Sketch
 from meterpress.quant.normaliser import SHAPE
 from meterpress.quant.softmax import LOGIT, Softmax
 from meterpress.readings.windows import Grid
@@ -54,6 +56,15 @@ def random_network(random, sizes, input, output, activation="relu", weight_bits=
         layers.append(Layer(weights.astype(np.int8), bias, kind, input, weight, result, table))
         values, input = layers[-1](values), result
     return Network(tuple(layers))
+
+
+def random_predictor(bound=0, seed=0):
+    random = np.random.default_rng(seed)
+    return Predictor(random_network(random, [FEATURES, 7, 2 * COMPONENTS], FEATURE, OUTPUT), bound)
+
+
+def predicting_model(bound=0, **shape):
+    return replace(random_model(**shape), predictor=random_predictor(bound, shape.get("seed", 0)))
 
 
 def random_model(

@@ -11,5 +11,6 @@ BOARDS = [
         clock_hz=12_000_000,
         baud=2_000_000,
         program="iceprog",
+        lanes=2,
     )
 ]

@@ -19,6 +19,7 @@ from meterpress.codec.exact.plan import (
     Plan,
     bound_of,
     step_of,
+    symbols_of,
     take_header,
 )
 from meterpress.codec.exact.prediction import BLOCK, Block, counts_below, new_block, predict
@@ -90,7 +91,9 @@ def _open(
 def _take_predicted(
     coders: Coder, data: Bytes, plans: Plan, layers: Any, missing: Mask, quotients: Integers
 ) -> None:
-    block, wanted = new_block(plans, missing), plans[:, PRESENT] * (plans[:, FORM] == PREDICTED)
+    block, wanted = new_block(plans, missing), np.empty(len(plans), np.int64)
+    for row in range(len(plans)):
+        wanted[row] = symbols_of(plans[row])
     units, search = np.empty(len(plans), np.int64), np.zeros((6, len(plans)), np.int32)
     goals, symbols, below, above = search[0], search[1], search[2], search[3]
     for count in range(wanted.max()):

@@ -20,6 +20,7 @@ from meterpress.codec.exact.plan import (
     plan_packed,
     plan_predicted,
     put_header,
+    symbols_of,
 )
 from meterpress.codec.exact.prediction import BLOCK, counts_below, describe, new_block, predict
 from meterpress.codec.exact.range_coder import AT, Bytes, Coder, finish, put, put_bits, put_number
@@ -93,7 +94,7 @@ def _predict(
     for row in range(frames):
         frame, plan = data[row], plans[row]
         _open(coder, frame, plan, missing[row], tag)
-        for count in range(plan[PRESENT]):
+        for count in range(symbols_of(plan)):
             below = ranges[count, 0, row]
             put(
                 coder,

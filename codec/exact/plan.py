@@ -29,9 +29,9 @@ LARGEST_BOUND = 2**31 - 1
 GAP_ODDS = 32
 
 # A plan's entries. A reading comes back within DIVISOR * REACH. WIDTH is that of a packed reading,
-# or of the low bits of a quotient that are sent as they are.
-FORM, GAPS, DIVISOR, REACH, NEGATIVE, TOTAL, WIDTH, LEAST, PRESENT, OWN_BOUND = range(10)
-ENTRIES = 10
+# or of the low bits of a quotient that are sent as they are. SILENT: all are 0, and none is sent.
+FORM, GAPS, DIVISOR, REACH, NEGATIVE, TOTAL, WIDTH, LEAST, PRESENT, OWN_BOUND, SILENT = range(11)
+ENTRIES = 11
 
 
 @kernel
@@ -95,6 +95,7 @@ def plan_predicted(
         left, seen = left + count - quotients[index] * step, seen | size
         plan[NEGATIVE] |= quotients[index] < 0
     plan[TOTAL], plan[WIDTH] = total and reach > 0, max(bit_length(seen) - SYMBOL_BITS, 0)
+    plan[SILENT] = plan[OWN_BOUND] and not seen
     return left
 
 
@@ -112,6 +113,19 @@ def bound_of(plan: Plan) -> int:
 def coarseness_of(plan: Plan) -> int:
     """What the predictor is told of a symbol's worth."""
     return 16 * min(bit_length(step_of(plan)) + plan[WIDTH], MOST_COUNTED)
+
+
+@inlined
+def symbols_of(plan: Plan) -> int:
+    """How many go through the predictor."""
+    return 0 if plan[SILENT] or plan[FORM] != PREDICTED else plan[PRESENT]
+
+
+def mask_sizes(missing: Mask) -> NDArray[np.int64]:
+    """The bytes that each predicted frame's gap mask takes."""
+    changes = np.count_nonzero(np.diff(missing, prepend=False), axis=1)
+    bits = changes * (GAP_ODDS - 1).bit_length() + 3 * missing.shape[1] // (2 * GAP_ODDS) + 1
+    return (bits + 7) // 8 * (changes > 0)
 
 
 @inlined
@@ -140,13 +154,10 @@ def put_header(coder: Coder, data: Bytes, plan: Plan, missing: Mask) -> None:
         if choice == len(COMMON_DIVISORS):
             put_number(coder, data, plan[DIVISOR])
         if _has_extras(plan):
-            put_bits(
-                coder,
-                data,
-                plan[NEGATIVE] << 3 | plan[TOTAL] << 2 | (plan[WIDTH] > 0) << 1 | plan[OWN_BOUND],
-                4,
-            )
-            put_bits(coder, data, plan[WIDTH], WIDTH_BITS * (plan[WIDTH] > 0))
+            shifted = (plan[WIDTH] > 0) | plan[SILENT]
+            flags = plan[NEGATIVE] << 3 | plan[TOTAL] << 2 | shifted << 1 | plan[OWN_BOUND]
+            put_bits(coder, data, flags, 4)
+            put_bits(coder, data, plan[WIDTH], WIDTH_BITS * shifted)
             if plan[OWN_BOUND]:
                 put_number(coder, data, plan[REACH])
     for slot in range(len(missing) * plan[GAPS]):
@@ -179,6 +190,7 @@ def take_header(
         flags = take_bits(coder, data, 4 * extras)
         plan[NEGATIVE], plan[TOTAL] = flags >> 3, flags >> 2 & 1
         plan[WIDTH] = take_bits(coder, data, WIDTH_BITS * (flags >> 1 & 1))
+        plan[SILENT] = flags >> 1 & (plan[WIDTH] == 0)
         if not 0 < divisor <= 1 << 31 or plan[WIDTH] > 32 - SYMBOL_BITS:
             return False
         plan[DIVISOR], plan[REACH] = (

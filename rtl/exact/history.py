@@ -25,7 +25,8 @@ from meterpress.rtl.streams import register
 SYMBOL = signed(SYMBOL_BITS + 1)
 # `first` starts a frame. `coarseness` is in 16ths of its feature.
 SYMBOLS = streams.stream_of(symbol=SYMBOL, position=8, coarseness=4, first=1)
-CENTRES = streams.stream_of(data=SYMBOL, last=1)
+# A plain adder subtracts what is held inverted.
+CENTRES = streams.stream_of(inverted=SYMBOL, last=1)
 
 _RING = 128
 # An operand is a symbol's age, or one of these.
@@ -42,7 +43,7 @@ _SIZE_BITS = SYMBOL_BITS + 4
 
 
 class History(wiring.Component):
-    """While a symbol is offered, gives what came before it; then takes it. About 1,400 cycles."""
+    """While a symbol is offered, gives what came before it; then takes it. About 1,500 cycles."""
 
     def __init__(self) -> None:
         features = Out(streams.vector(FEATURE))
@@ -56,37 +57,41 @@ class History(wiring.Component):
         match = Signal(range(_RING), reset_less=True)
         age = Signal.like(match, name="age", reset_less=True)
 
-        # Every step reads two operands, which takes four cycles, and leaves their difference.
+        # Every step reads two operands, which takes five cycles, and leaves their difference.
         first, second = (Signal(8, name=each) for each in ("first", "second"))
-        phase = Signal(2)
+        phase = Signal(3)
         reading = Signal()
-        done = phase == 3
-        m.d.sync += phase.eq(Mux(reading, phase + 1, 0))
-        operand = Mux(phase[0], second, first)
+        done = phase[2]
+        m.d.sync += phase.eq(Mux(reading & ~done, phase + 1, 0))
+        operand = register(m, Mux(phase[0], second, first), "operand")
         wanted = Mux(operand == _MATCH, match, operand[:7])
         is_extreme = operand.matches(_LEAST, _GREATEST)
         memory = ram(m, "symbols", SYMBOL, 2 * _RING)
         read, write = memory.read_port(), memory.write_port()
         in_ring = (newest + 1 - Mux(wanted > count, count, wanted))[:7]
         m.d.comb += read.addr.eq(Mux(is_extreme, operand, in_ring))
-        value = Mux(register(m, (operand == _ZERO) | (count == 0), "is_zero"), 0, read.data)
-        kept = Signal(SYMBOL, reset_less=True)
+        value = Signal(SYMBOL)
+        is_zero = register(m, (operand == _ZERO) | (count == 0), "is_zero")
+        m.d.comb += value.eq(Mux(is_zero, 0, read.data))
+        not_kept = Signal(SYMBOL, reset_less=True)
         difference = Signal(signed(SYMBOL_BITS + 2), reset_less=True)
-        with m.If(phase == 1):
-            m.d.sync += kept.eq(value)
         with m.If(phase == 2):
-            m.d.sync += difference.eq(kept - value)
+            m.d.sync += not_kept.eq(~value)
+        with m.If(phase == 3):
+            m.d.sync += difference.eq(~(not_kept + value))
 
-        # `size` gathers sizes of differences. Shifted up to its top bit, it gives a logarithm.
+        # `size` gathers sizes of differences, and 1 at the end. Shifted up, it gives a logarithm.
         size = Signal(_SIZE_BITS, reset_less=True)
         octave = Signal(range(_SIZE_BITS), reset_less=True)
         logarithm = Cat(size[-4:-1], octave)
-        best = Signal.like(size, name="best", reset_less=True)
+        not_best = Signal.like(size, name="not_best", reset_less=True)
         activity = Signal(10, reset_less=True)
         item = Signal(range(len(_OPERANDS)), reset_less=True)
         place = Signal(2, reset_less=True)
         sign = difference[-1]
-        gathered = (size << 1) + (difference[:-1] ^ sign.replicate(SYMBOL_BITS + 1)) + sign
+        ending = Signal()
+        flipped = difference[:-1] ^ sign.replicate(SYMBOL_BITS + 1)
+        gathered = (Cat(1, sign, size) + Cat(ending, flipped))[1:]
         measuring_activity = Signal(reset_less=True)
 
         def operands(one: Any, other: Any) -> None:
@@ -96,7 +101,7 @@ class History(wiring.Component):
             choose(m, item, each, 8, name)
             for each, name in zip(zip(*_OPERANDS, strict=True), "ab", strict=True)
         ]
-        signed_logarithm = Mux(sign, MIDDLE - logarithm, MIDDLE + logarithm)
+        signed_logarithm = (logarithm ^ sign.replicate(8) ^ MIDDLE) + sign
         counted = Mux(count > MOST_COUNTED, MOST_COUNTED, count)[:4]
         features = [
             *[signed_logarithm] * (RECENT - 1),
@@ -107,15 +112,15 @@ class History(wiring.Component):
         m.d.comb += [
             self.features.payload.data.eq(choose(m, item, features, 8, "feature")),
             self.features.payload.last.eq(item == FEATURES - 1),
-            self.centres.payload.data.eq(kept),
+            self.centres.payload.inverted.eq(not_kept),
             self.centres.payload.last.eq(item == len(_OPERANDS) - 1),
             write.addr.eq(second),
-            write.data.eq(kept),
+            write.data.eq(~not_kept),
         ]
 
         with m.FSM():
             with m.State("IDLE"):
-                m.d.sync += [size.eq(0), item.eq(0), place.eq(1), age.eq(LOOK_BACK), best.eq(-1)]
+                m.d.sync += [size.eq(0), item.eq(0), place.eq(1), age.eq(LOOK_BACK), not_best.eq(0)]
                 m.d.sync += measuring_activity.eq(1)
                 with m.If(self.symbols.valid):
                     with m.If(offered.first):
@@ -132,14 +137,15 @@ class History(wiring.Component):
                         m.next = following
             with m.State("MATCH"):
                 operands(age + place, place)
+                m.d.comb += ending.eq(place == 3)
                 with m.If(done):
                     m.d.sync += [size.eq(gathered), place.eq(place + 1)]
                     with m.If(place == 3):
                         m.next = "COMPARE"
             with m.State("COMPARE"):
                 m.d.sync += [size.eq(0), place.eq(1), age.eq(age - 1)]
-                with m.If(size <= best):
-                    m.d.sync += [best.eq(size), match.eq(age)]
+                with m.If(~(size + not_best)[-1]):
+                    m.d.sync += [not_best.eq(~size), match.eq(age)]
                 m.next = "MATCH"
                 with m.If(age == 1):
                     m.next = "READ"
@@ -147,14 +153,13 @@ class History(wiring.Component):
                 operands(
                     Mux(measuring_activity, 1, by_item[0]), Mux(measuring_activity, 2, by_item[1])
                 )
+                m.d.comb += ending.eq(1)
                 with m.If(done):
-                    m.d.sync += size.eq(Mux(item == len(_DIFFERENCES), best, gathered))
-                    m.next = "ADD ONE"
+                    m.d.sync += size.eq(Mux(item == len(_DIFFERENCES), ~not_best, gathered))
+                    m.d.sync += octave.eq(_SIZE_BITS - 1)
+                    m.next = "LOGARITHM"
                     with m.If(item >= FEATURES):
                         m.next = "CENTRE"
-            with m.State("ADD ONE"):
-                m.d.sync += [size.eq(size + 1), octave.eq(_SIZE_BITS - 1)]
-                m.next = "LOGARITHM"
             with m.State("LOGARITHM"):
                 with m.If(~size[-1]):
                     m.d.sync += [size.eq(size << 1), octave.eq(octave - 1)]

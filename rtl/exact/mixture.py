@@ -19,7 +19,7 @@ from meterpress.quant.mixture import (
 )
 from meterpress.rtl import streams
 from meterpress.rtl.exact.history import CENTRES, SYMBOL
-from meterpress.rtl.exact.range_coder import COUNT_BITS, COUNTS
+from meterpress.rtl.exact.range_coder import COUNT_BITS, COUNTS, multiply_step
 
 _LOWEST, _TOP, _SYMBOL, _NEXT = range(4)
 
@@ -47,7 +47,8 @@ class Mixture(wiring.Component):
         too_far = Signal(reset_less=True)
         busy = steps != 0
         with m.If(busy):
-            m.d.sync += [product.eq((product << 1) + Mux(bits[-1], factor, 0)), bits.eq(bits << 1)]
+            m.d.sync += product.eq(multiply_step(product << 1, bits[-1], factor))
+            m.d.sync += bits.eq(bits << 1)
             m.d.sync += [
                 steps.eq(steps - 1),
                 too_far.eq(too_far | product[FARTHEST.bit_length() - 1 :].any()),
@@ -65,12 +66,20 @@ class Mixture(wiring.Component):
 
         point = Signal(2)
         uniform = Signal()
-        at = Signal(signed(SYMBOL_BITS + 2), reset_less=True)
-        apart = (at - self.centres.payload.data)[: SYMBOL_BITS + 2].as_signed()
+        at = Signal(SYMBOL)
+        m.d.comb += at.eq(Mux(point == _LOWEST, Mux(self.negative, -SYMBOLS, 0), self.symbol))
+        # The point less the centre, less one. So the distance in halves is |2 * apart + 1|.
+        apart = Signal(signed(SYMBOL_BITS + 2), reset_less=True)
+        m.d.sync += apart.eq(
+            (
+                Cat(1, at).as_signed()
+                + Cat(point == _NEXT, self.centres.payload.inverted).as_signed()
+            )[1:]
+        )
         below = Signal(reset_less=True)
         halvings = Signal(5, reset_less=True)
-        level, reference = (
-            Signal(16, name=each, reset_less=True) for each in ("level", "reference")
+        level, not_reference = (
+            Signal(16, name=each, reset_less=True) for each in ("level", "not_reference")
         )
         m.d.comb += self.counts.payload.eq(sums[0])
 
@@ -82,19 +91,18 @@ class Mixture(wiring.Component):
                 with m.If(self.outputs.valid):
                     m.next = "POINT"
             with m.State("POINT"):
-                symbol = self.symbol + (point == _NEXT)
-                m.d.sync += at.eq(Mux(point == _LOWEST, Mux(self.negative, -SYMBOLS, 0), symbol))
                 with m.If(uniform | self.outputs.valid & self.centres.valid):
                     m.next = "DISTANCE"
             with m.State("DISTANCE"):
-                # The distance in halves is |2 * apart - 1|.
-                m.d.sync += below.eq(apart <= 0)
+                m.d.sync += below.eq(apart[-1])
                 with m.If(uniform | (point == _TOP)):
                     top = Mux(uniform, 2 * SYMBOLS, WHOLE)
-                    m.d.sync += level.eq(Mux(point == _TOP, top, at + SYMBOLS))
+                    m.d.sync += level.eq(
+                        Mux(point == _TOP, top, Cat(at[:SYMBOL_BITS], ~at[SYMBOL_BITS]))
+                    )
                     m.next = "WEIGH"
                 with m.Else():
-                    halves = Cat(1, Mux(apart <= 0, -apart, apart - 1))
+                    halves = Cat(1, apart[:-1] ^ apart[-1].replicate(SYMBOL_BITS + 1))
                     multiply(halves, Cat(sharpness[:3], 1), 4 + sharpness[3:])
                     m.next = "SQUARE"
             with m.State("SQUARE"):
@@ -116,9 +124,10 @@ class Mixture(wiring.Component):
                     m.d.sync += level.eq(Mux(below, level, WHOLE - level))
                     m.next = "WEIGH"
             with m.State("WEIGH"):
-                multiply(level - reference, weight, len(weight))
+                rise = (Cat(1, level) + Cat(1, not_reference))[1:]
+                multiply(rise | uniform & (point == _NEXT), weight, len(weight))
                 with m.If(point != _TOP):
-                    m.d.sync += reference.eq(level)
+                    m.d.sync += not_reference.eq(~level)
                 m.next = "ADD"
             with m.State("ADD"):
                 with m.If(~busy):

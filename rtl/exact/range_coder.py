@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -12,7 +12,25 @@ from meterpress.rtl import streams
 COUNT_BITS = 31
 # A symbol is three words: the total, the counts below it, and its own.
 COUNTS = stream.Signature(COUNT_BITS)
-SIZE_BITS = 15
+
+
+def size_bits(length: int) -> int:
+    """Holds a frame's bytes, however badly its readings are predicted."""
+    return (7 * length + 64).bit_length()
+
+
+def divide_step(m: Module, not_remainder: Signal, bit: Value, divisor: Value) -> Value:
+    """The quotient's next bit. The remainder is held inverted, so that a plain adder subtracts."""
+    shifted = Cat(~bit, not_remainder)
+    trial = shifted + divisor
+    short = trial[len(shifted)]
+    m.d.sync += not_remainder.eq(Mux(short, shifted, trial))
+    return ~short
+
+
+def multiply_step(shifted: Value, bit: Value, factor: Value) -> Value:
+    """Choosing after the adder, and not before it, fits in the adder's own LUTs."""
+    return Mux(bit, shifted + factor, shifted)
 
 
 class RangeCoder(wiring.Component):
@@ -22,9 +40,9 @@ class RangeCoder(wiring.Component):
     `giving` is set.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, length: int) -> None:
         control = {"start": In(1), "first_byte": In(8), "giving": In(1), "finish": In(1)}
-        status = {"idle": Out(1), "size": Out(SIZE_BITS)}
+        status = {"idle": Out(1), "size": Out(size_bits(length))}
         super().__init__({"counts": In(COUNTS), **control, **status, "frame": Out(streams.BYTES)})
 
     def elaborate(self, platform: Any) -> Module:
@@ -33,20 +51,22 @@ class RangeCoder(wiring.Component):
         low = Signal(STATE_BITS, reset_less=True)
         extent = Signal(STATE_BITS + 1, reset_less=True)
         product = Signal(STATE_BITS + 1, reset_less=True)
-        remainder = Signal(COUNT_BITS, reset_less=True)
+        not_remainder = Signal(COUNT_BITS, reset_less=True)
         steps = Signal(6, reset_less=True)
         carry = Signal(reset_less=True)
         # A carry can still raise `held`, and turn the bytes of 0xFF after it into zeros.
         byte, held = (Signal(8, name=each, reset_less=True) for each in ("byte", "held"))
-        waiting = Signal(SIZE_BITS, reset_less=True)
+        waiting = Signal(len(self.size), reset_less=True)
         finishing = Signal(reset_less=True)
         last_bytes = Signal(2, reset_less=True)
         second = Signal(reset_less=True)
 
-        trial = Cat(extent[-1], remainder) - counts.payload
-        passes = ~trial[-1]
+        word = streams.register(m, counts.payload, "word")
+        adding, filling = Signal(), Signal()
+        grown = multiply_step(Cat(filling, product), adding, extent)
+        total = low + product[:STATE_BITS]
         aligned = low[:rest] == 0
-        fits_one = extent[rest + 1 :].any() | aligned | (low[:rest] + extent[:rest])[-1]
+        fits_one = extent[rest + 1 :].any() | aligned | (total ^ low ^ product)[rest]
         fits_none = extent[-1] & aligned & (low[rest:] == 0)
         narrow = ~extent[rest + 1 :].any() & (~extent[rest] | (extent[:rest] == 0))
         m.d.comb += frame.payload.data.eq(held + carry)
@@ -55,7 +75,7 @@ class RangeCoder(wiring.Component):
             with m.State("IDLE"):
                 m.d.comb += self.idle.eq(1)
                 m.d.sync += [
-                    remainder.eq(0),
+                    not_remainder.eq(-1),
                     product.eq(0),
                     steps.eq(len(extent) - 1),
                     second.eq(0),
@@ -65,27 +85,36 @@ class RangeCoder(wiring.Component):
                     m.d.sync += [low.eq(0), extent.eq(1 << STATE_BITS), carry.eq(0), waiting.eq(0)]
                     m.d.sync += [held.eq(self.first_byte), self.size.eq(1)]
                 with m.Elif(self.finish):
-                    m.d.sync += last_bytes.eq(Mux(fits_none, 0, Mux(fits_one, 1, 2)))
-                    m.next = "UNIT"
+                    m.next = "COPY"
                 with m.Elif(counts.valid):
                     m.next = "DIVIDE"
             with m.State("DIVIDE"):
+                passes = divide_step(m, not_remainder, extent[-1], word)
                 m.d.sync += [extent.eq(Cat(passes, extent)), steps.eq(steps - 1)]
-                m.d.sync += remainder.eq(Mux(passes, trial, Cat(extent[-1], remainder)))
                 with m.If(steps == 0):
                     m.d.comb += counts.ready.eq(1)
                     m.d.sync += steps.eq(COUNT_BITS - 1)
-                    m.next = "MULTIPLY"
+                    m.next = "FETCH"
+            with m.State("FETCH"):
+                m.next = "MULTIPLY"
             with m.State("MULTIPLY"):
                 with m.If(counts.valid):
-                    added = Mux(counts.payload.bit_select(steps[:5], 1), extent, 0)
-                    m.d.sync += [product.eq((product << 1) + added), steps.eq(steps - 1)]
+                    m.d.comb += adding.eq(word.bit_select(steps[:5], 1))
+                    m.d.sync += [product.eq(grown), steps.eq(steps - 1)]
                     m.d.comb += counts.ready.eq(steps == 0)
                     with m.If(steps == 0):
                         m.next = "APPLY"
+            with m.State("COPY"):
+                m.d.comb += adding.eq(1)
+                m.d.sync += product.eq(grown)
+                m.next = "ENDING"
+            with m.State("ENDING"):
+                m.d.sync += [last_bytes.eq(Mux(fits_none, 0, Mux(fits_one, 1, 2))), product.eq(0)]
+                m.next = "UNIT"
             with m.State("UNIT"):
                 # Rounding up to the last bytes' unit adds one less than it.
-                m.d.sync += [product.eq(Cat(1, product)), steps.eq(steps - 1)]
+                m.d.comb += filling.eq(1)
+                m.d.sync += [product.eq(grown), steps.eq(steps - 1)]
                 with m.If(steps == Cat(Const(1, 3), last_bytes)):
                     m.next = "APPLY"
             with m.State("APPLY"):
@@ -94,7 +123,6 @@ class RangeCoder(wiring.Component):
                 with m.If(second):
                     m.d.sync += extent.eq(product)
                 with m.Else():
-                    total = low + product[:STATE_BITS]
                     m.d.sync += [low.eq(total), carry.eq(carry | total[-1])]
                     with m.If(~finishing):
                         m.next = "MULTIPLY"

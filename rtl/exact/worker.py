@@ -1,15 +1,18 @@
-"""The serial operations that the exact encoder's steps are made of."""
+"""The exact encoder's datapath: one adder, a serial divider, and bits on their way to the coder."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 
 from meterpress.codec.exact.plan import GAP_ODDS
+from meterpress.codec.header import widest_total
 from meterpress.rtl.exact.history import SYMBOL
-from meterpress.rtl.exact.range_coder import COUNTS, SIZE_BITS
+from meterpress.rtl.exact.range_coder import COUNTS, divide_step, size_bits
+from meterpress.rtl.streams import register
 
-VALUE_BITS, DIVISOR_BITS, LEFT_BITS = 33, 34, 44
+VALUE_BITS = 33
 
 
 class Op(IntEnum):
@@ -23,54 +26,112 @@ class Op(IntEnum):
     GATHER = 4
     """Takes `symbol` from the source's bits below `index`, and leaves `index` below them."""
     GAP = 5
-    """Codes a slot of the gap mask; bit 0 of `small` says whether it differs from the one before."""
+    """Codes a slot of the gap mask; bit 0 of `small` says whether the state changes there."""
 
 
 class Source(IntEnum):
+    """`LEFT` is read doubled, so that inverting it by its sign gives its zigzag code."""
+
     VALUE, SMALL, LEFT = range(3)
 
 
 class Worker:
-    """An `op` runs from the cycle after it is named until `busy` falls.
+    """An `add` and then an `op` run from the cycle after they are named until `busy` falls.
 
-    Its user sets `value`, `small`, `index` and `bits` directly while it is not busy.
+    Its user sets `small`, `index` and `bits` directly while it is not busy.
     """
 
-    def __init__(self) -> None:
-        self.value = Signal(VALUE_BITS, reset_less=True)
-        self.remainder = Signal(DIVISOR_BITS, reset_less=True)
-        self.small, self.index = (
-            Signal(6, name=each, reset_less=True) for each in ("small", "index")
-        )
-        self.symbol = Signal(SYMBOL, reset_less=True)
-        self.bits = Signal(SIZE_BITS + 3, reset_less=True)
-        self.op = Signal(Op)
-        self.source = Signal(Source, reset_less=True)
-        self.divisor, self.counting = Signal(DIVISOR_BITS), Signal()
-        self.left = Signal(LEFT_BITS, reset_less=True)
+    def __init__(self, length: int, operands: Mapping[str, Value]) -> None:
+        def held(name: str, shape: Any = 1) -> Signal:
+            return Signal(shape, name=name, reset_less=True)
+
+        self.value, self.left = held("value", VALUE_BITS), held("left", widest_total(length))
+        self.small, self.index = held("small", 6), held("index", 6)
+        self.symbol, self.bits = held("symbol", SYMBOL), held("bits", size_bits(length) + 3)
+        self.op, self.source, self._inverted = Signal(Op), held("source", Source), held("inverted")
+        self.divisor, self.counting = Signal(VALUE_BITS), Signal()
         self.counts = COUNTS.create(path=("worker",))
+        self._not_remainder = held("not_remainder", VALUE_BITS - 1)
+        self.remainder = ~self._not_remainder
+        self._operands = {**operands, "divisor": self.divisor, "remainder": self.remainder}
+        self._chosen = {name: held(f"adds_{name}") for name in self._operands}
+        self._flips, self._carry = held("flips"), held("carry")
+        self._to_value, self._to_left = Signal(), Signal()
 
     @property
     def busy(self) -> Any:
-        return self.op != Op.NONE
+        return (self.op != Op.NONE) | self._to_value | self._to_left
 
-    def begin(self, m: Module, op: Op, source: Source = Source.VALUE, index: Any = None) -> None:
-        index = {Op.DIVIDE: VALUE_BITS, Op.MEASURE: LEFT_BITS}.get(op, index)
-        m.d.sync += [self.op.eq(op), self.source.eq(source)]
-        if index is not None:
-            m.d.sync += self.index.eq(index)
+    def load(self, m: Module, operand: str, *, minus: Any = None) -> None:
+        m.d.sync += self.value.eq(0)
+        self.add(m, operand, minus=minus)
+
+    def add(
+        self,
+        m: Module,
+        operand: str | None,
+        *,
+        minus: Any = None,
+        borrow: int = 0,
+        left: bool = False,
+    ) -> None:
+        """To `value` or to `left`. With `borrow`, subtracting takes one more away."""
+        if minus is not None:
+            m.d.sync += [self._flips.eq(minus), self._carry.eq(0 if borrow else minus)]
+        m.d.sync += (self._to_left if left else self._to_value).eq(1)
+        if operand:
+            m.d.sync += self._chosen[operand].eq(1)
+
+    def begin(
+        self,
+        m: Module,
+        op: Op,
+        source: Source = Source.VALUE,
+        index: Any = None,
+        inverted: Any = None,
+    ) -> None:
+        if op in (Op.DIVIDE, Op.MEASURE):
+            index = len(self.left) if source == Source.LEFT else VALUE_BITS
+        if source == Source.LEFT:
+            inverted = self.left[-1]
+        m.d.sync += [self.op.eq(op), *[self.source.eq(source)] * (source != Source.VALUE)]
+        for target, value in ((self.index, index), (self._inverted, inverted)):
+            if value is not None:
+                m.d.sync += target.eq(value)
         if op == Op.DIVIDE:
-            m.d.sync += self.remainder.eq(0)
+            m.d.sync += self._not_remainder.eq(-1)
 
     def run(self, m: Module) -> None:
-        """Its logic, in its user's module, since both write its registers."""
+        """Its logic, in its user's module and before its states, since both write its registers."""
+        operand = Signal(len(self.left))
+        m.d.comb += operand.eq(self._flips.replicate(len(operand)) ^ self._operand(len(operand)))
+        m.d.sync += [each.eq(0) for each in (*self._chosen.values(), self._to_value, self._to_left)]
+        for target, adding in ((self.value, self._to_value), (self.left, self._to_left)):
+            with m.If(adding):
+                m.d.sync += target.eq((Cat(1, target) + Cat(self._carry, operand))[1:])
+        with m.If(~self.busy):
+            modes = self._flips, self._carry, self.source, self._inverted
+            m.d.sync += [each.eq(0) for each in modes]
+        with m.If(~self._to_value):
+            self._run_op(m)
+
+    def _operand(self, bits: int) -> Any:
+        merged: Any = 0
+        for name, value in self._operands.items():
+            sign = value[-1] & value.shape().signed
+            merged |= Mux(self._chosen[name], Cat(value, sign.replicate(bits))[:bits], 0)
+        return merged
+
+    def _run_op(self, m: Module) -> None:
         index, word, taken = self.index, Signal(2), Signal(4, reset_less=True)
-        zigzag = Cat(self.left[-1], self.left[:-1] ^ self.left[-1].replicate(LEFT_BITS - 1))
-        bit = Signal()
+        plain = Signal()
         with m.Switch(self.source):
-            for source, bits in zip(Source, (self.value, self.small, zigzag), strict=True):
+            for source, bits in zip(Source, (self.value, self.small, self.left << 1), strict=True):
                 with m.Case(source):
-                    m.d.comb += bit.eq(Cat(0, bits).bit_select(index, 1))
+                    m.d.comb += plain.eq(Cat(0, bits).bit_select(index, 1))
+        # Choosing a bit takes a cycle of its own. The coder asks for one long after that.
+        bit, chosen = register(m, plain ^ self._inverted, "bit"), Signal()
+        m.d.sync += chosen.eq(~chosen & (self.op != Op.NONE))
         last_word = self.counts.ready & (word == 2)
         with m.If(self.counts.valid & self.counts.ready):
             m.d.sync += word.eq(Mux(word == 2, 0, word + 1))
@@ -84,13 +145,11 @@ class Worker:
         down, stop = index.eq(index - 1), self.op.eq(Op.NONE)
         with m.Switch(self.op):
             with m.Case(Op.DIVIDE):
-                shifted = Cat(self.value[-1], self.remainder)
-                trial = shifted - self.divisor
-                m.d.sync += [self.value.eq(Cat(~trial[-1], self.value)), down]
-                m.d.sync += self.remainder.eq(Mux(trial[-1], shifted, trial))
+                passes = divide_step(m, self._not_remainder, self.value[-1], self.divisor)
+                m.d.sync += [self.value.eq(Cat(passes, self.value)), down]
                 with m.If(index == 1):
                     m.d.sync += stop
-            with m.Case(Op.MEASURE):
+            with m.Case(Op.MEASURE), m.If(chosen):
                 with m.If(bit | (index == 0)):
                     m.d.sync += stop
                 with m.Else():
@@ -104,7 +163,7 @@ class Worker:
                     offer(2, bit, 1)
                     with m.If(last_word):
                         m.d.sync += down
-            with m.Case(Op.GATHER):
+            with m.Case(Op.GATHER), m.If(chosen):
                 m.d.sync += [self.symbol.eq(Cat(bit, self.symbol)), down, taken.eq(taken + 1)]
                 with m.If(taken == len(self.symbol) - 1):
                     m.d.sync += stop

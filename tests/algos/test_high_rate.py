@@ -35,7 +35,9 @@ def test_sections_follow_frequency_and_not_amplitude():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_each_variant_learns_behind_a_selector(variant):
-    one = HighRateAutoEncoder(16, variant=variant, steps=200, random_state=0)
+    # It alone starts from random weights.
+    steps = 800 if variant == "convolutional" else 200
+    one = HighRateAutoEncoder(16, variant=variant, steps=steps, random_state=0)
     model = FrequencySelectiveAutoEncoder(one).fit(SEEN)
     error = np.abs(model.decode(*model.encode(UNSEEN)) - UNSEEN).mean()
     svd = TruncatedSVD(16, random_state=0).fit(SEEN)

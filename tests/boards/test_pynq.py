@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from support import load_driver, pynq_project, random_model
+from support import load_driver, predicting_model, pynq_project
 
 import meterpress
 from meterpress.boards.protocol import FIFO_DEPTH, REGISTERS
 from meterpress.sim.virtual_boards import VirtualMmio, compile_axi
 
-MODEL = random_model(hidden=(10,), activation="prelu")
+MODEL = predicting_model(hidden=(10,), activation="prelu")
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,9 @@ def project(tmp_path_factory):
     (folder / "meterpress.bit").write_bytes(b"from another model")
     missing = pynq_project(MODEL, folder)
     meterpress.weights(
-        random_model(hidden=(10,), activation="prelu", seed=2), folder / "other.npz", design=folder
+        predicting_model(hidden=(10,), activation="prelu", seed=2),
+        folder / "other.npz",
+        design=folder,
     )
     return folder, missing, compile_axi(folder, tmp_path_factory.mktemp("sim"))
 
@@ -43,7 +45,7 @@ def mmio(project):
 def test_without_vivado_the_project_is_complete_and_has_no_bitstream(project):
     folder, missing, _ = project
     assert len(str(missing).splitlines()) == 3
-    assert 300 < missing.result["luts"] < 5000
+    assert 300 < missing.result["luts"] < 8000
     assert not list(folder.glob("*.bit"))
     apio = configparser.ConfigParser()
     apio.read(folder / "apio.ini")
@@ -91,7 +93,7 @@ def test_the_notebook_runs_with_a_stand_in_for_pynq(project, driver, mmio, monke
     assert calls == [("meterpress.bit", 50), (0x4000_0000, 0x1000)]
     printed = capsys.readouterr().out
     assert "100 vectors passed" in printed
-    assert "101 frames so far" in printed
+    assert "104 frames so far" in printed
 
 
 def test_another_model_loads(project, driver, mmio):
@@ -100,7 +102,15 @@ def test_another_model_loads(project, driver, mmio):
     encoder.load(project[0] / "other.npz")
     assert encoder.encode([range(24)]) != before
     assert encoder.self_test() == 100
-    assert [encoder.link.read(name) for name in ("READINGS", "FRAMES", "DROPPED")] == [2424, 101, 0]
+    assert [encoder.link.read(name) for name in ("READINGS", "FRAMES", "DROPPED")] == [2496, 104, 0]
+
+
+def test_exact_frames_take_turns_with_sketches(driver, mmio):
+    encoder, counts = driver.Encoder(driver.AxiLink(mmio)), np.arange(48).reshape(2, 24) ** 2 - 9
+    bounded = meterpress.encode(MODEL, counts, max_error=40, exact_totals=True)
+    assert encoder.exact(counts, max_error=40, exact_total=True) == list(bounded)
+    assert encoder.encode(counts)[1].frame == meterpress.encode(MODEL, counts, sketch=True)[1]
+    assert encoder.exact(counts) == list(meterpress.encode(MODEL, counts))
 
 
 def test_a_half_loaded_model_times_out_and_the_bus_still_answers(driver, mmio):

@@ -34,7 +34,7 @@ def port(build):
 
 
 class Lossy:
-    """Once armed, loses or damages the byte at one position of the next write or read."""
+    """Once armed, loses or damages the byte at one position of what is written or read next."""
 
     def __init__(self, port):
         self.port, self.fault = port, None
@@ -43,7 +43,10 @@ class Lossy:
         return getattr(self.port, name)
 
     def _through(self, direction, data):
-        if self.fault is None or self.fault[0] != direction or len(data) <= self.fault[1]:
+        if self.fault is None or self.fault[0] != direction:
+            return data
+        if len(data) <= self.fault[1]:
+            self.fault = direction, self.fault[1] - len(data), self.fault[2]
             return data
         (_, at, flip), self.fault = self.fault, None
         return data[:at] + (bytes([data[at] ^ flip]) if flip else b"") + data[at + 1 :]

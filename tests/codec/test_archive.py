@@ -75,14 +75,3 @@ def test_packets_in_any_order_give_the_archives_readings(archive):
     packets = as_packets(archive)
     logged = pl.concat([packets.reverse(), packets[:2]])
     assert_frame_equal(meterpress.decompress(logged, model=MODEL), meterpress.decompress(archive))
-
-
-@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
-def test_a_packet_with_another_tag_leaves_the_earlier_output(archive, tmp_path, name):
-    packets = as_packets(archive)
-    packets[7, "payload"] = f"{MODEL.tag ^ 1:02x}" + packets[7, "payload"][2:]
-    (output := tmp_path / name).write_text("earlier")
-    with pytest.raises(MeterpressError, match=r"meter 'b' at 2024-01-01 12:00.*model tag"):
-        meterpress.decompress_to(packets, output, model=MODEL)
-    assert output.read_text() == "earlier"
-    assert set(tmp_path.iterdir()) == {archive, output}

@@ -45,7 +45,7 @@ def test_size_total_gaps_and_sign_hold_for_any_window(shape):
         frames.sizes, model.sketch.framing.size + mask * missing.any(axis=1)
     )
     np.testing.assert_array_equal(
-        unpack(model, frames).latents, sketch_fields(model, counts, missing).latents
+        unpack(model, frames)[0].latents, sketch_fields(model, counts, missing).latents
     )
 
     restored, absent = decode(model, frames)
@@ -82,7 +82,7 @@ def test_bad_frames_are_refused_with_their_row():
     cases |= {
         b"": "empty",
         bytes([good[0] ^ 1]) + good[1:]: "model tag",
-        bytes([good[0] | 128]): "kind 3",
+        bytes([good[0] | 128]): "damaged",
     }
     cases[good[:11] + b"\xff" * 3] = "damaged"
     for frame, reason in cases.items():
@@ -100,7 +100,7 @@ def test_random_bytes_decode_to_their_total_or_are_refused():
         except BadFrame:
             continue
         decoded += 1
-        assert counts.sum() == unpack(model, frames).header.total[0]
+        assert counts.sum() == unpack(model, frames)[0].header.total[0]
     assert 1000 < decoded < 2000
 
 

@@ -77,7 +77,7 @@ def test_train_and_inspect(run):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("compress test.parquet --model model -o out.parquet", "pass --sketch"),
+        ("compress test.parquet --model model --sketch --max-error 1 -o out.parquet", "only one"),
         ("compress test.parquet --model cut --sketch -o out.parquet", "cut is damaged"),
         ("compress hourly.parquet --model model --sketch -o out.parquet", "1 h apart"),
         ("compress absent.csv --model model --sketch -o out.parquet", "absent.csv: No such file"),

@@ -47,7 +47,8 @@ def test_a_stream_that_stops_and_resumes_loses_no_reading_and_invents_none(model
 
 @pytest.mark.parametrize("variant", ["vanilla", "variational", "convolutional"])
 def test_a_published_variant_goes_through_quantization_to_c(variant):
-    model = meterpress.train(stream(power()), variant=variant, steps=150, **OPTIONS)
+    steps = 600 if variant == "convolutional" else 150
+    model = meterpress.train(stream(power()), variant=variant, steps=steps, **OPTIONS)
     assert model.training["held_out"]["relative_rmse"] < 0.3
     assert model_hash(from_bytes(to_bytes(model), "")) == model_hash(model)
     assert "frame bytes" in meterpress.verify(model, target="c", simulator="native")["stages"]

@@ -93,7 +93,7 @@ def test_one_meter_and_one_day_are_enough():
 def test_held_out_meters_are_whole_and_leave_every_class(january, trained):
     windows = Reading().windows(january, trained.grid)
     _, labels = read_labels(sample.LABELS, sample.LABEL, windows.keys)
-    held = hold_out(windows, labels, Settings(holdout=0.25))
+    held = hold_out(windows.keys, labels, Settings(holdout=0.25))
     assert not set(windows[held].keys["meter"]) & set(windows[~held].keys["meter"])
     assert set(labels[held]) == set(labels[~held]) == {0, 1, 2}
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import random_model
+from support import predicting_model, random_model
 
 import meterpress
 from meterpress import MeterpressError, Mismatch
@@ -47,6 +47,34 @@ def test_an_empty_window_has_no_frame_and_a_stray_slot_is_refused(tmp_path):
     )
     tools.run("cc", *STRICT, "main.c", *SOURCES, "-o", "main", folder=tmp_path)
     assert tools.run(str(tmp_path / "main"), folder=tmp_path) == ""
+
+
+FITTING = """#include <stdio.h>
+#include "meterpress_exact.h"
+int main(void) {
+    meterpress_window window; uint8_t frame[METERPRESS_EXACT_BYTES];
+    meterpress_start(&window);
+    for (int32_t slot = 0; slot < 24; slot++) meterpress_put(&window, (size_t)slot, slot * slot * 7);
+    for (size_t limit = 11; limit < 50; limit += 7) {
+        const size_t size = meterpress_fit(&window, limit, 1, frame);
+        for (size_t byte = 0; byte < size; byte++) printf("%02x", frame[byte]);
+        puts("");
+    }
+    return 0;
+}
+"""
+
+
+def test_firmware_fits_a_packet_as_the_host_does(tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    (tmp_path / "main.c").write_text(FITTING)
+    sources = *SOURCES, "meterpress_exact.c", "meterpress_predictor.c"
+    tools.run("cc", *STRICT, "main.c", *sources, "-o", "main", folder=tmp_path)
+    counts = [7 * np.arange(24) ** 2]
+    assert tools.run(str(tmp_path / "main"), folder=tmp_path).split() == [
+        meterpress.encode(model, counts, max_bytes=limit, exact_totals=True)[0].hex()
+        for limit in range(11, 50, 7)
+    ]
 
 
 def test_one_flipped_weight_bit_names_its_layer(tmp_path):

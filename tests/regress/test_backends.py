@@ -21,9 +21,9 @@ from meterpress.sim.backends.vitis import Hls4ml
 
 NOT_COMPARED = {
     "c": [],
-    "hls4ml": ["normaliser", "frame bytes"],
-    "qkeras": ["normaliser", "frame bytes"],
-    "finn": ["normaliser", "frame bytes", "probabilities"],
+    "hls4ml": ["normaliser", "frame bytes", "exact frame bytes"],
+    "qkeras": ["normaliser", "frame bytes", "exact frame bytes"],
+    "finn": ["normaliser", "frame bytes", "exact frame bytes", "probabilities"],
 }
 OPTIONS = {"c": {}, "hls4ml": {"reuse": 4}, "qkeras": {"reuse": 1}, "finn": {"cycles": 40}}
 
@@ -152,6 +152,13 @@ def test_the_reference_encoder_keeps_its_budget_on_the_cortex_m4():
     assert 96 * 48 < figures["encoder_instructions"] <= 7800
     assert 96 * 48 / 2 < figures["encoder_flash_bytes"] <= 5300
     assert 96 * 4 < figures["ram_bytes"] <= 1024
+
+
+def test_the_exact_encoder_keeps_its_budget_on_the_cortex_m4(trained):
+    figures = meterpress.verify(trained, target="c", exact_frames=0)["cortex_m4_exact"]
+    assert 96 * 48 * 20 < figures["instructions"] <= 1_000_000
+    assert 2000 < figures["flash_bytes"] <= 24 * 1024
+    assert 96 * 4 < figures["ram_bytes"] <= 2048
 
 
 def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):

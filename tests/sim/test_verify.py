@@ -33,7 +33,7 @@ def test_one_flipped_weight_bit_fails(trained, tmp_path):
     def flip(word):
         return f"{word[1]}{int(word[2], 16) ^ 1:x}"
 
-    text, flipped = re.subn(r"(weights\[30\] = \d+'h)(\w+)", flip, source.read_text())
+    text, flipped = re.subn(r"(\bweights\[30\] = \d+'h)(\w+)", flip, source.read_text())
     assert flipped == 1
     source.write_text(text)
     with pytest.raises(

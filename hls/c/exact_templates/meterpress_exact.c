@@ -17,6 +17,7 @@ enum { PREDICTED, UNSIGNED, SIGNED, ABOVE_LEAST };
 typedef struct {
     uint32_t divisor, reach;
     int own_bound, negative, total, low_bits;
+    int silent; /* every quotient is 0, and none is sent */
 } plan;
 
 static uint32_t magnitude(int32_t count) { return count < 0 ? 0 - (uint32_t)count : (uint32_t)count; }
@@ -48,6 +49,7 @@ static void make_plan(const meterpress_window *window, uint32_t bound, int exact
         how->negative |= size && window->counts[slot] < 0;
     }
     how->low_bits = bit_length(seen >> SYMBOL_BITS);
+    how->silent = how->own_bound && !seen;
 }
 
 static void start(coder *out, uint8_t *frame, int kind) {
@@ -70,7 +72,7 @@ static void put_header(coder *out, const plan *how, int gaps, int extras) {
         put_number(out, how->divisor);
     }
     if (extras) {
-        const int shifted = how->low_bits > 0;
+        const int shifted = how->low_bits || how->silent;
         put_bits(out, (uint32_t)(how->negative << 3 | how->total << 2 | shifted << 1 | how->own_bound), 4);
         put_bits(out, (uint32_t)how->low_bits, shifted * WIDTH_BITS);
         if (how->own_bound) {
@@ -99,9 +101,11 @@ static size_t write_predicted(const meterpress_window *window, const plan *how, 
     EACH_READING(slot, window) {
         const int32_t count = window->counts[slot];
         const int64_t quotient = (count < 0 ? -1 : 1) * (int64_t)quotient_size(how, count);
-        predict(&past, slot, bit_length(step_of(how)) + how->low_bits, &next);
-        put_symbol(&out, &past, &next, how->negative ? -SYMBOLS : 0, (int32_t)quotient >> how->low_bits);
-        put_bits(&out, (uint64_t)quotient, how->low_bits);
+        if (!how->silent) {
+            predict(&past, slot, bit_length(step_of(how)) + how->low_bits, &next);
+            put_symbol(&out, &past, &next, how->negative ? -SYMBOLS : 0, (int32_t)quotient >> how->low_bits);
+            put_bits(&out, (uint64_t)quotient, how->low_bits);
+        }
         left += count - quotient * (int64_t)step_of(how);
     }
     if (how->total) {

@@ -1,0 +1,65 @@
+"""The exact encoder in the emitted Verilog."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import predicting_model
+
+import meterpress
+from meterpress import Mismatch
+from meterpress.codec.frames import Frames
+from meterpress.rtl import tools
+from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.design import core_verilog
+from meterpress.rtl.store import load_image
+from meterpress.sim.bench import Step, exact_steps, image_steps, reading_steps, step
+from meterpress.sim.compare import padded
+from meterpress.sim.rtl_run import frames_of, run_exact
+from meterpress.sim.simulators import Cxxrtl, Icarus
+from meterpress.sim.stimulus import hard_windows
+
+SHORT = {"length": 5, "levels": (2, 3), "size": 8}
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "frames"),
+    [
+        (SHORT | {"classes": 0}, {"lanes": 1, "rom": True}, 560),
+        ({"length": 17, "bound": 10, "hidden": (4,), "activation": "prelu"}, {"lanes": 3}, 160),
+        ({"length": 140, "classes": 0, "size": 12}, {"lanes": 8}, 12),
+    ],
+    ids=["5", "17", "140"],
+)
+def test_frames_are_equal_over_shapes(shape, options, frames, tmp_path):
+    meterpress.generate(model := predicting_model(**shape), tmp_path, **options)
+    assert meterpress.verify(model, design=tmp_path, exact_frames=frames)["exact_frames"] == frames
+    lint = tools.run("verilator", "--lint-only", "meterpress_core.v", folder=tmp_path)
+    assert "%Warning" not in lint
+
+
+@pytest.mark.parametrize(("kind", "windows"), [(Cxxrtl, 40), (Icarus, 1)])
+def test_kinds_take_turns_after_a_reset_and_a_new_model(kind, windows, tmp_path):
+    first, model = predicting_model(**SHORT), predicting_model(**SHORT, seed=1, bound=3)
+    simulator = kind(core_verilog(first, Options()), tmp_path)
+    counts, missing = hard_windows(model)
+    begun = exact_steps(counts[:1], missing[:1], np.array([1]))
+    steps = [begun, step(Step.WAIT, 3000), step(Step.RESET)]
+    steps, expected = [*steps, image_steps(load_image(core_contents(model, Options())))], []
+    for row in range(windows):
+        window = counts[[row]], missing[[row]]
+        steps += [reading_steps(*window), exact_steps(*window, np.array([3]))]
+        expected += meterpress.encode(model, *window, sketch=True)
+        expected += meterpress.encode(model, *window, max_error=3)
+    frames = Frames.of(expected)
+    got = frames_of(run_exact(simulator, model, np.concatenate(steps), stall_seed=9))
+    assert np.array_equal(got, padded(frames.data, frames.sizes))
+
+
+@pytest.mark.parametrize("target", ["rtl", "c"])
+def test_a_fault_in_the_exact_encoder_alone_fails(target, tmp_path):
+    model = predicting_model(length=12, levels=(2, 3), size=8)
+    other = replace(model, predictor=predicting_model(seed=1).predictor)
+    meterpress.generate(other, tmp_path, target=target)
+    with pytest.raises(Mismatch, match="exact frame bytes"):
+        meterpress.verify(model, target=target, design=tmp_path)
