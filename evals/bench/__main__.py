@@ -6,6 +6,7 @@ from meterpress.evals.bench.harness import Workspace
 
 PARTS = (
     "sketches",
+    "exact",
     "classes",
     "speed",
     "hardware",

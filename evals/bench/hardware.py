@@ -1,4 +1,4 @@
-"""The default sketch-and-class design on each board, and how fast it verifies."""
+"""The default design on each board, and how fast it verifies."""
 
 import json
 import subprocess
@@ -10,7 +10,8 @@ from meterpress.rtl import tools
 
 BUILDS = (
     ("icebreaker", ""),
-    ("icebreaker", "--rom --lanes 1"),
+    ("icebreaker", "--sketch-only --lanes 4"),
+    ("icebreaker", "--sketch-only --rom --lanes 1"),
     ("ulx3s", ""),
     ("tangnano9k", ""),
     ("pynq", ""),
@@ -19,7 +20,7 @@ BUILDS = (
 
 def report(space: Workspace) -> None:
     print_table("The default design", (_build(space, *build) for build in BUILDS))
-    runs = ["--target rtl", "--lanes 16 --rom", "--target brevitas", "--target qonnx"]
+    runs = ["--target rtl", "--sketch-only", "--sketch-only --lanes 16 --rom", "--target brevitas", "--target qonnx"]
     runs += ["--simulator verilator"] * bool(tools.find("verilator"))
     print_table("`verify` on the test set", (_verify(space, options) for options in runs))
 

@@ -2,10 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from meterpress.codec.coding import decode, encode
-from meterpress.codec.frames import BadFrame, Frames
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers import peer_errors
 from meterpress.flows.scoring import relative_rmse
@@ -16,26 +12,6 @@ SIZES = (11, 16, 32)
 
 
 def report(space: Workspace) -> None:
-    _errors(space)
-    print_table("Flipped bits that a decoder notices", [_damage(space)])
-
-
-def _damage(space: Workspace) -> dict[str, object]:
-    """One random bit of each of 5,000 random frames."""
-    model, random = load_meter_model(space.default_model), np.random.default_rng(0)
-    test = Reading().windows(space.test, model.grid)
-    frames, trials, noticed = encode(model, test.counts, test.missing, sketch=True), 5000, 0
-    for row in random.integers(len(frames), size=trials):
-        frame = bytearray(frames[row])
-        frame[random.integers(len(frame))] ^= 1 << random.integers(8)
-        try:
-            decode(model, Frames.of([bytes(frame)]))
-        except BadFrame:
-            noticed += 1
-    return {"Frames": trials, "Refused": noticed, "Undetected": f"{1 - noticed / trials:.1%}"}
-
-
-def _errors(space: Workspace) -> None:
     def runs() -> list[tuple[str, list[object]]]:
         sized: list[tuple[str, list[object]]] = [
             ("default", ["--sketch-bytes", size]) for size in SIZES

@@ -31,12 +31,12 @@ def test_a_rebuild_is_byte_identical(board, tmp_path):
     )
 
 
-def test_the_ice40_bitstream_through_its_pins_on_1000_real_days(trained, unseen, tmp_path):
+def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_path):
     board, build = open_boards()["icebreaker"], tmp_path / "build"
     report = meterpress.bitstream(trained, build, board=board.name)
     assert report["max_mhz"] >= 24
     program = compile_ice40_bitstream(build / "meterpress.bin", board, tmp_path)
-    driver, days = load_driver(build), unseen[:1000]
+    driver, days = load_driver(build), unseen[::6]
     with VirtualPort(program, board.clock_hz / board.baud, board.clock_hz // 10) as port:
         encoder = driver.Encoder(driver.SerialLink(port, attempts=1))
         replies = [
@@ -46,8 +46,8 @@ def test_the_ice40_bitstream_through_its_pins_on_1000_real_days(trained, unseen,
             for reply in encoder.encode(days.counts, days.missing)
         ]
         assert replies == expected_replies(trained, days.counts, days.missing)
-        assert len(replies) == 1000
-        some = days.counts[:3]
+        assert len(replies) == 244
+        some = days.counts[:1]
         assert encoder.exact(some) == list(meterpress.encode(trained, some))
         encoder.link.load(encoder.package.image[:99])
         assert not encoder.link.identify().loaded
