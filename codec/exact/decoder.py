@@ -79,7 +79,7 @@ def _open(
         if not take_header(
             coder, data, data[ends[row]] >> TAG_BITS, usual_bound, plan, missing[row]
         ):
-            faults[row], plan[PRESENT] = _DAMAGED, 0
+            faults[row], plan[:] = _DAMAGED, 0
         for count in range(plan[PRESENT] if plan[FORM] != PREDICTED else 0):
             value = take_bits(coder, data, plan[WIDTH])
             sign = value >> plan[WIDTH] - 1 if plan[FORM] == SIGNED else 0

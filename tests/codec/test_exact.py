@@ -127,6 +127,15 @@ def test_noise_never_crashes_and_spoils_no_neighbour(case):
     assert decoded.faults[::3].mean() > 0.8
 
 
+def test_no_header_makes_the_decoder_run_on():
+    model = predicting_model(length=4, levels=(2,), size=8, classes=0)
+    packets = np.random.default_rng(0).integers(256, size=(1 << 18, 24), dtype=np.uint8)
+    packets[:, 0] = 3 << 6 | model.tag
+    packets[:, 1], packets[:, 2] = np.divmod(np.arange(len(packets)) % (1 << 16), 256)
+    frames = Frames.from_sizes(packets.ravel(), np.full(len(packets), 24))
+    assert decode_all(model, frames).faults.mean() > 0.9
+
+
 @pytest.mark.parametrize(
     ("kind", "cause"),
     [
