@@ -1,10 +1,10 @@
-"""Work on many windows in blocks that fit the cache, on every core."""
+"""Work on many windows in blocks that fit the cache, on every core that is ours."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 
 Result = TypeVar("Result")
@@ -18,5 +18,5 @@ def in_blocks(work: Callable[[slice], Result], windows: int, length: int) -> lis
     blocks = [slice(first, first + size) for first in range(0, max(windows, 1), size)]
     if len(blocks) == 1:
         return [work(blocks[0])]
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(os.cpu_count()) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(NUMBA_NUM_THREADS) as pool:
         return list(pool.map(work, blocks))

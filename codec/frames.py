@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from meterpress.readings.errors import MeterpressError
@@ -34,6 +36,17 @@ class Frames:
     def joined(cls, parts: Sequence[Self]) -> Self:
         data = np.concatenate([part.data for part in parts])
         return cls.from_sizes(data, np.concatenate([part.sizes for part in parts]))
+
+    @classmethod
+    def from_series(cls, column: pl.Series) -> Self:
+        payload = column.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        _, offsets, data = payload.buffers()
+        ends = np.frombuffer(offsets, np.int64)[payload.offset :][: len(payload) + 1]
+        return cls(np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]].copy(), ends - ends[0])
+
+    def to_series(self) -> pl.Series:
+        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
+        return pl.Series("payload", pa.Array.from_buffers(pa.large_binary(), len(self), buffers))
 
     @property
     def sizes(self) -> NDArray[np.int64]:
@@ -101,7 +114,7 @@ class BadFrame(MeterpressError):
         self.row = row
         self.reason = reason
 
-    def at(self, keys: Any, source: str) -> MeterpressError:
+    def at(self, keys: pl.DataFrame, source: str) -> MeterpressError:
         """`keys` is the table of each frame's meter and start."""
         meter, start = keys.row(self.row)
         return MeterpressError(f"{source}: the frame of meter {meter!r} at {start} {self.reason}")

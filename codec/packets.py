@@ -1,6 +1,6 @@
 """Frames as a network server logs them: a table of meter, start, and payload in hex."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,20 +10,25 @@ from meterpress.codec.coding import decode_all, explain
 from meterpress.codec.frames import Frames
 from meterpress.quant.model import TAG_BITS, Model
 from meterpress.quant.storage import model_hash
-from meterpress.readings.columns import Source, name_of, read_columns
+from meterpress.readings.columns import read_columns, read_starts
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.stamps import read_stamps
+from meterpress.readings.formats.files import Piece
+from meterpress.readings.ids import join_channels, new_categories
+from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.stamps import zone_of
 
 _READINGS_A_PART = 1 << 22
 
 
-def sort_packets(packets: Source, models: Sequence[Model]) -> tuple[list[Archive], pl.DataFrame]:
+def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
     """The good packets of each model, and the `meter`, `start` and `fault` of the rest.
 
     All are sorted by meter and start. A packet that was logged twice counts once.
     """
-    by_tag, rows = _by_tag(models), _read(packets)
-    frames = Frames.of(rows["payload"].fill_null(b""))
+    ids = pl.col("meter").cast(pl.String)
+    rows = raw.rows.select(ids, pl.col("time").alias("start"), "payload")
+    rows = rows.unique().sort("meter", "start", "payload")
+    frames = Frames.from_series(rows["payload"].fill_null(b""))
     tags = np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
     faults, spans = np.full(len(rows), "", object), np.zeros(len(rows), np.int64)
     for row in np.flatnonzero(~np.isin(tags, list(by_tag))):
@@ -39,19 +44,22 @@ def sort_packets(packets: Source, models: Sequence[Model]) -> tuple[list[Archive
             for row in found.nonzero()[0]:
                 faults[places[first + row]] = explain(model, own[first + row], found[row])
     faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
-    faults[rows["meter"].is_null().to_numpy()] = "has no meter"
+    faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")
     faults[good[_overlapping(rows[good], spans[good])]] = "overlaps another packet that differs"
 
     keys, bad = rows.select("meter", "start"), faults != ""
     chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())
-    archives = [Archive(model, keys.filter(own), frames.take(own)) for model, own in chosen]
+    archives = [
+        Archive(model, rows.filter(own), model.grid.unit, raw.facts.channels)
+        for model, own in chosen
+    ]
     return archives, keys.filter(bad).with_columns(
         fault=pl.Series(faults[bad].tolist(), dtype=pl.String)
     )
 
 
-def _by_tag(models: Sequence[Model]) -> dict[int, Model]:
+def models_by_tag(models: Sequence[Model]) -> dict[int, Model]:
     by_tag: dict[int, Model] = {}
     for model in models:
         if model_hash(by_tag.setdefault(model.tag, model)) != model_hash(model):
@@ -62,20 +70,19 @@ def _by_tag(models: Sequence[Model]) -> dict[int, Model]:
     return by_tag
 
 
-def _read(packets: Source) -> pl.DataFrame:
-    source, rows = name_of(packets), read_columns(packets, ["meter", "start", "payload"])
+def read_packets(piece: Piece) -> Iterator[Raw]:
+    """A payload that is not in hex is null."""
+    rows = read_columns(piece, ["meter", "start", "payload"], ["channel"])
     if rows.is_empty():
-        raise MeterpressError(f"{source} holds no packets")
+        return
     payload = rows["payload"].fill_null("")
     if payload.dtype != pl.Binary:
-        payload = (
-            payload.cast(pl.String)
-            .str.replace_all(r"^0[xX]|[ :]", "")
-            .str.decode("hex", strict=False)
-        )
-    starts = read_stamps(rows["start"], rows["meter"], None, source).times
-    rows = rows.with_columns(pl.col("meter").cast(pl.String), start=starts, payload=payload)
-    return rows.unique().sort("meter", "start", "payload")
+        digits = payload.str.replace_all(r"^(0[xX]|\\x)|[ :]", "")
+        payload = digits.str.decode("hex", strict=False)
+    times = read_starts(rows, None, None, piece.source)
+    ids = join_channels(rows)["meter"].fill_null("").cast(new_categories())
+    facts = Facts(piece.source, zone_of(times), channels="channel" in rows.columns)
+    yield Raw(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), facts)
 
 
 def _overlapping(rows: pl.DataFrame, spans: np.ndarray) -> np.ndarray:

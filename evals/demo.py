@@ -17,8 +17,8 @@ from meterpress.quant.storage import save_model
 from meterpress.readings import sample
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
+from meterpress.readings.loading import read_table
 from meterpress.readings.output import PathLike
-from meterpress.readings.table import read_table
 from meterpress.rtl import tools
 
 BOARD = "icebreaker"
@@ -47,7 +47,7 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
         save_model(model, files["model"])
         built = aside.submit(bitstream, model, files["design"], board=BOARD)
         frames = encode(model, unseen.counts, unseen.missing, sketch=True)
-        write_archive(Archive(model, unseen.keys, frames), files["archive"])
+        write_archive([Archive.of(model, unseen.keys, frames)], files["archive"])
         peers = peer_errors(windows[~held], unseen, model.sketch.framing)
         verify(model, target="brevitas", data=unseen)
         report = built.result()

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from meterpress.flows.filling import fill_days
 from meterpress.quant.softmax import MOST_CLASSES
-from meterpress.readings.columns import Source
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.files import Source
+from meterpress.readings.ids import split_channels
+from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file
 from meterpress.readings.stamps import SECOND
@@ -46,7 +48,7 @@ def cluster(
         )
     check_output(output, data)
     check_output(plot, data)
-    table = Reading(**reading).table(data)
+    table = read_sample(data, Reading(**reading))
     given = to_days(table, day_grid(table, window))
     days = fill_days(given, "default", seed)[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
     rows = day_shapes(days.values) if by == "shape" else days.values
@@ -62,7 +64,7 @@ def cluster(
     with whole_file(plot) as scratch:
         _draw(days, rows, labeller.labels_, names, MEASURES[by], scratch)
     labels = days.keys.with_columns(label=pl.Series(names[labeller.labels_]))
-    write_table([labels.filter(labeller.near_)], output)
+    write_table([split_channels(labels.filter(labeller.near_), table.facts.channels)], output)
     sizes, kept = (np.bincount(labeller.labels_, each) for each in (None, labeller.near_))
     return {
         "k": len(names),
@@ -71,6 +73,7 @@ def cluster(
             {"label": name, "days": int(size), "kept": int(near)}
             for name, size, near in zip(names.tolist(), sizes, kept, strict=True)
         ],
+        "sampled": table.facts.sampled or None,
         "days_too_gappy": len(given) - len(days),
         "labels": str(output),
         "plot": str(plot),

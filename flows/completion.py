@@ -1,6 +1,9 @@
 """The `complete` job: a table's gaps filled with flagged estimates."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +12,13 @@ import polars as pl
 from meterpress.algos.gaps import Floats, Mask
 from meterpress.flows.blocks import Block, Calendar, Integers
 from meterpress.flows.filling import Filling
-from meterpress.readings.columns import Source
+from meterpress.flows.fleet.job import Job, Part, Spread
+from meterpress.flows.fleet.shuffle import over_readings
+from meterpress.flows.fleet.tally import Tally
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressWarning, some
+from meterpress.readings.formats.files import Source
+from meterpress.readings.ids import split_channels
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.stamps import spell, to_stamps
@@ -23,28 +30,45 @@ _DIGITS = 6
 
 def complete(data: Source, **options: Any) -> pl.DataFrame:
     """The readings and the estimates, told apart by the column `estimated`."""
-    return _complete(data, **options)[0]
+    with _completing(data, None, **options) as (_, parts):
+        return pl.concat(part.tables["rows"] for part in parts)
 
 
 def complete_to(data: Source, output: PathLike, **options: Any) -> dict[str, Any]:
-    """As `complete`, but written to a file; returns a summary."""
+    """As `complete`, but written part by part; returns a summary."""
     check_extension(output)
     check_output(output, data)
-    table, summary = _complete(data, **options)
-    write_table([table], output)
-    return summary | {"table": str(output)}
+    tally = Tally()
+    with _completing(data, output, **options) as (job, parts):
+        write_table((part.tables["rows"] for part in map(tally.add, parts)), output)
+    return {**tally.counts, "method": tally.last["method"], **job.summary(), "table": str(output)}
 
 
-def _complete(
+@contextmanager
+def _completing(
     data: Source,
+    output: PathLike | None,
     *,
     method: str = "default",
     empty_days: bool = False,
     window: int | None = None,
     seed: int = 0,
-    **reading: Any,
-) -> tuple[pl.DataFrame, dict[str, Any]]:
-    table = Reading(**reading).table(data)
+    **options: Any,
+) -> Iterator[tuple[Job, Iterator[Part]]]:
+    spread, settings, messages = Spread.take(options), (method, empty_days, window, seed), []
+
+    def noted(part: Part) -> Part:
+        messages.extend(part.facts["warnings"])
+        return part
+
+    work, reading = partial(_complete, *settings), Reading(**options)
+    with over_readings(data, reading, work, output, spread, "complete", settings) as (job, parts):
+        yield job, map(noted, parts)
+    for message in dict.fromkeys(messages):
+        warnings.warn(MeterpressWarning(message), stacklevel=4)
+
+
+def _complete(method: str, empty_days: bool, window: int | None, seed: int, table: Table) -> Part:
     days = to_days(table, day_grid(table, window))
     calendar, length = Calendar(days), days.grid.length
     ids = days.keys["meter"].unique(maintain_order=True)
@@ -70,15 +94,24 @@ def _complete(
     ]
     whole = pl.concat([read, *estimates]).sort("order", "time")
     left = last - first + 1 - np.bincount(whole["order"].to_numpy())
-    _warn(table, calendar, ids, ids.filter(left > 0), empty_days)
-    summary = {
-        "meters": len(ids),
+    counts = {
         "readings": read.height,
         "estimated": whole.height - read.height,
         "left_missing": int(left.sum()),
-        "method": filling.method,
     }
-    return whole.drop("order"), summary
+    messages = _warnings(table, calendar, ids, ids.filter(left > 0), empty_days)
+    facts = Tally.facts(ids, counts) | {"method": filling.method, "warnings": messages}
+    return Part({"rows": _with_other_columns(whole.drop("order"), table)}, facts)
+
+
+def _with_other_columns(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    if table.unit:
+        rows = rows.with_columns(unit=pl.lit(table.unit))
+    if table.facts.quality:
+        flags = table.present.select(pl.col("meter").cast(pl.String), "time", "quality")
+        flags = flags.unique(["meter", "time"], keep="last")
+        rows = rows.join(flags, ["meter", "time"], "left", maintain_order="left")
+    return split_channels(rows, table.facts.channels)
 
 
 def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Integers, Integers]:
@@ -102,9 +135,9 @@ def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Integers
     )
 
 
-def _warn(
+def _warnings(
     table: Table, calendar: Calendar, ids: pl.Series, gappy: pl.Series, empty_days: bool
-) -> None:
+) -> list[str]:
     messages = []
     if silent := sorted(set(table.meters) - set(ids)):
         messages.append(f"meter {some(silent)} has no readings at all, so it stays missing")
@@ -120,5 +153,4 @@ def _warn(
         messages.append(
             f"meter {some(gappy.to_list())} has gaps too far from any reading, so they stay missing"
         )
-    for message in messages:
-        warnings.warn(f"{table.source}: {message}", MeterpressWarning, stacklevel=4)
+    return [f"{table.source}: {message}" for message in messages]

@@ -9,9 +9,10 @@ from scipy.interpolate import CubicSpline
 from meterpress.algos.gaps import Floats
 from meterpress.flows.blocks import Calendar, Integers
 from meterpress.flows.filling import Filling
-from meterpress.readings.columns import Source
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.files import Source
+from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.stamps import spell_interval
 
@@ -28,7 +29,7 @@ def check_completion(
     **reading: Any,
 ) -> dict[str, Any]:
     """Mean absolute errors in the readings' unit, by the length of the gap."""
-    table, random = Reading(**reading).table(data), np.random.default_rng(seed)
+    table, random = read_sample(data, Reading(**reading)), np.random.default_rng(seed)
     days = to_days(table, day_grid(table, window))
     meters, length = days.meters, days.grid.length
     days = days[meters <= meters[: _MOST_READINGS // length][-1]]

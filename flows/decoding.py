@@ -1,28 +1,34 @@
-"""The `decompress` job: an archive or a table of packets to readings."""
+"""The `decompress` job: archives or tables of packets to readings."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from meterpress.codec.archive import Archive, is_archive, read_archive
+from meterpress.codec.archive import Archive
 from meterpress.codec.coding import decode_all, explain
-from meterpress.codec.frames import NO_BOUND, BadFrame, Decoded
-from meterpress.codec.packets import sort_packets
+from meterpress.codec.frames import NO_BOUND, BadFrame
+from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
+from meterpress.flows.fleet.job import Part, Spread
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_meter_model, model_hash
-from meterpress.readings.columns import Source, is_parquet, name_of
+from meterpress.quant.storage import load_meter_model
 from meterpress.readings.counts import to_values
-from meterpress.readings.errors import MeterpressError
+from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.formats.files import Source, name_of
+from meterpress.readings.ids import meter_of, split_channels
+from meterpress.readings.options import listed
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.windows import Windows
+from meterpress.readings.quality import flags_of
+from meterpress.readings.stamps import zone_of
+from meterpress.readings.windows import Grid, Windows
 from meterpress.readings.writer import check_extension, write_table
 
 Models = Model | PathLike | Sequence[Model | PathLike] | None
 
-_READINGS_A_PART = 1 << 21
 _KINDS = pl.Enum(["sketch", "exact", "bounded"])
 _MOST_NAMED = 10
 
@@ -36,115 +42,175 @@ class BadPackets(MeterpressError):
     def __init__(
         self, source: str, packets: pl.DataFrame, readings: pl.DataFrame | None = None
     ) -> None:
-        named = (
-            f"\n  meter {m!r} at {at}: it {fault}"
-            for m, at, fault in packets.head(_MOST_NAMED).rows()
-        )
-        more = f"\n  and {len(packets) - _MOST_NAMED} more, which --json lists" * (
-            len(packets) > _MOST_NAMED
-        )
-        super().__init__(
-            f"{source}: {len(packets)} bad packet(s) were left out:{''.join(named)}{more}"
-        )
-        self.packets, self.readings = packets, readings
+        lines = [
+            f"meter {n!r} at {at}: it {fault}" for n, at, fault in packets[:_MOST_NAMED].rows()
+        ]
+        if len(packets) > _MOST_NAMED:
+            lines.append(f"and {len(packets) - _MOST_NAMED} more, which --json lists")
+        opening = f"{source}: {len(packets)} bad packet(s) were left out:"
+        super().__init__("\n  ".join([opening, *lines]))
+        channels = (meter_of(packets["meter"]) != packets["meter"]).any()
+        self.packets, self.readings = split_channels(packets, channels), readings
         self.result: dict[str, Any] = {}
 
 
-def decompress(archive: Source, *, model: Models = None) -> pl.DataFrame:
-    """The readings of an archive, or of a table of packets with their one or several models."""
-    archives, bad = _open(archive, model)
-    readings = pl.concat(_readings(*each) for each in _decoded(archives, name_of(archive)))
-    if len(bad):
-        raise BadPackets(name_of(archive), bad, readings)
+def decompress(archive: Source, **options: Any) -> pl.DataFrame:
+    """The readings of an archive, or of a table of packets with their one or several models.
+
+    `meter`, `since` and `until` pick some of them.
+    """
+    with _decoding(archive, None, **options) as run:
+        readings = pl.concat(run.readings())
+    if run.bad:
+        raise BadPackets(name_of(archive), pl.concat(run.bad), readings)
     return readings
 
 
 def decompress_to(
-    archive: Source, output: PathLike, *, model: Models = None, totals: PathLike | None = None
+    archive: Source, output: PathLike, *, totals: PathLike | None = None, **options: Any
 ) -> dict[str, Any]:
     """As `decompress`, but written part by part. `totals` is a table of each window's total."""
     for path in filter(None, (output, totals)):
         check_extension(path)
-        check_output(path, archive, *_listed(model))
+        check_output(path, archive, *_listed(options.get("model")))
     if totals is not None and Path(totals).resolve() == Path(output).resolve():
         raise MeterpressError("--totals and -o name the same file")
-    (archives, bad), sums = _open(archive, model), []
-
-    def parts() -> Iterator[pl.DataFrame]:
-        for windows, decoded in _decoded(archives, name_of(archive)):
-            sums.extend([_totals(windows, decoded)] if totals else [])
-            yield _readings(windows, decoded)
-
-    frames = sum(len(each.frames) for each in archives)
-    result = {"frames": frames, "readings": write_table(parts(), output), "table": str(output)}
-    if totals is not None:
-        write_table(sums, totals)
-        result["totals"] = str(totals)
-    if len(bad):
-        error = BadPackets(name_of(archive), bad)
-        error.result = result | {
-            "bad_packets": bad.with_columns(pl.col("start").cast(pl.String)).to_dicts()
-        }
+    with _decoding(archive, output, **options) as run:
+        count = write_table(run.readings(totals is not None), output)
+        result = {"frames": run.frames, "readings": count, "table": str(output)}
+        if totals is not None:
+            write_table(run.totals, totals)
+            result["totals"] = str(totals)
+    result |= run.summary()
+    if run.bad:
+        error = BadPackets(name_of(archive), pl.concat(run.bad))
+        listing = error.packets.with_columns(pl.col("start").cast(pl.String)).to_dicts()
+        error.result = result | {"bad_packets": listing}
         raise error
     return result
 
 
-def open_archive(source: Source, models: Sequence[Model]) -> Archive:
-    if not isinstance(source, str | Path) or not is_parquet(source):
-        raise MeterpressError(f"{name_of(source)} is not an archive; anything else needs --model")
-    archive = read_archive(source)
-    if models and model_hash(archive.model) not in map(model_hash, models):
-        raise MeterpressError(
-            f"{source} was made with another model, which it holds; leave --model out to use that"
+def decode_archives(archives: list[Archive], source: str) -> Part:
+    """A table of each archive's windows, by its number, with its grid in the facts."""
+    tables, facts = {}, {}
+    for number, archive in enumerate(archives):
+        decoded = decode_all(archive.model, frames := archive.frames)
+        for row in decoded.faults.nonzero()[0][:1].tolist():
+            reason = explain(archive.model, frames[row], decoded.faults[row])
+            raise BadFrame(row, reason).at(archive.keys, source)
+        narrow = decoded.counts.astype(np.int32)
+        tables[str(number)] = archive.rows.drop("payload").with_columns(
+            counts=narrow if np.array_equal(narrow, decoded.counts) else decoded.counts,
+            missing=np.packbits(decoded.missing, axis=1),
+            bound=decoded.bounds,
+            total=pl.Series(decoded.totals).set(pl.Series(~decoded.has_total), None),
         )
-    return archive
+        facts[str(number)] = {"grid": asdict(archive.grid), "channels": archive.channels}
+    return Part(tables, facts)
+
+
+def windows_of(part: Part) -> Iterator[tuple[Windows, pl.DataFrame, bool]]:
+    """From `decode_archives`: the windows, their other columns, and whether they have channels."""
+    for name, facts in part.facts.items():
+        rows, grid = part.tables[name], Grid(**facts["grid"])
+        missing = np.unpackbits(rows["missing"].to_numpy(), axis=1, count=grid.length).view(bool)
+        windows = Windows(grid, rows["meter", "start"], rows["counts"].to_numpy(), missing)
+        yield windows, rows, facts["channels"]
+
+
+@dataclass
+class _Run:
+    """`columns` are the optional ones that any of the source has."""
+
+    source: str
+    parts: Iterator[Part]
+    selection: Selection
+    columns: set[str]
+    summary: Any
+    frames: int = 0
+    bad: list[pl.DataFrame] = field(default_factory=list)
+    totals: list[pl.DataFrame] = field(default_factory=list)
+
+    def readings(self, with_totals: bool = False) -> Iterator[pl.DataFrame]:
+        unseen = set(self.selection.meters)
+        for part in self.parts:
+            self.bad += [
+                each for each in [part.tables.get("bad")] if each is not None and len(each)
+            ]
+            for windows, rows, channels in windows_of(part):
+                self.frames += len(windows)
+                channels |= "channel" in self.columns
+                unseen -= set(meter_of(rows["meter"].unique())) if unseen else set()
+                if with_totals:
+                    self.totals.append(self._totals(windows, rows, channels))
+                yield self._table(windows, rows, channels)
+        if unseen and not self.bad:
+            raise MeterpressError(
+                f"{self.source} has no readings of meter {some(sorted(unseen))} there"
+            )
+        if not self.frames and not self.bad:
+            raise MeterpressError(f"{self.source} has no readings in that time")
+
+    def _table(self, windows: Windows, rows: pl.DataFrame, channels: bool) -> pl.DataFrame:
+        bounds = rows["bound"].to_numpy()
+        errors = pl.Series(to_values(bounds, windows.grid.resolution))
+        table = windows.to_table(
+            channels,
+            kind=pl.Series(_KINDS.categories, dtype=_KINDS).gather(np.sign(bounds) + 1),
+            max_error=errors.set(rows["bound"] == NO_BOUND, None),
+        )
+        flags = flags_of(rows["quality"], windows.missing) if "quality" in rows.columns else None
+        table = self._with(table, quality=flags, unit=windows.grid.unit)
+        table = table.select(pl.exclude("kind", "max_error"), "kind", "max_error")
+        if self.selection.since is None and self.selection.until is None:
+            return table
+        span = self.selection.span(zone_of(table["time"]))
+        return table.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
+
+    def _totals(self, windows: Windows, rows: pl.DataFrame, channels: bool) -> pl.DataFrame:
+        """The total is empty where a bounded frame does not carry it."""
+        totals = pl.Series(
+            to_values(rows["total"].fill_null(0).to_numpy(), windows.grid.resolution)
+        )
+        table = split_channels(windows.keys, channels).with_columns(
+            readings=np.count_nonzero(~windows.missing, axis=1),
+            total=totals.set(rows["total"].is_null(), None),
+        )
+        return self._with(table, unit=windows.grid.unit)
+
+    def _with(self, table: pl.DataFrame, **columns: pl.Series | str | None) -> pl.DataFrame:
+        return table.with_columns(
+            pl.lit(columns[name], pl.String).alias(name)
+            for name in ("unit", "quality")
+            if name in self.columns and name in columns
+        )
+
+
+@contextmanager
+def _decoding(
+    source: Source,
+    output: PathLike | None,
+    *,
+    model: Models = None,
+    meter: str | Sequence[str] = (),
+    since: Any = None,
+    until: Any = None,
+    **spread: Any,
+) -> Iterator[_Run]:
+    models, selection = (
+        list(map(load_meter_model, _listed(model))),
+        Selection(tuple(listed(meter)), since, until),
+    )
+    columns = {"unit" for each in models if each.grid.unit}
+    if not models or holds_archives(source):
+        files = open_archives(source, models)
+        columns = {n for file in files for n in [*file.columns, *["unit"] * bool(file.grid.unit)]}
+    arguments = source, models, selection, decode_archives, output, Spread(**spread), "decompress"
+    with over_archives(*arguments) as (job, parts):
+        yield _Run(name_of(source), parts, selection, columns, job.summary)
 
 
 def _listed(models: Models) -> list[Model | PathLike]:
-    return (
-        []
-        if models is None
-        else [models]
-        if isinstance(models, Model | str | Path)
-        else list(models)
-    )
-
-
-def _open(source: Source, given: Models) -> tuple[list[Archive], pl.DataFrame]:
-    models = list(map(load_meter_model, _listed(given)))
-    if models and not is_archive(source):
-        return sort_packets(source, models)
-    return [open_archive(source, models)], pl.DataFrame()
-
-
-def _decoded(archives: list[Archive], source: str) -> Iterator[tuple[Windows, Decoded]]:
-    for archive in archives:
-        grid = archive.model.grid
-        for first in range(0, max(len(archive.frames), 1), size := _READINGS_A_PART // grid.length):
-            keys, frames = (
-                archive.keys[first : first + size],
-                archive.frames.part(slice(first, first + size)),
-            )
-            decoded = decode_all(archive.model, frames)
-            for row in decoded.faults.nonzero()[0][:1].tolist():
-                raise BadFrame(row, explain(archive.model, frames[row], decoded.faults[row])).at(
-                    keys, source
-                )
-            yield Windows(grid, keys, decoded.counts, decoded.missing), decoded
-
-
-def _readings(windows: Windows, decoded: Decoded) -> pl.DataFrame:
-    bounds = pl.Series(to_values(decoded.bounds, windows.grid.resolution))
-    kinds = pl.Series(_KINDS.categories, dtype=_KINDS).gather(np.sign(decoded.bounds) + 1)
-    return windows.to_table(
-        kind=kinds, max_error=bounds.set(pl.Series(decoded.bounds == NO_BOUND), None)
-    )
-
-
-def _totals(windows: Windows, decoded: Decoded) -> pl.DataFrame:
-    """The total is empty where a bounded frame does not carry it."""
-    totals = pl.Series(to_values(decoded.totals, windows.grid.resolution))
-    return windows.keys.with_columns(
-        readings=np.count_nonzero(~decoded.missing, axis=1),
-        total=totals.set(pl.Series(~decoded.has_total), None),
-    )
+    if models is None:
+        return []
+    return [models] if isinstance(models, Model | str | Path) else list(models)

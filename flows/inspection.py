@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from meterpress.codec.archive import is_archive, read_archive
-from meterpress.flows.coding import count_readings, summarise
+from meterpress.codec.archive import ArchiveFile, is_archive
+from meterpress.flows.coding import count_frames, summarise
+from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.tally import Tally
+from meterpress.flows.survey import survey
 from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel, load_model, model_hash
-from meterpress.readings.columns import Source
 from meterpress.readings.counts import to_values
-from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.formats.files import Source
 from meterpress.readings.options import Reading
 from meterpress.readings.stamps import spell_interval
 from meterpress.readings.windows import Grid
@@ -23,27 +25,24 @@ def inspect(source: Source | AnyModel, **reading: Any) -> dict[str, Any]:
     if isinstance(source, str | Path) and _is_model(Path(source)):
         return describe_model(load_model(source))
     if isinstance(source, str | Path) and is_archive(source):
-        archive = read_archive(source)
-        starts = archive.keys["start"]
-        span = {"first_window": str(starts.min()), "last_window": str(starts.max())}
-        return {
-            "kind": "archive",
-            **summarise(archive),
-            **span,
-            "model": describe_model(archive.model),
-        }
-    table = Reading(**reading).table(source)
-    windows = to_windows(table, infer_grid(table), round_values=True)
+        return _describe_archive(ArchiveFile(source))
+    return survey(source, Reading(**reading))
+
+
+def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
+    """Reads all of it, and so checks it."""
+    tally, ends = Tally(), []
+    for number in range(len(file.groups)):
+        archive = file.read([number])
+        tally.add(Part(facts=Tally.facts(archive.rows["meter"], count_frames(archive.frames))))
+        ends += archive.rows["start"].sort()[[0, -1]].to_list()
     return {
-        "kind": "readings",
-        "meters": windows.keys["meter"].n_unique(),
-        **count_readings(table, windows),
-        "first": str(table.rows["time"].min()),
-        "last": str(table.rows["time"].max()),
-        "timezone": table.zone,
-        **_describe_grid(windows.grid),
-        "windows": len(windows),
-        "windows_with_gaps": int(windows.missing.any(axis=1).sum()),
+        "kind": "archive",
+        **summarise(tally),
+        "first_window": str(min(ends)),
+        "last_window": str(max(ends)),
+        "unit": file.grid.unit,
+        "model": describe_model(file.model),
     }
 
 
@@ -107,6 +106,7 @@ def _describe_grid(grid: Grid) -> dict[str, Any]:
         "interval": spell_interval(grid.interval),
         "window": grid.length,
         "resolution": grid.resolution,
+        "unit": grid.unit,
     }
 
 

@@ -31,7 +31,7 @@ def score(
         "windows": len(windows),
         "bytes_a_frame": float(frames.sizes.mean()),
         "relative_rmse": relative_rmse(windows, restored),
-        "mae": float(error * model.grid.resolution),
+        "mae": float(error * windows.grid.resolution),
     }
     if model.predictor is not None:
         coded = encode(model, windows.counts, windows.missing, max_error=model.predictor.bound)

@@ -14,13 +14,16 @@ from meterpress.flows.settings import HostSettings, SelectiveSettings, Settings
 from meterpress.quant.model import TAG_BITS, HostModel, Model
 from meterpress.quant.softmax import MOST_CLASSES
 from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
-from meterpress.readings.columns import Source
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import infer_grid, to_windows
-from meterpress.readings.labels import UNLABELLED, read_labels
+from meterpress.readings.ids import meter_of
+from meterpress.readings.labels import UNLABELLED, read_label_rows, read_labels
+from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
+from meterpress.readings.table import Table
 from meterpress.readings.windows import Windows
 
 _FEWEST_METERS = 5
@@ -59,10 +62,17 @@ class _Given:
     labels: Source | None
     label: str | None
 
+    def table(self) -> Table:
+        """A sample, if there is too much, in which labelled meters come first."""
+        labelled: list[str] = []
+        if self.labels is not None and self.label is not None:
+            labelled = read_label_rows(self.labels, self.label)["meter"].unique().to_list()
+        return read_sample(self.data, self.reading, labelled)
+
     def classes(self, keys: pl.DataFrame) -> tuple[list[str], NDArray[np.int64]]:
         if self.labels is None or self.label is None:
             return [], np.full(len(keys), UNLABELLED)
-        classes, codes = read_labels(self.labels, self.label, keys)
+        classes, codes = read_labels(self.labels, self.label, keys, self.reading.dates)
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise MeterpressError(
                 f"a classifier needs 2 to {MOST_CLASSES} classes, and these meters have "
@@ -81,9 +91,10 @@ def _train_sae(
     pattern, window = None if like is None else load_meter_model(like), given.window
     if pattern is not None:
         settings = _shape_of(pattern) | settings
-        window, resolution = window or pattern.grid.length, resolution or pattern.grid.resolution
-    chosen = Settings(**settings)
-    table = given.reading.table(given.data)
+    chosen, table = Settings(**settings), given.table()
+    if pattern is not None:
+        own = pattern.grid.in_unit(table.unit, table.source)
+        window, resolution = window or own.length, resolution or own.resolution
     windows = to_windows(
         table, infer_grid(table, window, resolution), round_values=given.reading.round
     )
@@ -98,7 +109,7 @@ def _train_sae(
 def _train_fs_ae(given: _Given, resolution: float | None = None, **settings: Any) -> Model:
     if given.labels is not None:
         raise MeterpressError("--kind fs-ae has no classifier; train one with --kind bigru")
-    chosen, table = SelectiveSettings(**settings), given.reading.table(given.data)
+    chosen, table = SelectiveSettings(**settings), given.table()
     grid = infer_grid(table, given.window, resolution)
     windows = to_windows(table, grid, round_values=given.reading.round)
     held = hold_out(windows.keys, given.classes(windows.keys)[1], chosen)
@@ -117,7 +128,7 @@ def _train_bigru(given: _Given, **settings: Any) -> HostModel:
     if given.labels is None:
         raise MeterpressError("--kind bigru needs --labels and --label; cluster can make some")
     chosen = HostSettings(**settings)
-    table = given.reading.table(given.data)
+    table = given.table()
     days = to_days(table, day_grid(table, given.window))
     classes, codes = given.classes(days.keys)
     from meterpress.flows.host_training import train_host_model
@@ -176,7 +187,7 @@ def hold_out(
     settings: Settings | SelectiveSettings | HostSettings,
 ) -> NDArray[np.bool_]:
     """A share of each class's meters or, where meters are few, the latest windows."""
-    meters = keys["meter"].rank("dense").to_numpy().astype(np.int64) - 1
+    meters = meter_of(keys["meter"]).rank("dense").to_numpy().astype(np.int64) - 1
     if meters.max() + 1 < _FEWEST_METERS:
         order = keys["start"].rank("ordinal").to_numpy()
         held = order > len(order) - int(len(order) * settings.holdout)

@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.columns import Source
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.files import Source
+from meterpress.readings.loading import read_windows
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.readings.windows import Windows
@@ -102,7 +103,7 @@ def verify(
         raise MeterpressError("only --target rtl has a waveform")
     check_output(waveform, model, data)
     if data is not None and not isinstance(data, Windows):
-        data = reading.windows(data, loaded.grid)
+        data = read_windows(data, loaded.grid, reading)
     batches = _batches(loaded, data)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "design") if design is None else Path(design)

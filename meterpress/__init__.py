@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from meterpress.flows.bitstreams import bitstream as bitstream
     from meterpress.flows.bitstreams import weights as weights
     from meterpress.flows.classification import classify as classify
+    from meterpress.flows.classification import classify_to as classify_to
     from meterpress.flows.clustering import cluster as cluster
     from meterpress.flows.coding import compress as compress
     from meterpress.flows.completion import complete as complete
     from meterpress.flows.completion import complete_to as complete_to
     from meterpress.flows.completion_check import check_completion as check_completion
+    from meterpress.flows.conversion import convert as convert
     from meterpress.flows.decoding import BadPackets as BadPackets
     from meterpress.flows.decoding import decompress as decompress
     from meterpress.flows.decoding import decompress_to as decompress_to
@@ -35,7 +37,8 @@ _HOMES = {
     "codec.coding": ["decode", "encode"],
     "evals.demo": ["demo"],
     "flows.bitstreams": ["bitstream", "weights"],
-    "flows.classification": ["classify"],
+    "flows.classification": ["classify", "classify_to"],
+    "flows.conversion": ["convert"],
     "flows.coding": ["compress"],
     "flows.clustering": ["cluster"],
     "flows.completion": ["complete", "complete_to"],

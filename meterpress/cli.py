@@ -13,6 +13,7 @@ from meterpress.readings.errors import MeterpressError
 
 COMMANDS = (
     "demo",
+    "convert",
     "train",
     "compress",
     "decompress",

@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.ids import new_categories
+from meterpress.readings.raw import Facts
+from meterpress.readings.stamps import DAY, zone_of
 from meterpress.readings.table import Table
-from meterpress.readings.windows import Grid
+from meterpress.readings.windows import Grid, Windows
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,26 @@ def day_grid(table: Table, window: int | None = None) -> Grid:
 def to_days(table: Table, grid: Grid) -> Days:
     values = table.rows["value"].fill_nan(None)
     if values.is_infinite().any():
-        meter, time, _ = table.rows.row(values.is_infinite().arg_true()[0])
+        meter, time = table.rows["meter", "time"].row(values.is_infinite().arg_true()[0])
         raise MeterpressError(
             f"{table.source}: the reading of meter {meter!r} at {time} is infinite"
         )
     # Each value travels as its rank, which any grid holds exactly.
     ranked = table.rows.with_columns(value=(values.rank("dense") - 1).cast(pl.Float64))
-    windows = to_windows(replace(table, rows=ranked), grid)
+    windows = to_windows(replace(table, rows=ranked), replace(grid, unit=None))
     distinct = values.drop_nulls().unique().sort().to_numpy()
+    # On a grid of whole units, what a count is worth converts the readings to the grid's unit.
+    distinct = distinct / grid.in_unit(table.unit, table.source).resolution
     return Days(grid, windows.keys, np.where(windows.missing, np.nan, distinct[windows.counts]))
+
+
+def days_of(windows: Windows, grid: Grid, source: str) -> Days:
+    """Decoded windows on another model's grid."""
+    rows = windows.to_table().with_columns(pl.col("meter").cast(new_categories()))
+    offset = (
+        -windows.keys["start"].to_physical()[0] % DAY
+        if windows.grid.interval * windows.grid.length == DAY
+        else 0
+    )
+    facts = Facts(source, zone_of(rows["time"]), offset, [windows.grid.unit or ""])
+    return to_days(Table(rows, facts), grid)

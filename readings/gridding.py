@@ -6,7 +6,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.readings.counts import as_ratio, infer_resolution, is_whole
-from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.errors import MeterpressError, some, two_readings
 from meterpress.readings.stamps import DAY, SECOND, spell, spell_interval, to_stamps
 from meterpress.readings.table import Table
 from meterpress.readings.windows import Grid, Windows
@@ -15,6 +15,7 @@ HIGH_RATE_WINDOW, HIGH_RATE_BELOW = 256, 60 * SECOND
 _RESAMPLE = "for irregular polling, pass --resample INTERVAL"
 # A meter is polled irregularly if a gap follows this share of at least so many readings.
 _BROKEN_SHARE, _ENOUGH_POLLS = 0.25, 64
+MOST_SLOTS_A_ROW, _ALWAYS_SLOTS = 50, 20_000_000
 _INTERVAL_SAMPLE = 1 << 18
 # A meter with this many readings and a common step above the interval is on another grid.
 _ENOUGH_TO_TELL = 8
@@ -40,14 +41,15 @@ def infer_grid(table: Table, window: int | None = None, resolution: float | None
     if window is None:
         daily = interval >= HIGH_RATE_BELOW and DAY % interval == 0
         window = DAY // interval if daily else HIGH_RATE_WINDOW
-    return Grid(interval, window, infer_resolution(table) if resolution is None else resolution)
+    resolution = infer_resolution(table) if resolution is None else resolution
+    return Grid(interval, window, resolution, table.unit)
 
 
 def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windows:
     """Windows sorted by meter and start. One with no readings is left out."""
-    meters = table.meters
+    meters, grid = table.meters, grid.in_unit(table.unit, table.source)
     span = grid.interval * grid.length
-    offset = table.standard_offset
+    offset = table.facts.standard_offset
     latest = np.full((len(meters), 2), np.iinfo(np.int64).min)
     visits = np.concatenate([_visit(*part, offset, span, latest) for part in table.parts()])
     if not len(visits):
@@ -58,6 +60,11 @@ def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windo
     row_of_visit = keys["row"].to_numpy().astype(np.int64)
     keys = keys.unique("row").sort("row")
 
+    if keys.height * grid.length > max(MOST_SLOTS_A_ROW * len(table.rows), _ALWAYS_SLOTS):
+        raise MeterpressError(
+            f"{table.source}: fewer than 1 in {MOST_SLOTS_A_ROW} of the {spell_interval(grid.interval)} "
+            "slots in its windows has a row, so that cannot be their interval"
+        )
     counts = np.zeros((keys.height, grid.length), np.int32)
     missing = np.ones(counts.shape, np.bool_)
     finer = np.zeros(len(meters), np.bool_)
@@ -94,8 +101,7 @@ def _explain(fault: int, reading: str, table: Table, grid: Grid) -> str:
             "if it is right, train with a coarser --resolution"
         )
     if fault == _CONFLICT:
-        hint = "" if table.zone else "; if clocks went back then, pass --timezone"
-        return f"there are two different readings of {reading}{hint}"
+        return two_readings(reading, table.zone)
     found = infer_interval(table)
     if found and found != grid.interval:
         return _other_interval("the readings are", found, grid)

@@ -4,28 +4,39 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.readings.columns import Source, name_of, read_columns
+from meterpress.readings.columns import read_columns, read_starts
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.stamps import read_stamps, zone_of
+from meterpress.readings.formats.files import Source, name_of, pieces_of
+from meterpress.readings.formats.sheets import plain
+from meterpress.readings.ids import join_channels, meter_of
+from meterpress.readings.stamps import zone_of
 
 UNLABELLED = -1
 
 
+def read_label_rows(labels: Source, column: str) -> pl.DataFrame:
+    """`meter`, `label`, and maybe `channel` and `start`, of the rows that have a label."""
+    if plain(column) in ("meter", "channel", "start"):
+        raise MeterpressError(f"--label names the column of classes, which is not {column!r}")
+    pieces = (read_columns(n, ["meter", column], ["channel", "start"]) for n in pieces_of(labels))
+    rows = pl.concat(pieces, how="diagonal_relaxed").drop_nulls(["meter", column])
+    if rows.is_empty():
+        raise MeterpressError(f"{name_of(labels)} has no labels in its column {column!r}")
+    return rows.with_columns(pl.col(column).cast(pl.String)).rename({column: "label"})
+
+
 def read_labels(
-    labels: Source, column: str, keys: pl.DataFrame
+    labels: Source, column: str, keys: pl.DataFrame, dates: str | None = None
 ) -> tuple[list[str], NDArray[np.int64]]:
     """The class names, and the class of each window in `keys` (`UNLABELLED` if it has none)."""
-    source = name_of(labels)
-    if column.casefold() in ("meter", "start"):
-        raise MeterpressError(f"--label names the column of classes, which is not {column!r}")
-    rows = read_columns(labels, ["meter", column], ["start"]).drop_nulls(["meter", column])
-    rows = rows.with_columns(pl.col("meter", column).cast(pl.String)).rename({column: "label"})
-    if rows.is_empty():
-        raise MeterpressError(f"{source} has no labels in its column {column!r}")
+    source, rows = name_of(labels), read_label_rows(labels, column)
+    if "channel" not in rows.columns:
+        keys = keys.with_columns(meter_of(keys["meter"]))
+    rows = join_channels(rows)
     on = ["meter"]
     if "start" in rows.columns:
         zone = zone_of(keys["start"])
-        starts = read_stamps(rows["start"], rows["meter"], zone, source).times
+        starts = read_starts(rows, zone, dates, source)
         if zone_of(starts) != zone:
             raise MeterpressError(f"{source}: its stamps have a zone, but the readings' do not")
         rows = rows.with_columns(start=starts)

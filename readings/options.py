@@ -1,37 +1,52 @@
 """How to read DATA: the options that every job with readings takes."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-import polars as pl
+from meterpress.readings.errors import MeterpressError
 
-from meterpress.readings.columns import Source
-from meterpress.readings.gridding import to_windows
-from meterpress.readings.resampling import resample
-from meterpress.readings.table import Table, read_table
-from meterpress.readings.windows import Grid, Windows
+CHOICES = {
+    "stamps": ("start", "end"),
+    "dates": ("dmy", "mdy", "ymd", "unix"),
+    "decimal": (".", ","),
+}
+ROLES = ("meter", "date", "time", "value", "channel", "unit", "quality")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """docs/commands.md explains each."""
+    """docs/readings.md explains each."""
 
     timezone: str | None = None
     round: bool = False
     missing: float | None = None
     resample: str | None = None
+    unit: str | None = None
+    to: str | None = None
+    stamps: str | None = None
+    cumulative: bool = False
+    dates: str | None = None
+    decimal: str | None = None
+    meter_id: str | None = None
+    channel: str | Sequence[str] = ()
+    column: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise MeterpressError(f"--{name} must be one of {' '.join(choices)}")
+        if unknown := self.column.keys() - set(ROLES):
+            raise MeterpressError(
+                f"--column takes ROLE=NAME, where the role is one of {', '.join(ROLES)}; "
+                f"not {min(unknown)!r}"
+            )
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> Self:
         """Out of a job's options, which keep the rest."""
         return cls(**{n.name: options.pop(n.name) for n in fields(cls) if n.name in options})
 
-    def table(self, data: Source) -> Table:
-        table = read_table(data, self.timezone)
-        if self.missing is not None:
-            values = pl.col("value").replace(self.missing, None)
-            table = replace(table, rows=table.rows.with_columns(values))
-        return table if self.resample is None else resample(table, self.resample)
 
-    def windows(self, data: Source, grid: Grid) -> Windows:
-        return to_windows(self.table(data), grid, round_values=self.round)
+def listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

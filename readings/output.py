@@ -1,5 +1,8 @@
 """Outputs that appear whole or not at all."""
 
+import hashlib
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,24 +18,30 @@ def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block succeeds."""
     target = Path(path)
     check_output(target)
-    with whole_files(target.parent) as scratch:
+    prefix = f".partial-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}-"
+    # What a killed run left of this output.
+    for stale in target.parent.glob(f"{prefix}*"):
+        shutil.rmtree(stale, ignore_errors=True)
+    with whole_files(target.parent, prefix) as scratch:
         yield scratch / target.name
 
 
 @contextmanager
-def whole_files(folder: PathLike) -> Iterator[Path]:
+def whole_files(folder: PathLike, prefix: str = ".partial-") -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` once the block succeeds.
 
     Other files in `folder` are left alone.
     """
     target = Path(folder)
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as name:
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=target) as name:
         scratch = Path(name)
         yield scratch
         for file in sorted(path for path in scratch.rglob("*") if path.is_file()):
             final = target / file.relative_to(scratch)
             final.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
             file.replace(final)
 
 

@@ -23,11 +23,12 @@ def resample(table: Table, interval: str) -> Table:
             f"{spell_interval(found)} apart may be energy, which would have to be summed"
         )
     time, counts = pl.col("time"), round(1 / infer_resolution(table))
-    start = time.to_physical() - (time.to_physical() + table.standard_offset) % step
+    start = time.to_physical() - (time.to_physical() + table.facts.standard_offset) % step
+    kept = [name for name in ("unit", "quality") if name in table.rows.columns]
     rows = (
         table.rows.unique()
         .group_by("meter", start.cast(table.rows["time"].dtype))
-        .agg((pl.col("value").fill_nan(None).mean() * counts).round() / counts)
+        .agg((pl.col("value").fill_nan(None).mean() * counts).round() / counts, pl.col(kept).max())
         .sort(pl.col("meter").to_physical(), "time")
     )
     return replace(table, rows=rows, interval=step)

@@ -8,8 +8,8 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
-from meterpress.readings.columns import FORMULA_START
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.cells import FORMULA_START
 from meterpress.readings.output import PathLike, whole_file
 
 

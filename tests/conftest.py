@@ -31,6 +31,6 @@ def trained(files):
 
 @pytest.fixture(scope="session")
 def unseen(files, trained):
-    from meterpress.readings.options import Reading
+    from meterpress.readings.loading import read_windows
 
-    return Reading().windows(files / "test.parquet", trained.grid)
+    return read_windows(files / "test.parquet", trained.grid)

@@ -32,6 +32,10 @@ def tidy(values, meter="a", start=datetime(2024, 1, 1), step=QUARTER_HOUR):
     )
 
 
+def by_day(rows):
+    return [day for _, day in rows.group_by(pl.col("time").dt.date(), maintain_order=True)]
+
+
 def random_network(random, sizes, input, output, activation="relu", weight_bits=4, bits=8):
     """Random weights and biases, with shifts that let outputs both vary and saturate."""
     values = random.integers(0, min(input.high, 255) // 3 + 1, (200, sizes[0]))

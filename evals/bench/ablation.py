@@ -3,7 +3,7 @@
 from meterpress.evals.ablation import ablation
 from meterpress.evals.bench.harness import Workspace, print_table
 from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.table import read_table
+from meterpress.readings.loading import read_table
 
 
 def report(space: Workspace) -> None:

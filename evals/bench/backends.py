@@ -41,5 +41,7 @@ def report(space: Workspace) -> None:
 
 def _cost(name: str, model: Model) -> dict[str, object]:
     figures = verify(model, target="c", simulator="cortex-m4")
-    both = figures["cortex_m4"] | {f"exact {key}": n for key, n in figures["cortex_m4_exact"].items()}
+    both = figures["cortex_m4"] | {
+        f"exact {key}": n for key, n in figures["cortex_m4_exact"].items()
+    }
     return {"Model": name} | {key.replace("_", " "): f"{n:,}" for key, n in both.items()}

@@ -13,7 +13,7 @@ from meterpress.evals import exact_peers
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.options import Reading
+from meterpress.readings.loading import read_windows
 from meterpress.readings.windows import Windows
 
 BOUNDS = (0, 10, 50)
@@ -22,7 +22,7 @@ _TIMED_READINGS, _MOST_FOR_DICTIONARY, _FLIPS = 20_000_000, 8000, 20_000
 
 def report(space: Workspace) -> None:
     model = load_meter_model(space.default_model)
-    train, test = (Reading().windows(each, model.grid) for each in (space.train, space.test))
+    train, test = (read_windows(each, model.grid) for each in (space.train, space.test))
     print_table("Bytes a frame", (_sizes(space, train, test, bound) for bound in BOUNDS))
     print_table("Millions of readings a second", [dict(_speeds(model, test))])
     kinds = {"sketch": {"sketch": True}, "exact": {}, "±10 counts": {"max_error": 10}}

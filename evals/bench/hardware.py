@@ -20,7 +20,13 @@ BUILDS = (
 
 def report(space: Workspace) -> None:
     print_table("The default design", (_build(space, *build) for build in BUILDS))
-    runs = ["--target rtl", "--sketch-only", "--sketch-only --lanes 16 --rom", "--target brevitas", "--target qonnx"]
+    runs = [
+        "--target rtl",
+        "--sketch-only",
+        "--sketch-only --lanes 16 --rom",
+        "--target brevitas",
+        "--target qonnx",
+    ]
     runs += ["--simulator verilator"] * bool(tools.find("verilator"))
     print_table("`verify` on the test set", (_verify(space, options) for options in runs))
 

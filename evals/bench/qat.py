@@ -19,7 +19,7 @@ from meterpress.quant.normaliser import normalise
 from meterpress.quant.qat import train_quantized
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import UNLABELLED, read_labels
-from meterpress.readings.table import read_table
+from meterpress.readings.loading import read_table
 from meterpress.readings.windows import Windows
 
 SEEDS = (0, 1, 2)
@@ -28,7 +28,7 @@ SEEDS = (0, 1, 2)
 def report(space: Workspace) -> None:
     if space.labels is None:
         return
-    tables = [read_table(path, None) for path in (space.train, space.test)]
+    tables = [read_table(path) for path in (space.train, space.test)]
     seen, unseen = (to_windows(table, infer_grid(tables[0], None, None)) for table in tables)
     keys = pl.concat([seen.keys, unseen.keys])
     classes, codes = read_labels(space.labels, str(space.label_options()[-1]), keys)

@@ -11,7 +11,7 @@ from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.high_rate import Experiments
 from meterpress.flows.selective_scoring import score_selection
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.options import Reading
+from meterpress.readings.loading import read_windows
 
 MODELS = (
     "--kind fs-ae",
@@ -60,7 +60,7 @@ def _row(space: Workspace, train: Path, test: Path, options: str) -> dict[str, o
     truth = pl.read_parquet(test).with_columns(pl.col("time").dt.cast_time_unit("us"))
     both = truth.join(pl.read_parquet(table), ["meter", "time"], "left")
     loaded = load_meter_model(model)
-    selection = score_selection(loaded, *(Reading().windows(n, loaded.grid) for n in (train, test)))
+    selection = score_selection(loaded, *(read_windows(n, loaded.grid) for n in (train, test)))
     return {
         "Options": f"`{options}`",
         "MAE": f"{np.abs(both['value'].to_numpy() - both['value_right'].to_numpy()).mean():.2f}",
@@ -74,7 +74,7 @@ def _speed(space: Workspace, test: Path) -> dict[str, object]:
     model, readings = load_meter_model(path), pl.read_parquet(test)
     copies = range(-(-_TIMED_READINGS // len(readings)))
     pl.concat(readings.with_columns(pl.col("meter") + f" {n}") for n in copies).write_parquet(large)
-    windows, archive = Reading().windows(large, model.grid), space.folder / "archive.parquet"
+    windows, archive = read_windows(large, model.grid), space.folder / "archive.parquet"
     decode(model, encode(model, windows.counts[:1], windows.missing[:1], sketch=True))
     started = time.perf_counter()
     frames = encode(model, windows.counts, windows.missing, sketch=True)

@@ -6,7 +6,7 @@ from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers import peer_errors
 from meterpress.flows.scoring import relative_rmse
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.options import Reading
+from meterpress.readings.loading import read_windows
 
 SIZES = (11, 16, 32)
 
@@ -27,7 +27,7 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
     _, seconds = command("train", space.train, "-o", path, *options)
     model = load_meter_model(path)
     train, test, restored = (
-        Reading().windows(data, model.grid)
+        read_windows(data, model.grid)
         for data in (space.train, space.test, _round_trip(space, path))
     )
     peers = peer_errors(train, test, model.sketch.framing)

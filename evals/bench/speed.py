@@ -9,14 +9,14 @@ import polars as pl
 from meterpress.codec.coding import decode, encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.options import Reading
+from meterpress.readings.loading import read_windows
 
 LARGE = 1_000_000
 
 
 def report(space: Workspace) -> None:
     path = space.default_model
-    copies = -(-LARGE // len(Reading().windows(space.test, load_meter_model(path).grid)))
+    copies = -(-LARGE // len(read_windows(space.test, load_meter_model(path).grid)))
     test, large = pl.scan_parquet(space.test), space.folder / "large.parquet"
     pl.concat(
         test.with_columns(pl.col("meter") + f"-{copy}") for copy in range(copies)
@@ -29,7 +29,7 @@ def report(space: Workspace) -> None:
 def _seconds(space: Workspace, data: Path) -> Iterator[tuple[str, object]]:
     path = space.default_model
     model = load_meter_model(path)
-    windows = Reading().windows(data, model.grid)
+    windows = read_windows(data, model.grid)
     yield "Windows", f"{len(windows):,}"
     started = time.perf_counter()
     frames = encode(model, windows.counts, windows.missing, sketch=True)

@@ -4,7 +4,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_output, add_reading_options, as_lines
+from meterpress.commands.shared import (
+    DATA,
+    Result,
+    add_fleet_options,
+    add_output,
+    add_reading_options,
+    as_lines,
+)
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -13,12 +20,11 @@ def add_options(parser: ArgumentParser) -> None:
     add_output(parser, "TABLE", "a .csv or .parquet file")
     parser.add_argument("--per-meter", action="store_true", help="one label a meter")
     add_reading_options(parser)
+    add_fleet_options(parser)
 
 
 def run(**options: Any) -> Result:
-    table = meterpress.classify(**options)
-    counts = dict(table["label"].value_counts().sort("label").iter_rows())
-    return {"rows": table.height, "labels": counts, "table": options["output"]}
+    return meterpress.classify_to(**options)
 
 
 def describe(result: Result) -> str:

@@ -4,7 +4,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_reading_options, add_window, as_lines
+from meterpress.commands.shared import (
+    DATA,
+    Result,
+    add_fleet_options,
+    add_reading_options,
+    add_window,
+    as_lines,
+)
 from meterpress.readings.errors import MeterpressError
 
 
@@ -18,11 +25,14 @@ def add_options(parser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="the same seed gives the same estimates (0)")
     add_window(parser)
     add_reading_options(parser)
+    add_fleet_options(parser)
 
 
 def run(
     output: str | None = None, check: bool = False, empty_days: bool = False, **options: Any
 ) -> Result:
+    from meterpress.flows.fleet.job import Spread
+
     if output is None and not check:
         raise MeterpressError("name the table to write with -o, or pass --check")
     result = (
@@ -30,6 +40,7 @@ def run(
         if output is None
         else meterpress.complete_to(output=output, empty_days=empty_days, **options)
     )
+    Spread.take(options)
     return (meterpress.check_completion(**options) if check else {}) | result
 
 

@@ -4,7 +4,14 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import DATA, Result, add_output, add_reading_options, as_lines
+from meterpress.commands.shared import (
+    DATA,
+    Result,
+    add_fleet_options,
+    add_output,
+    add_reading_options,
+    as_lines,
+)
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -17,6 +24,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--exact-totals", action="store_true", help="bounded frames carry their window's total")
     add("--sketch", action="store_true", help="lossy frames that keep each total")
     add_reading_options(parser)
+    add_fleet_options(parser)
 
 
 def run(**options: Any) -> Result:

@@ -4,16 +4,22 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_output, as_lines
+from meterpress.commands.shared import Result, add_fleet_options, add_output, as_lines
 
 
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "archive", metavar="ARCHIVE", help="or a CSV of meter, start, payload in hex"
+        "archive",
+        metavar="ARCHIVE",
+        help="or packets (meter, start, payload in hex), or a folder of either",
     )
     parser.add_argument("--model", action="append", help="for packets, once for each model in use")
     parser.add_argument("--totals", metavar="TABLE", help="also write each window's total")
     add_output(parser, "TABLE", "a .csv or .parquet file")
+    parser.add_argument("--meter", action="append", metavar="ID", help="only these meters")
+    parser.add_argument("--since", metavar="TIME", help="only from this date or time on")
+    parser.add_argument("--until", metavar="TIME", help="only before this date or time")
+    add_fleet_options(parser)
 
 
 def run(**options: Any) -> Result:

@@ -1,12 +1,14 @@
 """Options and output that several commands have in common."""
 
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser, Namespace
 from typing import Any
+
+from meterpress.readings.options import CHOICES, ROLES
 
 Result = dict[str, Any]
 
 TARGETS = ["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx"]
-DATA = "a CSV or Parquet table of meter, time and value, or a folder of them"
+DATA = "readings: CSV, Parquet, xlsx, NEM12 or Green Button, or a folder of them"
 
 
 def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
@@ -18,12 +20,33 @@ def add_window(parser: ArgumentParser) -> None:
     parser.add_argument("--window", type=int, metavar="N", help=meaning)
 
 
+class _Roles(Action):
+    def __call__(self, parser: ArgumentParser, given: Namespace, value: Any, *_: Any) -> None:  # type: ignore[override]
+        role, _equals, name = value.partition("=")
+        vars(given).setdefault(self.dest, {}).setdefault(role, []).append(name)
+
+
 def add_reading_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument
+    add = parser.add_argument_group("reading DATA").add_argument
     add("--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich")
+    add("--stamps", choices=CHOICES["stamps"], help="which end of its interval a stamp marks")
+    add("--dates", choices=CHOICES["dates"], help="the order of a date's parts, or epoch seconds")
+    add("--unit", metavar="U", help="the readings' unit, where the file does not state it")
+    add("--to", metavar="U", help="convert to this unit, such as kWh")
+    add("--cumulative", action="store_true", help="the values are registers' running totals")
+    add("--decimal", choices=CHOICES["decimal"], metavar="MARK", help="the decimal mark: . or ,")
     add("--missing", type=float, metavar="VALUE", help="a value that marks a missing reading")
     add("--resample", metavar="INTERVAL", help="take means of irregularly polled power, as 8s")
     add("--round", action="store_true", help="round readings finer than a model's resolution")
+    add("--column", action=_Roles, metavar="ROLE=NAME", help=f"ROLE: {', '.join(ROLES)}")
+    add("--meter-id", metavar="ID", help="for files that name no meter (the file's name)")
+    add("--channel", action="append", metavar="NAME", help="read only these channels")
+
+
+def add_fleet_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("large jobs").add_argument
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add("--partition", type=int, metavar="N", help="readings worked on at once (4,000,000)")
 
 
 def add_core_options(parser: ArgumentParser) -> None:

@@ -11,7 +11,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from meterpress.readings import sample
-from meterpress.readings.table import read_table
+from meterpress.readings.loading import read_table
+from meterpress.readings.options import Reading
 
 FOLDER = "simbench/networks/1-complete_data-mixed-all-0-sw"
 CUSTOMERS = {"G": "business", "H": "household", "L": "farm"}
@@ -34,7 +35,7 @@ def extract(wheel: str) -> None:
     per_unit = profiles.select("time", **{name: f"{name}_pload" for name in names}).unpivot(
         index="time", variable_name="meter"
     )
-    rows = read_table(per_unit, timezone="Europe/Berlin").rows.select(
+    rows = read_table(per_unit, Reading(timezone="Europe/Berlin")).rows.select(
         pl.col("meter").cast(pl.String),
         "time",
         (pl.col("value") * PEAK_KW * HOURS_A_READING).round(3),

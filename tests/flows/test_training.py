@@ -12,7 +12,7 @@ from meterpress.flows.training import hold_out
 from meterpress.quant.storage import model_hash
 from meterpress.readings import sample
 from meterpress.readings.labels import read_labels
-from meterpress.readings.options import Reading
+from meterpress.readings.loading import read_windows
 from meterpress.rtl.contents import Options, core_contents
 
 LABELS = {"labels": sample.LABELS, "label": sample.LABEL}
@@ -25,7 +25,7 @@ def january():
 
 def test_a_briefly_trained_model_is_near_pca_and_classifies(files, trained, unseen):
     peers = peer_errors(
-        Reading().windows(files / "train.parquet", trained.grid), unseen, trained.sketch.framing
+        read_windows(files / "train.parquet", trained.grid), unseen, trained.sketch.framing
     )
     figures = score(trained, unseen, read_labels(sample.LABELS, sample.LABEL, unseen.keys)[1])
     assert figures["bytes_a_frame"] == 16
@@ -91,7 +91,7 @@ def test_one_meter_and_one_day_are_enough():
 
 
 def test_held_out_meters_are_whole_and_leave_every_class(january, trained):
-    windows = Reading().windows(january, trained.grid)
+    windows = read_windows(january, trained.grid)
     _, labels = read_labels(sample.LABELS, sample.LABEL, windows.keys)
     held = hold_out(windows.keys, labels, Settings(holdout=0.25))
     assert not set(windows[held].keys["meter"]) & set(windows[~held].keys["meter"])

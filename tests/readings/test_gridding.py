@@ -10,14 +10,15 @@ from meterpress import MeterpressError
 from meterpress.readings import sample
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
-from meterpress.readings.table import read_table
+from meterpress.readings.loading import read_table
+from meterpress.readings.options import Reading
 from meterpress.readings.windows import Grid
 
 DAILY = Grid(900_000_000, 96, 0.001)
 
 
 def cut(rows, timezone=None, **options):
-    return to_windows(read_table(rows, timezone), DAILY, **options)
+    return to_windows(read_table(rows, Reading(timezone)), DAILY, **options)
 
 
 def test_gaps_nan_and_partial_days_are_missing_and_zero_is_not():

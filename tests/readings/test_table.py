@@ -5,7 +5,8 @@ import pytest
 from support import tidy
 
 from meterpress import MeterpressError
-from meterpress.readings.table import read_table
+from meterpress.readings.loading import read_table
+from meterpress.readings.options import Reading
 from meterpress.readings.writer import write_table
 
 CLEAN = "meter,time,value\n007,2024-01-31 13:00,0.5\n007,2024-01-31 13:15,-1.25\n"
@@ -14,7 +15,7 @@ ROWS = [("007", datetime(2024, 1, 31, 13), 0.5), ("007", datetime(2024, 1, 31, 1
 
 def read(tmp_path, text, **options):
     (path := tmp_path / "readings.csv").write_bytes(text.encode())
-    return read_table(path, **options).rows.rows()
+    return read_table(path, Reading(**options)).rows.rows()
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,16 @@ def read(tmp_path, text, **options):
         CLEAN.replace("0.5\n", "0.5\n\n,,\n"),
         CLEAN.replace("2024-01-31", "31.01.2024"),
         CLEAN.replace("2024-01-31", "31/01/2024"),
+        CLEAN.replace("2024-01-31", "31.01.24"),
+        CLEAN.replace("2024-01-31", '"Jan 31, 2024')
+        .replace(":00,", ':00",')
+        .replace(":15,", ':15",'),
+        CLEAN.replace("2024-01-31 13:", "2024013113"),
+        CLEAN.replace("time", "date,time").replace("31 13", "31,13"),
+        CLEAN.replace("meter,time,value", "Meter ID,Timestamp,Consumption"),
+        CLEAN.replace("007", '="007"'),
+        CLEAN.replace("5\n", "5,\n"),
+        CLEAN + CLEAN[:17] + "Total,,-0.75\n",
         CLEAN.replace("2024-01-31 13:00", "1/31/2024 1:00 PM").replace(
             "2024-01-31 13:15", "1/31/2024 1:15 PM"
         ),
@@ -45,12 +56,14 @@ def test_files_as_people_save_them_give_the_same_rows(tmp_path, text):
     ("text", "cause"),
     [
         (CLEAN.replace("2024-01-31", "01/02/2024"), "day or the month first"),
-        (CLEAN.replace("2024-01-31", "31.01.24"), "four-digit year"),
+        (CLEAN.replace("2024-01-31", "31-01-24"), "--dates dmy"),
         (CLEAN.replace("13:15", "noon"), "2024-01-31 noon"),
         (CLEAN.replace("13:15", "13:15Z"), "no UTC offset"),
         (CLEAN.replace("0.5", "0.5 kWh"), "'0.5 kWh' of meter '007'"),
-        (CLEAN.replace("0.5", '"1,234"'), "decimals or thousands"),
-        (CLEAN.replace("value", "kwh"), "no column 'value'"),
+        (CLEAN.replace("0.5", '"1,234"').replace("-1.25", "7"), "decimals or thousands"),
+        (CLEAN.replace("value", "a,b").replace("5\n", "5,1\n"), "--column value=NAME"),
+        (CLEAN.replace("0.5", "0,5"), "more cells than the header"),
+        (CLEAN.replace("007", "5.41449E+17"), "lost digits"),
         (CLEAN.replace("007,2024-01-31 13:15", ",2024-01-31 13:15"), "has no meter"),
         ("meter,time,value\n", "no readings"),
         ("", "no header"),

@@ -1,0 +1,1 @@
+"""Jobs in partitions of bounded size, here or on Dask, that resume where they stopped."""

@@ -1,0 +1,180 @@
+"""Tasks whose results wait in a hidden folder beside the output, until that is whole."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+from tqdm import tqdm
+
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.files import PIECE_READINGS
+from meterpress.readings.output import PathLike
+
+# A second task works while the first waits for the disk, or runs on one core.
+_TASKS_AT_ONCE = 2
+_PATIENCE_S = 30
+_FACTS = "facts.json"
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How a job is shared out: on which Dask scheduler, and in partitions of how many readings."""
+
+    scheduler: str | None = None
+    partition: int = PIECE_READINGS
+
+    def __post_init__(self) -> None:
+        if self.partition < 1000:
+            raise MeterpressError("--partition must be at least 1000 readings")
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> Self:
+        """Out of a job's options, which keep the rest."""
+        return cls(**{n: options.pop(n) for n in ("scheduler", "partition") if n in options})
+
+
+@dataclass(frozen=True)
+class Part:
+    """A task's result. Its `facts` are plain JSON."""
+
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+Task = Callable[[], Part]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A part in a folder, which exists only once it is whole."""
+
+    folder: Path
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return dict(json.loads((self.folder / _FACTS).read_text()))
+
+    def scan(self, name: str) -> pl.LazyFrame:
+        return pl.scan_ipc(self.folder / f"{name}.arrow", glob=False, hive_partitioning=False)
+
+    def load(self) -> Part:
+        names = sorted(path.stem for path in self.folder.glob("*.arrow"))
+        return Part({name: self.scan(name).collect() for name in names}, self.facts)
+
+    def make(self, task: Task) -> None:
+        part = task()
+        with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix="unfinished-") as name:
+            (scratch := Path(name, "part")).mkdir()
+            for key, table in part.tables.items():
+                with (scratch / f"{key}.arrow").open("wb") as file:
+                    table.write_ipc(file, record_batch_size=1 << 15)
+            (scratch / _FACTS).write_text(json.dumps(part.facts))
+            # A worker that was taken for dead may have finished after all.
+            if not self.folder.exists():
+                scratch.rename(self.folder)
+
+
+class Job:
+    """`reused` counts the tasks that an earlier run had done."""
+
+    def __init__(self, folder: Path, spread: Spread, stack: ExitStack) -> None:
+        self.spread, self.reused, self._folder, self._stack = spread, 0, folder, stack
+        self._client = None if spread.scheduler is None else _connect(spread.scheduler, stack)
+
+    def results(self, stage: str, tasks: Sequence[Task]) -> Iterator[Part]:
+        if len(tasks) == 1 and self._client is None:
+            yield tasks[0]()
+        else:
+            yield from (each.load() for each in self.stored(stage, tasks))
+
+    def stored(self, stage: str, tasks: Sequence[Task]) -> Iterator[Stored]:
+        """In the tasks' order, each as soon as it is done."""
+        self._folder.parent.parent.mkdir(parents=True, exist_ok=True)
+        # It holds copies of the readings, so it is its owner's alone.
+        self._folder.parent.mkdir(mode=0o700, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+        places = [Stored(self._folder / f"{stage}-{number}") for number in range(len(tasks))]
+        submit = self._submitter()
+        waiting = [
+            None if place.folder.exists() else submit(place.make, task)
+            for place, task in zip(places, tasks, strict=True)
+        ]
+        self.reused += waiting.count(None)
+        for place, future in zip(
+            tqdm(places, stage, leave=False, disable=None), waiting, strict=True
+        ):
+            if future is not None:
+                self._wait(future)
+            yield place
+
+    def summary(self) -> dict[str, int]:
+        return {"tasks_already_done": self.reused} if self.reused else {}
+
+    def _submitter(self) -> Callable[..., Any]:
+        if (client := self._client) is not None:
+            return lambda *call: client.submit(*call, pure=False)
+        pool = ThreadPoolExecutor(_TASKS_AT_ONCE)
+        self._stack.callback(pool.shutdown, cancel_futures=True)
+        return pool.submit
+
+    def _wait(self, future: Any) -> None:
+        if self._client is None:
+            future.result()
+            return
+        from distributed import KilledWorker
+
+        try:
+            future.result()
+        except (KilledWorker, CancelledError) as error:
+            raise OSError(
+                f"the cluster lost a task; run again to do what is left: {error}"
+            ) from None
+
+
+@contextmanager
+def job_for(output: PathLike | None, spread: Spread, *identity: object) -> Iterator[Job]:
+    """What a run with the same `identity` left is taken up, and anything else is deleted.
+
+    The work is kept after a kill or a full disk, but not after bad input.
+    """
+    with ExitStack() as outer:
+        if output is None:
+            if spread.scheduler is not None:
+                raise MeterpressError("--scheduler needs an output in a folder that workers share")
+            output = Path(outer.enter_context(tempfile.TemporaryDirectory()), "job")
+        target = Path(output).resolve()
+        home = target.with_name(f".{target.name}.partial")
+        key = repr((version("meterpress"), spread.partition, identity))
+        folder = home / hashlib.sha256(key.encode()).hexdigest()[:16]
+        for stale in [*home.glob("*"), *folder.glob("unfinished-*")]:
+            if stale != folder:
+                shutil.rmtree(stale, ignore_errors=True)
+        try:
+            with ExitStack() as stack:
+                yield Job(folder, spread, stack)
+        except MeterpressError:
+            shutil.rmtree(home, ignore_errors=True)
+            raise
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def _connect(address: str, stack: ExitStack) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise OSError("--scheduler needs Dask; in a clone, pip install '.[dask]'") from None
+    try:
+        client = stack.enter_context(Client(address, timeout=_PATIENCE_S, set_as_default=False))
+        client.wait_for_workers(1, timeout=_PATIENCE_S)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler with a worker answers at {address}: {error}") from None
+    return client

@@ -1,0 +1,31 @@
+"""A job's counts, added up over its parts."""
+
+from collections import Counter
+from typing import Any
+
+import polars as pl
+
+from meterpress.flows.fleet.job import Part
+from meterpress.readings.ids import meter_of
+
+
+class Tally:
+    """A meter that ends one part and starts the next counts once."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        self.last: dict[str, Any] = {}
+
+    @staticmethod
+    def facts(series: pl.Series, counts: dict[str, int]) -> dict[str, Any]:
+        """What `add` needs in a part's facts."""
+        meters = meter_of(series.unique().cast(pl.String))
+        ends = [meters.min(), meters.max()]
+        return {"counts": {"meters": meters.n_unique(), **counts}, "ends": ends}
+
+    def add(self, part: Part) -> Part:
+        self.counts.update(part.facts["counts"])
+        if self.last and self.last["ends"][1] == part.facts["ends"][0]:
+            self.counts["meters"] -= 1
+        self.last = part.facts
+        return part

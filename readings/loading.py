@@ -1,0 +1,74 @@
+"""DATA in memory as one table: whole, or as a sample of bounded size."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from meterpress.readings.formats.files import Source, name_of, pieces_of
+from meterpress.readings.formats.reader import read_piece
+from meterpress.readings.gridding import to_windows
+from meterpress.readings.ids import by_text, meter_of
+from meterpress.readings.options import Reading
+from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.series import to_table
+from meterpress.readings.stamps import DAY
+from meterpress.readings.table import Table
+from meterpress.readings.windows import Grid, Windows
+
+SAMPLE_READINGS = 10_000_000
+_STRETCH = 28 * DAY
+_PLAIN = Reading()
+
+
+def read_table(data: Source, reading: Reading = _PLAIN) -> Table:
+    """All of a file, a folder of files or a table in memory."""
+    return to_table(Raw.gathered(list(_raws(data, reading)), name_of(data)), reading)
+
+
+def read_windows(data: Source, grid: Grid, reading: Reading = _PLAIN) -> Windows:
+    return to_windows(read_sample(data, reading), grid, round_values=reading.round)
+
+
+def read_sample(
+    data: Source,
+    reading: Reading = _PLAIN,
+    favoured: Collection[str] = (),
+    most: int = SAMPLE_READINGS,
+) -> Table:
+    """All of it up to `most` rows, and beyond that random stretches of four weeks of one meter.
+
+    Half of the room goes first to the `favoured` meters.
+    """
+    kept: list[Raw] = []
+    for raw in _raws(data, reading):
+        kept.append(raw)
+        if sum(len(each.rows) for each in kept) > 1.5 * most:
+            kept = [_thinned(kept, name_of(data), favoured, most)]
+    if sum(len(each.rows) for each in kept) > most:
+        kept = [_thinned(kept, name_of(data), favoured, most)]
+    return to_table(Raw.gathered(kept, name_of(data)), reading)
+
+
+def _raws(data: Source, reading: Reading) -> Iterator[Raw]:
+    for piece in pieces_of(data):
+        yield from read_piece(piece, reading)
+
+
+def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int) -> Raw:
+    """Keeps the stretches with the lowest hashes, so every file keeps the same ones."""
+    rows = Raw.joined(parts, facts := Facts.merged([each.facts for each in parts], source)).rows
+    meters = by_text(rows["meter"], lambda ids: meter_of(ids).hash())
+    lots = pl.DataFrame(
+        {
+            "lot": (meters ^ (rows["time"].to_physical() // _STRETCH).hash()).hash(),
+            "favoured": by_text(rows["meter"], lambda ids: meter_of(ids).is_in(list(favoured))),
+        }
+    )
+    sizes, before = lots.group_by("lot", "favoured").len().sort("lot"), pl.col("len").cum_sum()
+    first = sizes.filter("favoured").filter(before - pl.col("len") < most // 2)
+    rest = sizes.filter(~pl.col("favoured")).filter(
+        before - pl.col("len") < most - first["len"].sum()
+    )
+    chosen = lots["lot"].is_in(pl.concat([first, rest])["lot"].implode())
+    return replace(parts[0], rows=rows.filter(chosen), facts=replace(facts, sampled=True))
