@@ -8,7 +8,8 @@ from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.cells import as_ids, as_text
 from meterpress.readings.formats.dates import parse_stamps
 from meterpress.readings.formats.files import Piece
-from meterpress.readings.formats.sheets import plain, sheets_of
+from meterpress.readings.formats.headers import plain
+from meterpress.readings.formats.sheets import sheets_of
 from meterpress.readings.zones import in_zone, settle_repeats
 
 

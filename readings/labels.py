@@ -1,5 +1,7 @@
 """Class labels, by meter or by window."""
 
+from unicodedata import normalize
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 from meterpress.readings.columns import read_columns, read_starts
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source, name_of, pieces_of
-from meterpress.readings.formats.sheets import plain
+from meterpress.readings.formats.headers import plain
 from meterpress.readings.ids import join_channels, meter_of
 from meterpress.readings.stamps import zone_of
 
@@ -22,7 +24,8 @@ def read_label_rows(labels: Source, column: str) -> pl.DataFrame:
     rows = pl.concat(pieces, how="diagonal_relaxed").drop_nulls(["meter", column])
     if rows.is_empty():
         raise MeterpressError(f"{name_of(labels)} has no labels in its column {column!r}")
-    return rows.with_columns(pl.col(column).cast(pl.String)).rename({column: "label"})
+    text = pl.col(column).cast(pl.String).str.normalize().str.replace_all("\u00a0", " ")
+    return rows.with_columns(text).rename({column: "label"})
 
 
 def read_labels(
@@ -73,5 +76,5 @@ def _at_window_starts(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
 def _refuse_two_spellings(classes: list[str], source: str) -> None:
     seen: dict[str, str] = {}
     for name in classes:
-        if (other := seen.setdefault(name.casefold(), name)) != name:
+        if (other := seen.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:
             raise MeterpressError(f"{source} has both {other!r} and {name!r}; use one spelling")

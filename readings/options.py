@@ -8,7 +8,7 @@ from meterpress.readings.errors import MeterpressError
 
 CHOICES = {
     "stamps": ("start", "end"),
-    "dates": ("dmy", "mdy", "ymd", "unix"),
+    "dates": ("dmy", "mdy", "ymd", "unix", "excel"),
     "decimal": (".", ","),
 }
 ROLES = ("meter", "date", "time", "value", "channel", "unit", "quality")

@@ -20,8 +20,8 @@ _IN_TEXT = re.compile(rf"(?<![^\W_])(?<!/)(?<!per )({'|'.join(_UNITS)})(?![^\W_]
 
 def unit_named(text: str) -> str:
     """Any other unit, such as m3, keeps its spelling, and converts to nothing else."""
-    known = _UNITS.get(text.strip().lower())
-    return known[0] if known else text.strip()
+    known = _UNITS.get((name := text.strip(" .")).lower())
+    return known[0] if known else name
 
 
 def unit_in(text: str) -> str | None:

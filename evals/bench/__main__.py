@@ -9,6 +9,7 @@ PARTS = (
     "exact",
     "classes",
     "speed",
+    "fleet",
     "hardware",
     "engine",
     "finn",

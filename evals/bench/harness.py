@@ -16,6 +16,14 @@ from meterpress.flows.training import train
 from meterpress.quant.model import Model
 from meterpress.readings import sample
 
+# Linux's own count; getrusage would include the parent's peak.
+_WITH_PEAK = """
+import sys, meterpress.cli
+status = meterpress.cli.main(sys.argv[1:])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+sys.exit(status)
+"""
+
 
 def command(*arguments: object) -> tuple[dict[str, Any], float]:
     """A command's JSON result, and the seconds from the process's start to its end."""
@@ -23,6 +31,14 @@ def command(*arguments: object) -> tuple[dict[str, Any], float]:
     line = [sys.executable, "-m", "meterpress", *map(str, arguments), "--json"]
     done = subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(done.stdout), time.perf_counter() - started
+
+
+def peak_memory(*arguments: object) -> tuple[float, float]:
+    """A command's seconds, and the most megabytes that it held."""
+    started = time.perf_counter()
+    line = [sys.executable, "-c", _WITH_PEAK, *map(str, arguments)]
+    done = subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True)
+    return time.perf_counter() - started, int(done.stdout.split()[-1]) / 1024
 
 
 def print_table(title: str, rows: Iterable[Mapping[str, object]]) -> None:

@@ -30,7 +30,11 @@ def add_reading_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading DATA").add_argument
     add("--timezone", metavar="ZONE", help="the stamps' clock, such as Europe/Zurich")
     add("--stamps", choices=CHOICES["stamps"], help="which end of its interval a stamp marks")
-    add("--dates", choices=CHOICES["dates"], help="the order of a date's parts, or epoch seconds")
+    add(
+        "--dates",
+        choices=CHOICES["dates"],
+        help="the order of a date's parts, or what its number counts",
+    )
     add("--unit", metavar="U", help="the readings' unit, where the file does not state it")
     add("--to", metavar="U", help="convert to this unit, such as kWh")
     add("--cumulative", action="store_true", help="the values are registers' running totals")

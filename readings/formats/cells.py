@@ -54,6 +54,7 @@ class NotANumber(MeterpressError):
 
 def _numbers(cells: pl.Series, decimal: str | None, source: str) -> pl.Series:
     text = cleaned(cells).str.replace("\u2212", "-")
+    text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
     text = text.str.replace_all(r"(\d)[ '\u2019\u00a0\u202f](\d{3})", "$1$2")
     text = text.set(text.str.to_lowercase().is_in(_NO_VALUE).fill_null(False), None)
     decimal = decimal or _decimal_mark(text.drop_nulls(), source)

@@ -25,6 +25,8 @@ _ISO = "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"
 _LOOKS_DATED = re.compile(
     rf"{_WEEKDAY}(?:(?:19|20)\d\d[01]\d[0-3]\d|1\d{{9}}|(?!\d{{8}})(?:{_DATE}))"
 )
+# The serial number of 1970-01-01.
+_EXCEL_EPOCH = 25569
 _ORDERS = {"dmy": "%d {m} {y}", "mdy": "{m} %d {y}", "ymd": "{y} {m} %d"}
 
 
@@ -58,11 +60,19 @@ def clock_microseconds(parts: pl.DataFrame) -> pl.Series:
 
 
 def _parse(text: pl.Series, order: str | None, source: str) -> tuple[pl.Series, int | None]:
-    if order == "unix":
-        seconds = text.cast(pl.Float64, strict=False)
-        _refuse_unread(text, seconds.set(seconds.abs() > 1e13, None), source)
-        seconds = seconds / (1000 if (seconds > 1e11).any() else 1)
-        return to_stamps((seconds * SECOND).round().cast(pl.Int64), "UTC"), 0
+    if order in ("unix", "excel"):
+        numbers = text.cast(pl.Float64, strict=False)
+        if order == "excel":
+            seconds = ((numbers - _EXCEL_EPOCH) * 86_400).round()
+        else:
+            seconds = numbers / (1000 if (numbers > 1e11).any() else 1)
+        _refuse_unread(text, seconds.set(~(seconds.abs() < 1e10).fill_null(True), None), source)
+        microseconds = (seconds * SECOND).round().cast(pl.Int64)
+        return (
+            (to_stamps(microseconds, "UTC"), 0)
+            if order == "unix"
+            else (to_stamps(microseconds, None), None)
+        )
     for spelling in _ISO:
         first = text.head(1).str.to_datetime(spelling, time_unit="us", strict=False)
         if not first.has_nulls() and re.match(r"\d{4}-", text[0] if len(text) else "0000-"):
@@ -89,7 +99,7 @@ def _parse(text: pl.Series, order: str | None, source: str) -> tuple[pl.Series, 
 def _refuse_unread(text: pl.Series, read: pl.Series, source: str) -> None:
     if read.has_nulls():
         example = text.filter(read.is_null())[0]
-        hint = "; for seconds since 1970, pass --dates unix" * bool(
+        hint = "; for such numbers, pass --dates unix or excel" * bool(
             re.fullmatch(r"[\d.]+", example)
         )
         raise MeterpressError(f"{source}: {example!r} is not a stamp like 2024-01-31 13:45{hint}")

@@ -26,6 +26,7 @@ LARGEST_WHOLE, MOST_EXPANSION, _ALWAYS_UNPACKED = 512 << 20, 200, 16 << 20
 MOST_CELLS_A_BYTE, _ALWAYS_READ_CELLS = 200, 50_000_000
 _LONGEST_LINE = 16 << 20
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xml", ".gz", ".zip"}
+NEM_OPENING = rb'(?im)^\W*100[" ]*([,;\t])[" ]*NEM(1[23])'
 _PACKED = (b"PK\x03\x04", b"\x1f\x8b")
 
 
@@ -136,7 +137,7 @@ def pieces_of(data: Source, readings: int = PIECE_READINGS) -> list[Piece]:
 
 def _opening(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(256)
+        return file.read(1024)
 
 
 def is_xml(head: bytes) -> bool:
@@ -144,7 +145,7 @@ def is_xml(head: bytes) -> bool:
 
 
 def is_nem(head: bytes) -> bool:
-    return bool(re.match(rb"(?i)(\xef\xbb\xbf)?[\s,]*(100,NEM1[23],|200,\w+,\w+,)", head))
+    return bool(re.search(NEM_OPENING, head[:1024]))
 
 
 def _cuts(path: Path, readings: int) -> tuple[list[int], float]:
@@ -157,7 +158,7 @@ def _cuts(path: Path, readings: int) -> tuple[list[int], float]:
             raise MeterpressError(f"{path} is over {LARGEST_WHOLE >> 20} MB; split it, or use CSV")
         return [0, size], 1 / _BYTES_A_READING if is_xml(opening) else 1
     # A NEM12 block starts with a 200 record, and is parsed into far larger objects.
-    start, each = (b"200,", 1) if is_nem(opening) else (b"", 1 / _BYTES_A_READING)
+    start, each = (b"200", 1) if is_nem(opening) else (b"", 1 / _BYTES_A_READING)
     cuts = [0]
     with path.open("rb") as file:
         for _ in range(HEAD_LINES if size > readings / each else 0):

@@ -9,7 +9,8 @@ import polars as pl
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.dates import CLOCK, clock_microseconds, has_date
-from meterpress.readings.formats.sheets import Sheet, plain
+from meterpress.readings.formats.headers import plain
+from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.raw import END, UNSURE
 from meterpress.readings.stamps import DAY
@@ -90,32 +91,31 @@ def _rest(sheet: Sheet, layout: Layout) -> list[int]:
 
 def _take_export(sheet: Sheet, layout: Layout, reading: Reading) -> None:
     for export in words.EXPORTS:
-        places = {role: sheet.find([name]) for role, name in export.columns.items()}
-        if found := {} if None in places.values() else {k: n or 0 for k, n in places.items()}:
-            if export.cumulative and not reading.cumulative:
-                raise MeterpressError(f"{sheet.source} holds registers' totals; pass --cumulative")
-            found.pop("register", None)
-            layout.values = layout.values or ([found["value"]] if "value" in found else [])
-            layout.roles = {k: n for k, n in found.items() if k != "value"} | layout.roles
-            layout.export, layout.dates = export.name, export.dates
-            layout.marks = _MARKS[export.stamps]
-            return
+        found = {role: sheet.find([name]) for role, name in export.columns.items()}
+        if len(places := {role: at for role, at in found.items() if at is not None}) < len(found):
+            continue
+        if export.cumulative and not reading.cumulative:
+            raise MeterpressError(f"{sheet.source} holds registers' totals; pass --cumulative")
+        if "value" in places and not layout.values:
+            layout.values = [places["value"]]
+        layout.roles = {
+            role: at for role, at in places.items() if role in words.NAMES
+        } | layout.roles
+        layout.export, layout.dates, layout.marks = export.name, export.dates, _MARKS[export.stamps]
+        return
 
 
 def _find_series_across(sheet: Sheet, layout: Layout) -> None:
     """Columns that are times of the day, numbered slots of it, or whole stamps."""
     rest = _rest(sheet, layout)
     names = pl.Series([sheet.names[at] for at in rest], dtype=pl.String)
-    clocks = names.str.extract_groups(rf"^{CLOCK}(?P<until>\s*(?:-|\u2013|to).*)?$").struct.unnest()
+    clocks = names.str.extract_groups(rf"^{CLOCK}(?P<until>\D+\d+\D\d\d.*)?$").struct.unnest()
     timed = clocks["hour"].is_not_null().arg_true()
     numbered = [at for at in rest if re.fullmatch(r"\D{0,12}\d{1,3}", sheet.names[at])]
     numbers = [int(re.sub(r"\D", "", sheet.names[at])) for at in numbered]
     counting = len(numbers) in _SLOTS_A_DAY and all(b == a + 1 for a, b in pairwise(numbers))
-    if (
-        len(dated := [at for at in rest if has_date(sheet.names[at])]) > 1
-        and "meter" in layout.roles
-        and not any(sheet.names[at].isdigit() for at in dated)
-    ):
+    dated = [at for at in rest if has_date(sheet.names[at]) and not sheet.names[at].isdigit()]
+    if len(dated) > 1 and "meter" in layout.roles:
         layout.shape, layout.values, layout.marks = STAMPS, dated, UNSURE
     elif len(timed) >= 4 and not (slots := clock_microseconds(clocks[timed])).has_nulls():
         layout.shape, layout.values, layout.slots = SLOTS, [rest[n] for n in timed], slots.to_list()

@@ -43,7 +43,7 @@ def _stated(piece: Piece, reading: Reading) -> Iterator[Stated]:
             stem = reading.meter_id or Path(name).stem
             yield read_green_button(data, stem, reading.cumulative, piece.source)
         elif is_nem(head):
-            yield read_nem12(data, bool(reading.timezone), piece.source)
+            yield read_nem12(head, data, bool(reading.timezone), piece.source)
         else:
             yield read_sheet(text_sheet(piece, name, head, data, known), reading)
 

@@ -12,6 +12,7 @@ from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.cells import NotANumber, as_ids, as_numbers, as_text, cleaned
 from meterpress.readings.formats.dates import has_date, parse_stamps
+from meterpress.readings.formats.headers import plain
 from meterpress.readings.formats.layout import (
     CHANNELS,
     METERS,
@@ -21,8 +22,8 @@ from meterpress.readings.formats.layout import (
     direction_of,
     layout_of,
 )
-from meterpress.readings.formats.sheets import Sheet, plain
-from meterpress.readings.ids import by_text, categories_of, new_categories, repeated
+from meterpress.readings.formats.sheets import Sheet
+from meterpress.readings.ids import categories_of, new_categories, repeated
 from meterpress.readings.options import Reading
 
 
@@ -46,10 +47,13 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
     cells = sheet.read(layout.roles | values, values if reading.decimal != "," else ())
     cells = _without_other_rows(cells, sheet, layout)
     names = pl.Series([sheet.names[at] for at in layout.values], dtype=pl.String)
+    # An id such as W_12 is one word, and names no unit.
+    worded = (n if layout.shape != METERS or re.search(r"[ (\[]", n) else "" for n in names)
+    stated = list(map(units.unit_in, worded))
 
     rows = cells.select(list(layout.roles))
     if "meter" in rows.columns:
-        rows = rows.with_columns(as_ids(rows["meter"], source, sheet.table is None))
+        rows = rows.with_columns(as_ids(rows["meter"], source, sheet.header is not None))
     rows = rows.with_columns(as_text(rows[n]) for n in ("channel", "unit", "quality") if n in rows)
     offset = None
     if layout.shape != STAMPS:
@@ -64,14 +68,8 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
         slots = pl.Series(layout.slots).cast(pl.Duration("us")).gather(column)
         rows = rows.with_columns(pl.col("time") + slots)
     elif layout.shape == METERS:
-        ids = pl.Series(
-            "meter",
-            [
-                units.without_unit(n) if units.unit_in(n) and re.search(r"[ (\[]", n) else n
-                for n in names
-            ],
-        )
-        rows = rows.with_columns(as_ids(ids, source).gather(column))
+        ids = [units.without_unit(n) if unit else n for n, unit in zip(names, stated, strict=True)]
+        rows = rows.with_columns(as_ids(pl.Series("meter", ids), source).gather(column))
     elif layout.shape == CHANNELS:
         rows = rows.with_columns(channel=names.gather(column))
     if "meter" not in rows.columns:
@@ -79,10 +77,6 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
         rows = rows.with_columns(repeated(given, len(rows), "meter"))
     rows = rows.with_columns(value=_values(rows, reading, source))
 
-    stated = [
-        units.unit_in(name) if layout.shape != METERS or re.search(r"[ (\[]", name) else None
-        for name in names
-    ]
     if "unit" not in rows.columns and len(set(stated)) > 1:
         rows = rows.with_columns(unit=pl.Series(stated, dtype=pl.String).gather(column))
     if "channel" in rows.columns and (
@@ -103,32 +97,24 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
 def _without_other_rows(cells: pl.DataFrame, sheet: Sheet, layout: Layout) -> pl.DataFrame:
     """Without empty rows, a repeated header, a row of units and a row of totals."""
     keys = [name for name in ("meter", "date", "time") if name in cells.columns]
-    other = pl.lit(False)
-    for name in keys:
-        if isinstance(cells[name].dtype, pl.Categorical):
-            text = cleaned(categories_of(cells[name]))
-            heading = text == sheet.names[layout.roles[name]]
-            total = text.str.to_lowercase().str.strip_chars_end(":").is_in(words.TOTALS)
-            if name != "meter" and (hits := (heading | total).fill_null(False)).any():
-                other |= hits.gather(cells[name].to_physical()).fill_null(False)
-            if text.has_nulls():
-                cells = cells.with_columns(
-                    by_text(cells[name], lambda n: cleaned(n).cast(new_categories()))
-                )
-    stamps = [name for name in keys if name != "meter"] or keys
-    if any(cells[name].has_nulls() for name in stamps):
-        undated = pl.all_horizontal(pl.col(stamps).is_null())
-        texts = [pl.col(name).cast(pl.String) for name in cells.columns]
-        blank = pl.all_horizontal(~each.str.contains(r"\d").fill_null(False) for each in texts)
-        summed = texts[cells.columns.index(keys[0])].str.to_lowercase().is_in(words.TOTALS)
-        other |= undated & (blank | summed.fill_null(False))
-    if not cells.select(other.any()).item():
+    if not (stamps := [name for name in keys if name != "meter"]):
+        return cells.filter(~pl.all_horizontal(pl.all().is_null()))
+    worded = [name for name in cells.columns if isinstance(cells[name].dtype, pl.Categorical)]
+    if not any(
+        cells[name].has_nulls()
+        or (name in worded and not categories_of(cells[name]).str.contains(r"\d").all())
+        for name in stamps
+    ):
         return cells
+    text = {name: pl.col(name).cast(pl.String).str.strip_chars(' ":') for name in cells.columns}
+    digits = {name: each.str.contains(r"\d").fill_null(False) for name, each in text.items()}
+    heading = text[stamps[0]] == sheet.names[layout.roles[stamps[0]]]
+    summed = pl.any_horizontal(text[name].str.to_lowercase().is_in(words.TOTALS) for name in keys)
+    empty = ~pl.any_horizontal(each for name, each in digits.items() if name not in layout.roles)
+    undated = ~pl.any_horizontal(digits[name] for name in stamps)
+    kept = cells.filter(~(undated & (heading | summed | empty)).fill_null(False))
     # Fresh categories leave out those that only the dropped rows had.
-    kept = cells.filter(~other)
-    return kept.with_columns(
-        each.cast(pl.String).cast(new_categories()) for each in kept if isinstance(each.dtype, pl.Categorical)
-    )
+    return kept.with_columns(kept[name].cast(pl.String).cast(new_categories()) for name in worded)
 
 
 def _stamps(rows: pl.DataFrame, source: str) -> pl.Series:
@@ -199,7 +185,8 @@ def _registers(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _in_title(sheet: Sheet, role: str) -> str | None:
     """What stands under its name in a table above the header, or after it on a line."""
-    lines = [[part for cell in line for part in cell.split(": ", 1)] for line in sheet.title]
+    title = sheet.header.title if sheet.header else []
+    lines = [[part for cell in line for part in cell.split(": ", 1)] for line in title]
     for line, below in zip(lines, [*lines[1:], []], strict=False):
         for at, cell in enumerate(line):
             if plain(cell) in words.NAMES[role]:

@@ -188,6 +188,11 @@ def test_nem12_rows_that_contradict_their_header_are_refused(convert, count):
         convert(nem12(day([1] * count), minutes=15))
 
 
+def test_a_nem12_cell_that_is_no_number_is_refused(convert):
+    with pytest.raises(MeterpressError, match=r"'1\.2\.3' on line 3"):
+        convert(nem12(day(["1.2.3"] + [1] * 47)))
+
+
 def test_another_quantity_keeps_its_own_unit(convert):
     text = nem12(day([1] * 48), "200,NMI0000001,E1Q1,2,Q1,,S1,VArh,30,", day([5] * 48))
     with pytest.warns(MeterpressWarning, match="other quantities"):

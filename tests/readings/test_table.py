@@ -41,6 +41,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace("meter,time,value", "Meter ID,Timestamp,Consumption"),
         CLEAN.replace("007", '="007"'),
         CLEAN.replace("5\n", "5,\n"),
+        CLEAN.replace("value\n", "value\n-,local,kWh\n"),
         CLEAN + CLEAN[:17] + "Total,,-0.75\n",
         CLEAN.replace("2024-01-31 13:00", "1/31/2024 1:00 PM").replace(
             "2024-01-31 13:15", "1/31/2024 1:15 PM"
