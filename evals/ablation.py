@@ -12,7 +12,7 @@ from meterpress.flows.host_training import train_host_model
 from meterpress.flows.settings import HostSettings
 from meterpress.readings.days import Days
 
-CLIENTS, DAYS, CLASSES, TRAINED, LOST = 196, 14, 4, 0.7, 0.2
+CLIENTS, DAYS, CLASSES, TRAINED = 196, 14, 4, 0.7
 CHAINS = {
     "biGRU": ("zeros", "none"),
     "with LATC": ("latc", "none"),
@@ -22,10 +22,12 @@ CHAINS = {
 }
 
 
-def ablation(days: Days, by: str, recipe: str, seed: int) -> Iterator[tuple[str, float, float]]:
+def ablation(
+    days: Days, by: str, recipe: str, lost: float, seed: int = 0, steps: int = HostSettings.steps
+) -> Iterator[tuple[str, float, float]]:
     """Each chain's macro F1 and training time.
 
-    k-means labels the whole days, and a fifth of the readings are then lost. Labels by value are
+    k-means labels the whole days, and the share `lost` of readings then goes. Labels by value are
     tested on other days, as published; labels by shape on other clients.
     """
     random = np.random.default_rng(seed)
@@ -37,9 +39,9 @@ def ablation(days: Days, by: str, recipe: str, seed: int) -> Iterator[tuple[str,
     labels = KMeansLabeller(CLASSES, random_state=seed).fit(rows).labels_
     held = random.random(len(days)) > TRAINED
     held = held[days.meters] if by == "shape" else held
-    gappy = replace(days, values=np.where(random.random(rows.shape) < LOST, np.nan, days.values))
+    gappy = replace(days, values=np.where(random.random(rows.shape) < lost, np.nan, days.values))
     for name, (fill, balance) in CHAINS.items():
-        settings = HostSettings(recipe=recipe, fill=fill, balance=balance, seed=seed)
+        settings = HostSettings(recipe=recipe, fill=fill, balance=balance, steps=steps, seed=seed)
         started = time.perf_counter()
         model = train_host_model(gappy, labels, list(map(str, range(CLASSES))), held, settings)
         yield name, model.training["held_out"]["macro_f1"], time.perf_counter() - started

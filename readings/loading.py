@@ -1,6 +1,8 @@
 """DATA in memory as one table: whole, or as a sample of bounded size."""
 
+from collections import deque
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import polars as pl
@@ -51,8 +53,15 @@ def read_sample(
 
 
 def _raws(data: Source, reading: Reading) -> Iterator[Raw]:
-    for piece in pieces_of(data):
-        yield from read_piece(piece, reading)
+    """One piece is parsed while the next comes from the disk."""
+    with ThreadPoolExecutor(2) as pool:
+        ahead: deque[Future[list[Raw]]] = deque()
+        for piece in pieces_of(data):
+            ahead.append(pool.submit(list, read_piece(piece, reading)))
+            if len(ahead) > 2:
+                yield from ahead.popleft().result()
+        for each in ahead:
+            yield from each.result()
 
 
 def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int) -> Raw:

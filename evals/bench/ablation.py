@@ -14,12 +14,12 @@ def report(space: Workspace) -> None:
     print_table(
         "Macro F1, and seconds to train and score",
         (
-            {"Labels": by, "Recipe": recipe}
+            {"Labels": by, "Recipe": recipe, "Lost": f"{lost:.0%}"}
             | {
                 name: f"{f1:.3f} ({seconds:.0f})"
-                for name, f1, seconds in ablation(days, by, recipe, 0)
+                for name, f1, seconds in ablation(days, by, recipe, lost)
             }
             for by in ("value", "shape")
-            for recipe in ("paper", "default")
+            for recipe, lost in (("paper", 0.2), ("default", 0.2), ("default", 0))
         ),
     )

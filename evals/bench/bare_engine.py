@@ -23,7 +23,7 @@ class _Bare(wiring.Component):
 
     def __init__(self, network: Network, lanes: int, xilinx: bool = False) -> None:
         self._engine = Engine(
-            [network], Store(engine_contents([network], Options(lanes, True, xilinx)))
+            [network], Store(engine_contents([network], Options(lanes, rom=True, xilinx=xilinx)))
         )
         super().__init__(
             {"inputs": In(vector(network.input)), "outputs": Out(vector(network.output))}

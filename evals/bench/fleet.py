@@ -23,12 +23,16 @@ def report(space: Workspace) -> None:
     for size in reversed(SIZES):
         count = write_days(space.test, size, folder)
         seconds, megabytes = peak_memory(*line)
-        rows.append({"Readings": f"{count:,}", "Seconds": f"{seconds:.1f}", "Peak MB": round(megabytes)})
+        rows.append(
+            {"Readings": f"{count:,}", "Seconds": f"{seconds:.1f}", "Peak MB": round(megabytes)}
+        )
     print_table("`compress` of a file a day", reversed(rows))
 
     def on_dask(workers: int) -> dict[str, object]:
         with dask_cluster(workers, space.folder / "cluster") as (address, _):
-            command("compress", space.test, *line[2:], "--scheduler", address, "--partition", 50_000)
+            command(
+                "compress", space.test, *line[2:], "--scheduler", address, "--partition", 50_000
+            )
             seconds = command(*line, "--scheduler", address)[1]
         return {"One-core workers": workers, "Seconds": f"{seconds:.1f}"}
 
