@@ -28,7 +28,8 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
     variational    A ReLU layer to means and variances, with weight decay; it encodes to the means.
     convolutional  Two strided convolutions before the latents and after them, with the L1 cost.
 
-    With `smooth`, it trains on moving averages of that many readings.
+    With `smooth`, it trains on moving averages of that many readings. `layers` counts those of a
+    vanilla or sparse encoder and decoder, from 1 to 3 each.
     """
 
     def __init__(
@@ -37,12 +38,14 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
         *,
         variant: str = "vanilla",
         smooth: int = 1,
+        layers: tuple[int, int] = (1, 3),
         steps: int = 3000,
         random_state: int | None = None,
     ) -> None:
         self.latents = latents
         self.variant = variant
         self.smooth = smooth
+        self.layers = layers
         self.steps = steps
         self.random_state = random_state
 
@@ -53,7 +56,9 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
         self.scale_ = float(given.std()) or 1.0
         rows = as_tensor(given / self.scale_)
         with seeded(self.random_state):
-            self.encoder_, self.decoder_ = _layers(self.variant, rows.shape[1], self.latents)
+            self.encoder_, self.decoder_ = _layers(
+                self.variant, rows.shape[1], self.latents, self.layers
+            )
             self.encoder_.centre += rows.mean()
             if self.variant != "convolutional":
                 _start_from_components(self.encoder_, self.decoder_, rows)
@@ -87,7 +92,7 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
         return self.decoder_(as_tensor(X)).numpy() * self.scale_
 
     def _latents(self, batch: Tensor, spreads: nn.Module) -> tuple[Tensor, Tensor | float]:
-        """With their penalty. The published costs are of a window's summed error, not its mean."""
+        """With their penalty. The published costs are of a window's summed error, not mean."""
         encoder, length = self.encoder_, batch.shape[1]
         if self.variant == "variational":
             hidden = encoder.activations[0](encoder.linear(0)(batch - encoder.centre))
@@ -101,7 +106,7 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
 
 
 class FrequencySelectiveAutoEncoder(BaseEstimator):
-    """One copy of `autoencoder` for each section. A window's code is its section and its latents."""
+    """One copy of `autoencoder` a section. A window's code is its section and its latents."""
 
     def __init__(self, autoencoder: Any = None, sections: int = 2) -> None:
         self.autoencoder = autoencoder
@@ -130,7 +135,7 @@ class FrequencySelectiveAutoEncoder(BaseEstimator):
 
 
 class _Convolution(nn.Module):
-    """Ties a dense layer's weights into a strided convolution, so that every back end can run it."""
+    """Ties a dense layer's weights into a strided convolution, so every back end can run it."""
 
     taps: Tensor
 
@@ -164,25 +169,35 @@ def _start_from_components(encoder: Dense, decoder: Dense, rows: Tensor) -> None
     basis = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1).T.float()
     basis = nn.functional.pad(basis, (0, 0, 0, count - len(basis)))
     same = torch.eye(count)
-    if len(encoder.kinds) == 1:
-        encoder.assign(0, basis, 0.0)
-        encoder.activations[0].get_parameter("weight").fill_(1)
+
+    def carry(network: Dense, index: int, weights: Tensor) -> None:
+        """Through the layer's first units, unbent."""
+        layer = network.linear(index)
+        padded = nn.functional.pad(weights, (0, layer.in_features - weights.shape[1]))
+        layer.weight[:count], layer.bias[:count] = padded, 0
+        network.activations[index].get_parameter("weight")[:count] = 1
+
+    if encoder.kinds[0] == "prelu":
+        for index in range(len(encoder.kinds)):
+            carry(encoder, index, same if index else basis)
     else:
         encoder.assign(0, torch.cat([basis, -basis]), 0.0)
         encoder.assign(1, torch.cat([same, -same], dim=1), 0.0)
-    for index in (0, 1):
-        layer = decoder.linear(index)
-        layer.weight[:count], layer.bias[:count] = torch.eye(count, layer.in_features), 0
-        decoder.activations[index].get_parameter("weight")[:count] = 1
-    decoder.assign(2, nn.functional.pad(basis.T, (0, 2 * count)), encoder.centre)
+    for index in range(len(decoder.kinds) - 1):
+        carry(decoder, index, same)
+    spare = decoder.linear(-1).in_features - count
+    decoder.assign(-1, nn.functional.pad(basis.T, (0, spare)), encoder.centre)
 
 
-def _layers(variant: str, length: int, latents: int) -> tuple[Dense, Dense]:
+def _layers(
+    variant: str, length: int, latents: int, depths: tuple[int, int]
+) -> tuple[Dense, Dense]:
     if variant != "convolutional":
-        decoder = Dense([latents, 2 * latents, 3 * latents, length], "prelu")
+        down, up = ([latents * n for n in range(1, depth + 1)] + [length] for depth in depths)
+        decoder = Dense(up, "prelu")
         if variant == "variational":
             return Dense([length, 2 * latents, latents], "relu"), decoder
-        return Dense([length, latents], last="prelu"), decoder
+        return Dense(down[::-1], "prelu", "prelu"), decoder
     shapes = (length, 1, 2), (-(-length // _STRIDE), 2, 6)
     sizes = [length, *(-(-places // _STRIDE) * outputs for places, _, outputs in shapes), latents]
     encoder, decoder = Dense(sizes, "prelu", "prelu"), Dense(sizes[::-1], "prelu")

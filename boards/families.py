@@ -3,7 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from meterpress.readings.errors import MeterpressError
 from meterpress.rtl.contents import DEFAULT_LANES
+
+
+class DoesNotFit(MeterpressError):
+    """A design is too large or too slow for its board."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Board:
     clock_hz: int
     baud: int
     program: str
+    capacity: tuple[int, int] = (1 << 30, 1 << 30)
+    """Its logic and its block RAMs, for `explore`."""
     pack_options: tuple[str, ...] = ()
     lanes: int = DEFAULT_LANES
 

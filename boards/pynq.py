@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from meterpress.boards import axi_top
+from meterpress.boards.families import DoesNotFit
 from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.hls.device import PART
 from meterpress.readings.errors import MeterpressError
@@ -79,7 +80,7 @@ def synthesize(sources: list[Path], top: str, black_boxes: str = "") -> dict[str
     if over := [
         f"{used[each]} {each} of {most}" for each, most in AVAILABLE.items() if used[each] > most
     ]:
-        raise MeterpressError(
+        raise DoesNotFit(
             f"the design does not fit {NAME}: it needs {' and '.join(over)}; try fewer --lanes, "
             "or training with fewer --weight-bits or --hidden units"
         )

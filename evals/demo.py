@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from meterpress.codec.archive import Archive, write_archive
-from meterpress.codec.coding import encode
-from meterpress.evals.peers import peer_errors
+from meterpress.codec.coding import classify, encode
+from meterpress.evals.peers.sketches import SketchPeers
+from meterpress.evals.report import sections
+from meterpress.evals.report.page import REPORT, Page
 from meterpress.flows.bitstreams import bitstream
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out, train_on
@@ -22,6 +24,7 @@ from meterpress.readings.output import PathLike
 from meterpress.rtl import tools
 
 BOARD = "icebreaker"
+_EXACT_FRAMES = 6
 
 
 def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -> dict[str, Any]:
@@ -48,10 +51,29 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
         built = aside.submit(bitstream, model, files["design"], board=BOARD)
         frames = encode(model, unseen.counts, unseen.missing, sketch=True)
         write_archive([Archive.of(model, unseen.keys, frames)], files["archive"])
-        peers = peer_errors(windows[~held], unseen, model.sketch.framing)
-        verify(model, target="brevitas", data=unseen)
+        by_size = sections.errors_by_size(model, rivals := SketchPeers(windows[~held]), unseen)
+        peers = rivals.errors(unseen, model.sketch.framing)
+        compared = {
+            "c": verify(model, target="c", simulator="native", data=unseen),
+            **{name: verify(model, target=name, data=unseen) for name in ("brevitas", "qonnx")},
+        }
         report = built.result()
-    verified = verify(model, design=files["design"], data=unseen)
+    verified = verify(model, design=files["design"], data=unseen, exact_frames=_EXACT_FRAMES)
+
+    page = Page("meterpress demo")
+    page.text(
+        f"Measured on {len(unseen):,} days of SimBench meters that training did not see. The "
+        "readings are under the Open Database License."
+    )
+    sections.reconstructions(page, model, unseen)
+    sections.error_against_bytes(
+        page, by_size, "The peers learned from the same meters as the model."
+    )
+    sections.confusion(page, labels[held], classify(model, frames)[0], classes)
+    sections.resources(page, report)
+    sections.comparisons(
+        page, {"rtl": verified} | compared | dict.fromkeys(("hls4ml", "qkeras", "finn"))
+    )
     return {
         **model.training["held_out"],
         "readings_a_frame": model.grid.length,
@@ -64,5 +86,6 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
         "frames_compared": verified["frames"],
         "cycles_a_frame": verified["cycles_a_frame"],
         **report,
+        "report": page.write(folder / REPORT),
         **{name: str(path) for name, path in files.items()},
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from meterpress.boards import open_flow, pynq
-from meterpress.boards.definitions import open_boards
+from meterpress.boards.definitions import board_called
 from meterpress.boards.package import write_driver, write_package
 from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.quant.model import Model
@@ -55,11 +55,7 @@ def bitstream(
     """
     if backend != "rtl" and (backend, board) != ("hls4ml", pynq.NAME):
         raise MeterpressError(f"--backend must be rtl, or hls4ml with --board {pynq.NAME}")
-    boards, options, loaded = (
-        open_boards(),
-        choose_options(backend, chosen),
-        load_meter_model(model),
-    )
+    options, loaded = choose_options(backend, chosen), load_meter_model(model)
     if backend == "hls4ml" and loaded.thresholds:
         raise MeterpressError(
             "--backend hls4ml takes a model of one section; generate --target hls4ml writes each "
@@ -67,11 +63,7 @@ def bitstream(
         )
     if board == pynq.NAME:
         return _for_pynq(loaded, backend, options, Path(output))
-    if board not in boards:
-        raise MeterpressError(
-            f"--board must be one of {pynq.NAME}, {', '.join(boards)}; not {board!r}"
-        )
-    target = boards[board]
+    target = board_called(board)
     options = replace(options, lanes=chosen.get("lanes") or target.lanes)
     with whole_files(output) as folder:
         _write_common(loaded, options, target.baud, folder)

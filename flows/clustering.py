@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from meterpress.flows.filling import fill_days
@@ -62,7 +63,7 @@ def cluster(
         ) from None
     names = np.array([f"class {n + 1}" for n in range(len(labeller.cluster_centers_))])
     with whole_file(plot) as scratch:
-        _draw(days, rows, labeller.labels_, names, MEASURES[by], scratch)
+        draw_centres(days, rows, labeller.labels_, MEASURES[by]).savefig(scratch, dpi=120)
     labels = days.keys.with_columns(label=pl.Series(names[labeller.labels_]))
     write_table([split_channels(labels.filter(labeller.near_), table.facts.channels)], output)
     sizes, kept = (np.bincount(labeller.labels_, each) for each in (None, labeller.near_))
@@ -86,11 +87,8 @@ def day_shapes(values: NDArray[np.floating]) -> NDArray[np.floating]:
     return values / np.where(peaks > 0, peaks, 1)
 
 
-def _draw(
-    days: Days, rows: NDArray[Any], labels: NDArray[Any], names: NDArray[Any], unit: str, path: Path
-) -> None:
-    from matplotlib.figure import Figure
-
+def draw_centres(days: Days, rows: NDArray[Any], labels: NDArray[Any], unit: str) -> Figure:
+    names = [f"class {n + 1}" for n in range(labels.max() + 1)]
     hours = (np.arange(days.grid.length) + 0.5) * days.grid.interval / SECOND / 3600
     across = min(len(names), 4)
     down = -(-len(names) // across)
@@ -103,4 +101,4 @@ def _draw(
     figure.suptitle("Class centres, with the 10th to 90th percentile")
     figure.supxlabel("hours from the window's start", size="medium")
     figure.supylabel(unit, size="medium")
-    figure.savefig(path, dpi=120)
+    return figure

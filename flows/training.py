@@ -19,12 +19,12 @@ from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.ids import meter_of
-from meterpress.readings.labels import UNLABELLED, read_label_rows, read_labels
+from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
 from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.table import Table
-from meterpress.readings.windows import Windows
+from meterpress.readings.windows import Grid, Windows
 
 _FEWEST_METERS = 5
 
@@ -40,22 +40,22 @@ def train(
     **options: Any,
 ) -> AnyModel:
     """Train a model, and save it if `output` is given. docs/commands.md has the options."""
-    if (labels is None) != (label is None):
-        raise MeterpressError("--labels names the file and --label its column; give both")
     if kind not in _KINDS:
         raise MeterpressError(f"--kind must be one of {', '.join(_KINDS)}, not {kind!r}")
     (trainer, known), reading = _KINDS[kind], Reading.take(options)
     if foreign := options.keys() - known:
         raise MeterpressError(f"--{min(foreign).replace('_', '-')} does not apply to --kind {kind}")
     check_output(output, data, labels, options.get("like"))
-    model = trainer(_Given(data, reading, window, labels, label), **options)
+    model = trainer(Given(data, reading, window, labels, label), **options)
     if output is not None:
         save_model(model, output)
     return model
 
 
 @dataclass(frozen=True)
-class _Given:
+class Given:
+    """Readings and their labels, as the user named them."""
+
     data: Source
     reading: Reading
     window: int | None
@@ -64,10 +64,15 @@ class _Given:
 
     def table(self) -> Table:
         """A sample, if there is too much, in which labelled meters come first."""
-        labelled: list[str] = []
-        if self.labels is not None and self.label is not None:
-            labelled = read_label_rows(self.labels, self.label)["meter"].unique().to_list()
-        return read_sample(self.data, self.reading, labelled)
+        return read_sample(self.data, self.reading, labelled_meters(self.labels, self.label))
+
+    def windows(self, resolution: float | None, like: Grid | None = None) -> Windows:
+        table, window = self.table(), self.window
+        if like is not None:
+            own = like.in_unit(table.unit, table.source)
+            window, resolution = window or own.length, resolution or own.resolution
+        grid = infer_grid(table, window, resolution)
+        return to_windows(table, grid, round_values=self.reading.round)
 
     def classes(self, keys: pl.DataFrame) -> tuple[list[str], NDArray[np.int64]]:
         if self.labels is None or self.label is None:
@@ -82,22 +87,15 @@ class _Given:
 
 
 def _train_sae(
-    given: _Given,
+    given: Given,
     resolution: float | None = None,
     like: Model | PathLike | None = None,
     **settings: Any,
 ) -> Model:
     """With `like`, the model takes that one's shape, so that it loads into the same hardware."""
-    pattern, window = None if like is None else load_meter_model(like), given.window
-    if pattern is not None:
-        settings = _shape_of(pattern) | settings
-    chosen, table = Settings(**settings), given.table()
-    if pattern is not None:
-        own = pattern.grid.in_unit(table.unit, table.source)
-        window, resolution = window or own.length, resolution or own.resolution
-    windows = to_windows(
-        table, infer_grid(table, window, resolution), round_values=given.reading.round
-    )
+    pattern = None if like is None else load_meter_model(like)
+    chosen = Settings(**(_shape_of(pattern) if pattern else {}) | settings)
+    windows = given.windows(resolution, pattern and pattern.grid)
     classes, codes = given.classes(windows.keys)
     if pattern is not None:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0
@@ -106,12 +104,11 @@ def _train_sae(
     return train_on(windows, codes, classes, hold_out(windows.keys, codes, chosen), chosen)
 
 
-def _train_fs_ae(given: _Given, resolution: float | None = None, **settings: Any) -> Model:
+def _train_fs_ae(given: Given, resolution: float | None = None, **settings: Any) -> Model:
     if given.labels is not None:
         raise MeterpressError("--kind fs-ae has no classifier; train one with --kind bigru")
-    chosen, table = SelectiveSettings(**settings), given.table()
-    grid = infer_grid(table, given.window, resolution)
-    windows = to_windows(table, grid, round_values=given.reading.round)
+    chosen = SelectiveSettings(**settings)
+    windows = given.windows(resolution)
     held = hold_out(windows.keys, given.classes(windows.keys)[1], chosen)
     from meterpress.flows.selective_fitting import fit_selective
     from meterpress.flows.selective_scoring import score_selection
@@ -124,7 +121,7 @@ def _train_fs_ae(given: _Given, resolution: float | None = None, **settings: Any
     return _tagged(replace(model, training=training), chosen.tag)
 
 
-def _train_bigru(given: _Given, **settings: Any) -> HostModel:
+def _train_bigru(given: Given, **settings: Any) -> HostModel:
     if given.labels is None:
         raise MeterpressError("--kind bigru needs --labels and --label; cluster can make some")
     chosen = HostSettings(**settings)
@@ -157,14 +154,24 @@ def train_on(
     model = _with_predictor(
         lambda: fit_model(seen, labels[~held], classes, settings), seen, settings
     )
+    return scored(model, windows, labels, held, settings.tag)
+
+
+def scored(
+    model: Model,
+    windows: Windows,
+    labels: NDArray[np.int64],
+    held: NDArray[np.bool_],
+    tag: int | None,
+) -> Model:
+    """With its figures on the `held` windows, and its tag."""
     training = {**model.training, "windows": int((~held).sum())}
-    if classes:
-        training["labelled_meters"] = (
-            windows[~held & (labels != UNLABELLED)].keys["meter"].n_unique()
-        )
+    if model.classifier:
+        taught = windows[~held & (labels != UNLABELLED)]
+        training["labelled_meters"] = taught.keys["meter"].n_unique()
     if held.any():
         training["held_out"] = score(model, windows[held], labels[held])
-    return _tagged(replace(model, training=training), settings.tag)
+    return _tagged(replace(model, training=training), tag)
 
 
 def _with_predictor(

@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from meterpress.codec.coding import encode as encode
     from meterpress.codec.frames import Frames as Frames
     from meterpress.evals.demo import demo as demo
+    from meterpress.evals.evaluation import evaluate as evaluate
+    from meterpress.evals.explore.search import explore as explore
+    from meterpress.evals.papers.reproduction import reproduce as reproduce
     from meterpress.flows.bitstreams import bitstream as bitstream
     from meterpress.flows.bitstreams import weights as weights
     from meterpress.flows.classification import classify as classify
@@ -36,6 +39,9 @@ _HOMES = {
     "codec.frames": ["Frames"],
     "codec.coding": ["decode", "encode"],
     "evals.demo": ["demo"],
+    "evals.evaluation": ["evaluate"],
+    "evals.explore.search": ["explore"],
+    "evals.papers.reproduction": ["reproduce"],
     "flows.bitstreams": ["bitstream", "weights"],
     "flows.classification": ["classify", "classify_to"],
     "flows.conversion": ["convert"],

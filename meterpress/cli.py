@@ -18,12 +18,15 @@ COMMANDS = (
     "compress",
     "decompress",
     "classify",
+    "evaluate",
     "complete",
     "cluster",
     "generate",
     "verify",
     "bitstream",
     "weights",
+    "explore",
+    "reproduce",
     "inspect",
 )
 

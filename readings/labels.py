@@ -16,7 +16,15 @@ from meterpress.readings.stamps import zone_of
 UNLABELLED = -1
 
 
-def read_label_rows(labels: Source, column: str) -> pl.DataFrame:
+def labelled_meters(labels: Source | None, column: str | None) -> list[str]:
+    if labels is None and column is None:
+        return []
+    if labels is None or column is None:
+        raise MeterpressError("--labels names the file and --label its column; give both")
+    return _label_rows(labels, column)["meter"].unique().to_list()
+
+
+def _label_rows(labels: Source, column: str) -> pl.DataFrame:
     """`meter`, `label`, and maybe `channel` and `start`, of the rows that have a label."""
     if plain(column) in ("meter", "channel", "start"):
         raise MeterpressError(f"--label names the column of classes, which is not {column!r}")
@@ -32,7 +40,7 @@ def read_labels(
     labels: Source, column: str, keys: pl.DataFrame, dates: str | None = None
 ) -> tuple[list[str], NDArray[np.int64]]:
     """The class names, and the class of each window in `keys` (`UNLABELLED` if it has none)."""
-    source, rows = name_of(labels), read_label_rows(labels, column)
+    source, rows = name_of(labels), _label_rows(labels, column)
     if "channel" not in rows.columns:
         keys = keys.with_columns(meter_of(keys["meter"]))
     rows = join_channels(rows)

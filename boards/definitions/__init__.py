@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 
 from meterpress.boards.families import Board
+from meterpress.readings.errors import MeterpressError
 
 
 def open_boards() -> dict[str, Board]:
@@ -12,3 +13,9 @@ def open_boards() -> dict[str, Board]:
         for each in pkgutil.iter_modules(__path__)
     )
     return {board.name: board for module in modules for board in module.BOARDS}
+
+
+def board_called(name: str) -> Board:
+    if name not in (boards := open_boards()):
+        raise MeterpressError(f"--board must be one of pynq, {', '.join(boards)}; not {name!r}")
+    return boards[name]

@@ -11,6 +11,7 @@ BOARDS = [
         clock_hz=12_000_000,
         baud=2_000_000,
         program="iceprog",
+        capacity=(5280, 30),
         lanes=2,
     )
 ]

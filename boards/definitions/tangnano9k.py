@@ -11,6 +11,7 @@ BOARDS = [
         clock_hz=27_000_000,
         baud=115_200,
         program="openFPGALoader -b tangnano9k",
+        capacity=(8640, 26),
         pack_options=("-d", "GW1N-9C"),
     )
 ]

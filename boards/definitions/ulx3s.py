@@ -11,6 +11,12 @@ BOARDS = [
         clock_hz=25_000_000,
         baud=1_000_000,
         program="openFPGALoader -b ulx3s",
+        capacity=capacity,
     )
-    for size in (12, 25, 45, 85)
+    for size, capacity in {
+        12: (24288, 56),
+        25: (24288, 56),
+        45: (43848, 108),
+        85: (83640, 208),
+    }.items()
 ]

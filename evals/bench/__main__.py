@@ -19,6 +19,7 @@ PARTS = (
     "series",
     "ablation",
     "selective",
+    "estimates",
 )
 # The parts that run unless --only names some. The others need data of a particular kind.
 DAILY = PARTS.index("series")

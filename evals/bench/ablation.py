@@ -1,7 +1,7 @@
 """The published ablation, on a folder's readings.parquet."""
 
-from meterpress.evals.ablation import ablation
 from meterpress.evals.bench.harness import Workspace, print_table
+from meterpress.evals.papers.ablation import ablation
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.loading import read_table
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from meterpress.evals.bench.harness import Workspace, command, print_table
-from meterpress.evals.minirocket import minirocket_scores
+from meterpress.evals.peers.minirocket import minirocket_scores
 from meterpress.flows.filling import fill_days
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.loading import read_table

@@ -9,8 +9,8 @@ from pcodec import DeltaSpec
 
 from meterpress.codec.coding import decode, decode_all, encode
 from meterpress.codec.frames import Frames
-from meterpress.evals import exact_peers
 from meterpress.evals.bench.harness import Workspace, command, print_table
+from meterpress.evals.peers import compressors
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.loading import read_windows
@@ -35,7 +35,7 @@ def report(space: Workspace) -> None:
     )
 
 
-def _rows(windows: Windows) -> list[exact_peers.Row]:
+def _rows(windows: Windows) -> list[compressors.Row]:
     pairs = zip(windows.counts.astype(np.int64), windows.missing, strict=True)
     return [row[~gaps] for row, gaps in pairs]
 
@@ -52,7 +52,7 @@ def _sizes(space: Workspace, train: Windows, test: Windows, bound: int) -> dict[
     if bound:
         command("train", space.train, "-o", own, *error)
     some = train[np.random.default_rng(0).permutation(len(train))[:_MOST_FOR_DICTIONARY]]
-    peers, size = exact_peers.mean_sizes(_rows(some), _rows(test), bound), ours(own)
+    peers, size = compressors.mean_sizes(_rows(some), _rows(test), bound), ours(own)
     libraries = min(each for name, each in peers.items() if "Rice" not in name)
     return {
         "Bound, counts": bound,
@@ -73,7 +73,7 @@ def _speeds(model: Model, test: Windows) -> Iterator[tuple[str, str]]:
     decode(model, frames := encode(model, many.counts, many.missing))
     yield "`encode()`", rate(many.counts.size, lambda: encode(model, many.counts, many.missing))
     yield "`decode()`", rate(many.counts.size, lambda: decode(model, frames))
-    rows, peers = _rows(test), (exact_peers.sz3(0), exact_peers.pcodec(DeltaSpec.no_op()))
+    rows, peers = _rows(test), (compressors.sz3(0), compressors.pcodec(DeltaSpec.no_op()))
     for name, size in zip(("SZ3", "pcodec"), peers, strict=True):
         compress = map(size, rows)
         yield f"{name} compressing, one core", rate(test.counts.size, lambda n=compress: sum(n))  # type: ignore[misc]

@@ -8,7 +8,7 @@ import polars as pl
 from meterpress.algos.gaps import Floats, Mask, interpolate
 from meterpress.algos.latc import LATCImputer
 from meterpress.evals.bench.harness import Workspace, command, print_table
-from meterpress.evals.plain_latc import plain_latc
+from meterpress.evals.peers.plain_latc import plain_latc
 
 _HOURS = 24
 

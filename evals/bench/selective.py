@@ -1,4 +1,4 @@
-"""High-rate readings: the error and speed of sketches, and the published experiments."""
+"""High-rate readings: the error and speed of sketches."""
 
 import time
 from pathlib import Path
@@ -8,7 +8,6 @@ import polars as pl
 
 from meterpress.codec.coding import decode, encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
-from meterpress.evals.high_rate import Experiments
 from meterpress.flows.selective_scoring import score_selection
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.loading import read_windows
@@ -29,12 +28,6 @@ def report(space: Workspace) -> None:
         "Sketches of 256 readings in 58 bytes", (_row(space, train, test, n) for n in MODELS)
     )
     print_table("Their speed, in millions of readings a second", [_speed(space, test)])
-    experiments = Experiments(_streams(train), _streams(test))
-    print_table("MAE with 50 float latents", experiments.models())
-    print_table("Smoothing and overlap", experiments.preparation())
-    print_table("Latents", experiments.latents())
-    if pl.read_parquet(test)["meter"].n_unique() > 1:
-        print_table("Spatial compression", experiments.spatial())
 
 
 def _split(space: Workspace) -> tuple[Path, Path]:
@@ -89,9 +82,3 @@ def _speed(space: Workspace, test: Path) -> dict[str, object]:
     return {
         name: f"{len(readings) * len(copies) / each / 1e6:.0f}" for name, each in seconds.items()
     }
-
-
-def _streams(path: Path) -> np.ndarray:
-    """Each meter's readings end to end, cut to the shortest."""
-    meters = pl.read_parquet(path).sort("meter", "time").partition_by("meter")
-    return np.array([each["value"][: min(map(len, meters))].to_numpy() for each in meters])

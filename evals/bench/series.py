@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from meterpress.algos.balancing import Balancer
 from meterpress.algos.bigru import BiGRUClassifier
 from meterpress.evals.bench.harness import Workspace, print_table
-from meterpress.evals.minirocket import Array, minirocket_scores
+from meterpress.evals.peers.minirocket import Array, minirocket_scores
 
 Split = tuple[Array, Array, Array | None, Array, Array]
 

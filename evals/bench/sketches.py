@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from meterpress.evals.bench.harness import Workspace, command, print_table
-from meterpress.evals.peers import peer_errors
+from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.flows.scoring import relative_rmse
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.loading import read_windows
@@ -30,7 +30,7 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
         read_windows(data, model.grid)
         for data in (space.train, space.test, _round_trip(space, path))
     )
-    peers = peer_errors(train, test, model.sketch.framing)
+    peers = SketchPeers(train).errors(test, model.sketch.framing)
     errors = {
         "meterpress": relative_rmse(test, restored.counts),
         "PCA": peers["pca"],

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
+import pyarrow as pa
 from tqdm import tqdm
 
 from meterpress.readings.errors import MeterpressError
@@ -63,12 +64,13 @@ class Stored:
     def facts(self) -> dict[str, Any]:
         return dict(json.loads((self.folder / _FACTS).read_text()))
 
-    def scan(self, name: str) -> pl.LazyFrame:
-        return pl.scan_ipc(self.folder / f"{name}.arrow", glob=False, hive_partitioning=False)
+    def mapped(self, name: str) -> pa.Table:
+        """Nothing is read until it is used."""
+        return pa.ipc.open_file(pa.memory_map(str(self.folder / f"{name}.arrow"))).read_all()
 
     def load(self) -> Part:
-        names = sorted(path.stem for path in self.folder.glob("*.arrow"))
-        return Part({name: self.scan(name).collect() for name in names}, self.facts)
+        paths = sorted(self.folder.glob("*.arrow"))
+        return Part({path.stem: pl.read_ipc(path.read_bytes()) for path in paths}, self.facts)
 
     def make(self, task: Task) -> None:
         part = task()
@@ -76,7 +78,11 @@ class Stored:
             (scratch := Path(name, "part")).mkdir()
             for key, table in part.tables.items():
                 with (scratch / f"{key}.arrow").open("wb") as file:
-                    table.write_ipc(file, record_batch_size=1 << 15)
+                    table.write_ipc(
+                        file,
+                        record_batch_size=max(len(table), 1),
+                        compat_level=pl.CompatLevel.oldest(),
+                    )
             (scratch / _FACTS).write_text(json.dumps(part.facts))
             # A worker that was taken for dead may have finished after all.
             if not self.folder.exists():

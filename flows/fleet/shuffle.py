@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
-from itertools import pairwise
-from typing import TypeVar
+from itertools import groupby, pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from meterpress.flows.fleet.job import Job, Part, Spread, Stored, job_for
 from meterpress.readings.errors import MeterpressError
@@ -28,8 +29,17 @@ from meterpress.readings.table import Table
 Item = TypeVar("Item")
 Reader = Callable[[Piece], Iterable[Raw]]
 Work = Callable[[Raw], Part]
-# A run, and where a partition starts and ends in its index and in its rows.
-Slice = tuple[Stored, int, int, int, int]
+
+_INDEXES_AT_ONCE = 16
+
+
+class Slice(NamedTuple):
+    """Where a partition lies in a run."""
+
+    run: Stored
+    facts: Facts
+    index: slice
+    rows: slice
 
 
 @contextmanager
@@ -110,29 +120,36 @@ def _sorted_run(pieces: Sequence[Piece], read: Reader, source: str) -> Part:
 
 
 def _partitions(runs: list[Stored], most_rows: int) -> list[list[Slice]]:
-    sizes = pl.concat(run.scan("index") for run in runs).group_by("meter").agg(pl.col("rows").sum())
+    sizes = pl.DataFrame(schema={"meter": pl.String, "rows": pl.Int64})
+    for some in batched(runs, [1] * len(runs), _INDEXES_AT_ONCE):
+        indexes = pl.concat([sizes, *(pl.DataFrame(run.mapped("index")) for run in some)])
+        sizes = indexes.group_by("meter").agg(pl.col("rows").sum())
     partition = (pl.col("rows").cum_sum() - pl.col("rows")) // most_rows
     firsts = (
         sizes.filter(pl.col("rows") > 0).sort("meter").filter(partition.diff().fill_null(1) > 0)
     )
-    opening = firsts.collect(engine="streaming")["meter"]
-    partitions: list[list[Slice]] = [[] for _ in opening]
+    partitions: list[list[Slice]] = [[] for _ in range(len(firsts))]
     for run in runs:
-        ids, rows = run.scan("index").collect()
-        cuts = [*ids.search_sorted(opening, "left"), len(ids)]
-        ends = np.concatenate([[0], rows.cum_sum()]).tolist()
-        for slices, (first, last) in zip(partitions, pairwise(cuts), strict=True):
-            if ends[last] > ends[first]:
-                slices.append((run, first, last, ends[first], ends[last]))
+        ids, rows = pl.DataFrame(run.mapped("index"))
+        cuts = np.append(ids.search_sorted(firsts["meter"], "left"), len(ids))
+        ends, facts = np.append(0, rows.cum_sum())[cuts], Facts(**run.facts)
+        bounds = zip(partitions, pairwise(cuts.tolist()), pairwise(ends.tolist()), strict=True)
+        for slices, in_index, in_rows in bounds:
+            if in_rows[1] > in_rows[0]:
+                slices.append(Slice(run, facts, slice(*in_index), slice(*in_rows)))
     return partitions
 
 
 def _on_slices(slices: list[Slice], facts: Facts, work: Work) -> Part:
     raws = []
-    for run, first, last, start, stop in slices:
-        ids, sizes = run.scan("index")[first:last].collect()
-        codes = np.repeat(np.arange(len(ids), dtype=np.uint32), sizes.to_numpy())
-        rows = run.scan("rows")[start:stop].collect()
-        meters = ids.cast(new_categories()).gather(codes)
-        raws.append(Raw(meters.to_frame().hstack(rows), Facts(**run.facts)))
+    # Slices are many and short, so those with the same columns are joined before any other work.
+    for _, group in groupby(slices, lambda each: (each.facts.units, each.facts.quality)):
+        alike = list(group)
+        ids, sizes = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.index] for n in alike))
+        tables = [each.run.mapped("rows")[each.rows] for each in alike]
+        rows = pl.DataFrame(pa.concat_tables(tables, promote_options="default").combine_chunks())
+        meters = ids.cast(new_categories()).gather(
+            np.arange(len(ids), dtype=np.uint32).repeat(sizes)
+        )
+        raws.append(Raw(meters.to_frame().hstack(rows), alike[0].facts))
     return work(Raw.joined(raws, facts))

@@ -15,6 +15,11 @@ def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
     parser.add_argument("-o", "--output", required=True, metavar=metavar, help=meaning)
 
 
+def add_labels(parser: ArgumentParser) -> None:
+    parser.add_argument("--labels", metavar="CSV", help="a table of meter, maybe start, and labels")
+    parser.add_argument("--label", metavar="COLUMN", help="the column of --labels with the classes")
+
+
 def add_window(parser: ArgumentParser) -> None:
     meaning = "readings a window (a day's; 256 under a minute)"
     parser.add_argument("--window", type=int, metavar="N", help=meaning)

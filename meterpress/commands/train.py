@@ -7,6 +7,7 @@ import meterpress
 from meterpress.commands.shared import (
     DATA,
     Result,
+    add_labels,
     add_output,
     add_reading_options,
     add_window,
@@ -24,8 +25,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("data", metavar="DATA", help=DATA)
     add_output(parser, "MODEL", "the model file to write")
     add("--kind", choices=["sae", "fs-ae", "bigru"], help="fs-ae: high rates; bigru: host only")
-    add("--labels", metavar="CSV", help="a table of meter, optionally start, and labels")
-    add("--label", metavar="COLUMN", help="the column of --labels to learn")
+    add_labels(parser)
     add_window(parser)
     add(
         "--sketch-bytes",

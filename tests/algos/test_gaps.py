@@ -3,7 +3,7 @@ import pytest
 
 from meterpress.algos import GapFiller, LATCImputer
 from meterpress.algos.gaps import hide_like, interpolate, runs
-from meterpress.evals.plain_latc import plain_latc
+from meterpress.evals.peers.plain_latc import plain_latc
 
 
 def loads(meters=12, days=14, seed=0):

@@ -5,7 +5,7 @@ from support import tidy
 
 import meterpress
 from meterpress import MeterpressError
-from meterpress.evals.peers import peer_errors
+from meterpress.evals.peers.sketches import peer_errors
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out

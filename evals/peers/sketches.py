@@ -5,7 +5,7 @@ quantizers, and a code chosen afresh on the training windows for each number of 
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,21 +25,24 @@ Code = Callable[[Floats], Floats]
 _MOST_TRAINING = 6000
 
 
-def peer_errors(train: Windows, test: Windows, framing: Framing) -> dict[str, float | None]:
-    """Each peer's RMSE on `test`, as a share of each window's range."""
-    some = train[np.random.default_rng(0).permutation(len(train))[:_MOST_TRAINING]]
-    shapes, header = normalise(some.counts, some.missing)
-    known = shapes[header.exponent > 0] / 256
-    shapes, header = normalise(test.counts, test.missing)
-    rooms = room(framing, header)
-    errors = {}
-    for name, peer in (("pca", _Pca(known)), ("plain", _Plain(known))):
-        decoded = np.empty(shapes.shape)
-        for bits in np.unique(rooms).tolist():
-            decoded[rooms == bits] = peer.code(bits)(shapes[rooms == bits] / 256)
-        fixed = np.rint(decoded * 2**DECODER_FRAC).astype(np.int32)
-        errors[name] = relative_rmse(test, restore(fixed, header, test.missing))
-    return errors
+class SketchPeers:
+    def __init__(self, train: Windows) -> None:
+        some = train[np.random.default_rng(0).permutation(len(train))[:_MOST_TRAINING]]
+        shapes, header = normalise(some.counts, some.missing)
+        known = shapes[header.exponent > 0] / 256
+        self._codes = {"pca": cache(_Pca(known).code), "plain": cache(_Plain(known).code)}
+
+    def errors(self, test: Windows, framing: Framing) -> dict[str, float | None]:
+        """Each peer's RMSE on `test`, as a share of each window's range."""
+        shapes, header = normalise(test.counts, test.missing)
+        rooms, errors = room(framing, header), {}
+        for name, code in self._codes.items():
+            decoded = np.empty(shapes.shape)
+            for bits in np.unique(rooms).tolist():
+                decoded[rooms == bits] = code(bits)(shapes[rooms == bits] / 256)
+            fixed = np.rint(decoded * 2**DECODER_FRAC).astype(np.int32)
+            errors[name] = relative_rmse(test, restore(fixed, header, test.missing))
+        return errors
 
 
 class _Pca:
@@ -69,20 +72,22 @@ class _Plain:
 
     def __init__(self, shapes: Floats) -> None:
         self.shapes = shapes[:2000]
+        self._option = cache(self._fitted)
 
     def code(self, bits: int) -> Code:
-        def error(code: Code) -> float:
-            return float(np.mean(_without_mean(code(self.shapes) - self.shapes) ** 2))
+        return min(self._options(bits), key=lambda option: option[0])[1]
 
-        return min(self._options(bits), key=error)
-
-    def _options(self, bits: int) -> Iterator[Code]:
+    def _options(self, bits: int) -> Iterator[tuple[float, Code]]:
         length = self.shapes.shape[1]
         one_a_reading = int(2 ** min(bits / length, 8))
         for levels in range(max(one_a_reading, 2), one_a_reading + 8):
             segments = min(max(int(bits / np.log2(levels)), 1), length)
-            means = segment_means(even_edges(length, segments))
-            yield partial(self._apply, means, LloydMax(self.shapes @ means.T, levels))
+            yield self._option(segments, levels)
+
+    def _fitted(self, segments: int, levels: int) -> tuple[float, Code]:
+        means = segment_means(even_edges(self.shapes.shape[1], segments))
+        code = partial(self._apply, means, LloydMax(self.shapes @ means.T, levels))
+        return float(np.mean(_without_mean(code(self.shapes) - self.shapes) ** 2)), code
 
     @staticmethod
     def _apply(means: Floats, quantizer: LloydMax, shapes: Floats) -> Floats:

@@ -22,6 +22,14 @@ CHAINS = {
 }
 
 
+def subset(days: Days, seed: int) -> Days:
+    """Random clients in the two weeks that have the most days; of equals, the first."""
+    starts = days.keys["start"].rank("dense").to_numpy() - 1
+    first = np.convolve(np.bincount(starts), np.ones(DAYS, int))[DAYS - 1 :].argmax()
+    clients = np.random.default_rng(seed).permutation(days.meters.max() + 1)[:CLIENTS]
+    return days[np.isin(days.meters, clients) & (first <= starts) & (starts < first + DAYS)]
+
+
 def ablation(
     days: Days, by: str, recipe: str, lost: float, seed: int = 0, steps: int = HostSettings.steps
 ) -> Iterator[tuple[str, float, float]]:
@@ -31,10 +39,7 @@ def ablation(
     tested on other days, as published; labels by shape on other clients.
     """
     random = np.random.default_rng(seed)
-    starts = days.keys["start"].rank("dense").to_numpy()
-    days = days[
-        np.isin(days.meters, random.permutation(days.meters.max() + 1)[:CLIENTS]) & (starts <= DAYS)
-    ]
+    days = subset(days, seed)
     rows = day_shapes(days.values) if by == "shape" else days.values
     labels = KMeansLabeller(CLASSES, random_state=seed).fit(rows).labels_
     held = random.random(len(days)) > TRAINED

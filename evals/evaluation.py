@@ -1,0 +1,166 @@
+"""The `evaluate` job: how a model does on new readings, and whether to train it again."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterpress.codec.coding import classify, encode
+from meterpress.evals.peers.sketches import SketchPeers
+from meterpress.evals.report import sections
+from meterpress.evals.report.page import REPORT, Page
+from meterpress.flows.predictor_fitting import fit_predictor
+from meterpress.flows.scoring import score
+from meterpress.flows.settings import Settings
+from meterpress.flows.training import hold_out
+from meterpress.quant.model import HostModel, Model
+from meterpress.quant.storage import AnyModel, load_model
+from meterpress.readings.days import to_days
+from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.formats.files import Source
+from meterpress.readings.gridding import to_windows
+from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
+from meterpress.readings.loading import read_sample
+from meterpress.readings.options import Reading
+from meterpress.readings.output import PathLike, check_output
+from meterpress.readings.windows import Windows
+
+Integers = NDArray[np.int64]
+Check = dict[str, Any]
+
+# A smaller gain in bytes or error, or loss of accuracy, is not worth a roll-out.
+WORTHWHILE = 0.05
+_FEWEST_WINDOWS = 200
+
+
+def evaluate(
+    data: Source,
+    model: AnyModel | PathLike,
+    output: PathLike | None = None,
+    *,
+    labels: Source | None = None,
+    label: str | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """`retrain` is true if any of the `checks` calls for it. `output` gets the HTML report."""
+    if output is not None and Path(output).suffix.lower() != ".html":
+        output = Path(output, REPORT)
+    check_output(output, data, model, labels)
+    loaded, reading = load_model(model), Reading(**options)
+    table = read_sample(data, reading, labelled_meters(labels, label))
+    page, checks = Page("meterpress evaluate"), list[Check]()
+    figures: Callable[[NDArray[np.bool_]], dict[str, Any]]
+    if isinstance(loaded, HostModel):
+        from meterpress.flows.host_training import probabilities
+
+        if labels is None:
+            raise MeterpressError("a bigru model only classifies; give --labels and --label")
+        days, classes = to_days(table, loaded.grid), loaded.network["classes"]
+        keys, guesses = days.keys, probabilities(loaded, days).argmax(axis=1)
+        figures = lambda rows: {"windows": int(rows.sum())}  # noqa: E731
+    else:
+        windows = to_windows(table, loaded.grid, round_values=reading.round)
+        keys, classes = windows.keys, list(loaded.classifier.classes) if loaded.classifier else []
+        if labels is not None:
+            guesses = classify(
+                loaded, encode(loaded, windows.counts, windows.missing, sketch=True)
+            )[0]
+        figures = lambda rows: score(loaded, windows[rows])  # noqa: E731
+        checks += _coding_checks(loaded, windows, page if output else None)
+
+    truth = np.full(len(keys), UNLABELLED)
+    if labels is not None and label is not None:
+        truth = _in_classes(*read_labels(labels, label, keys, reading.dates), classes)
+        checks += _accuracy_check(loaded, truth, guesses)
+        sections.confusion(page, truth, guesses, classes)
+
+    def row(name: str, rows: NDArray[np.bool_]) -> dict[str, Any]:
+        known = rows & (truth != UNLABELLED)
+        accuracy = float((guesses == truth)[known].mean()) if known.any() else None
+        return {"month": name, **figures(rows)} | (
+            {"accuracy": accuracy} if labels is not None else {}
+        )
+
+    months = keys.select(pl.col("start").dt.strftime("%Y-%m")).to_series()
+    by_month = [row(name, (months == name).to_numpy()) for name in months.unique().sort()]
+    result = {
+        "months": by_month,
+        "checks": checks,
+        "sampled": table.facts.sampled or None,
+        "retrain": any(each["retrain"] for each in checks) if checks else None,
+    }
+    result["advice"] = _advice(checks)
+    if output is not None:
+        summary = Page("")
+        summary.text(result["advice"])
+        summary.table(checks)
+        summary.section("By month")
+        summary.table(by_month)
+        page.lead_with(summary)
+        result["report"] = page.write(output)
+    return result
+
+
+def _in_classes(names: list[str], codes: Integers, classes: list[str]) -> Integers:
+    if foreign := [name for name in names if name not in classes]:
+        raise MeterpressError(
+            f"the labels have the class {some(foreign)}, and the model only {some(classes)}; "
+            "train it again to add a class"
+        )
+    return np.where(codes == UNLABELLED, codes, np.array([classes.index(n) for n in names])[codes])
+
+
+def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterator[Check]:
+    """Seasons and meters move bytes and error whatever the model, so it meets fresh rivals instead.
+
+    They learn from some of the new readings, and all are scored on the rest.
+    """
+    if page:
+        sections.reconstructions(page, model, windows)
+    held = hold_out(windows.keys, np.full(len(windows), UNLABELLED), Settings(holdout=0.3))
+    if len(windows) < _FEWEST_WINDOWS or not np.ptp(windows.counts[~held], axis=1).any():
+        return
+    taught, asked = windows[~held], sections.some_of(windows[held])
+    ours, peers = score(model, asked), SketchPeers(taught)
+    if predictor := model.predictor:
+        fresh = fit_predictor(taught, predictor.bound, Settings.steps // 2, Settings.qat, 0)
+        [name] = (key for key in ours if key.startswith("bytes_of"))
+        rival = score(replace(model, predictor=fresh), asked)[name]
+        yield _check(name.replace("_", " "), ours[name], rival, "a predictor trained on these")
+    if (error := ours["relative_rmse"]) is not None:
+        rival = min(filter(None, peers.errors(asked, model.sketch.framing).values()), default=0)
+        # A model that was behind these peers from the start has not aged by that.
+        rival = max(rival, model.training.get("held_out", {}).get("relative_rmse") or 0)
+        yield _check(
+            "sketch RMSE / range", error, rival, "its own in training, or the best peer's here"
+        )
+    if page:
+        rows = sections.errors_by_size(model, peers, asked)
+        sections.error_against_bytes(page, rows, "The peers learned from other new readings.")
+
+
+def _check(name: str, ours: Any, rival: Any, against: str) -> Check:
+    behind = rival < (1 - WORTHWHILE) * ours
+    return {"check": name, "now": ours, "against": rival, "which is": against, "retrain": behind}
+
+
+def _accuracy_check(model: AnyModel, truth: Integers, guesses: Integers) -> Iterator[Check]:
+    known = truth != UNLABELLED
+    now = float((guesses == truth)[known].mean())
+    rivals = {"always the commonest class": float(np.bincount(truth[known]).max() / known.sum())}
+    if before := model.training.get("held_out", {}).get("accuracy"):
+        rivals = {"its own in training": before}
+    [(against, rival)] = rivals.items()
+    yield _check("accuracy", now, rival, against) | {"retrain": now < rival - WORTHWHILE}
+
+
+def _advice(checks: list[Check]) -> str:
+    if not checks:
+        return f"Too little to judge by: that takes {_FEWEST_WINDOWS} windows."
+    if behind := [each["check"] for each in checks if each["retrain"]]:
+        return f"Retrain: the model is more than {WORTHWHILE:.0%} behind in {' and '.join(behind)}."
+    return f"Keep the model: it is within {WORTHWHILE:.0%} on every check."

@@ -1,0 +1,1 @@
+"""The codesign search."""

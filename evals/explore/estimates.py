@@ -1,0 +1,115 @@
+"""A design's logic, memory and cycles, without synthesis."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from meterpress.boards import pynq
+from meterpress.boards.definitions import open_boards
+from meterpress.boards.protocol import FIFO_DEPTH
+from meterpress.quant.model import Model
+from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_a_neuron
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """A family's logic is `scale` times the iCE40's plus `products` for each weight bit of a lane.
+
+    Yosys puts a memory in `blocks`, given as depths and widths, if it has at least so many bits
+    for each: `least_ram`, or `least_rom` where it is never written.
+    """
+
+    blocks: tuple[tuple[int, int], ...]
+    least_ram: int
+    least_rom: int
+    scale: float = 1
+    products: float = 0
+
+
+_18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
+# By what the family calls its logic.
+FABRICS = {
+    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 64, 1024),
+    "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 0.94, 25.5),
+    "LUT4": Fabric(_18K, 1400, 2048, 0.965, 9.8),
+    pynq.NAME: Fabric(_18K, 2600, 8192, 0.735, 2.5),
+}
+# iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
+CELLS = {
+    "fixed": 996,
+    "exact": 2920,
+    "classifier": 220,
+    "loadable": 378,
+    "loadable exact": 64,
+    "weight bits": 22.5,
+    "bits of ROM in logic": 0.0975,
+    "block RAMs": 7.9,
+}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    logic: int
+    block_rams: int
+    cycles: int
+
+
+def fabric_of(board: str) -> Fabric:
+    return FABRICS[board if board == pynq.NAME else open_boards()[board].family.logic]
+
+
+def estimate(model: Model, options: Options, board: str) -> Estimate:
+    contents, fabric = core_contents(model, options), fabric_of(board)
+    counts = terms(model, contents)
+    cells = sum(CELLS[name] * count for name, count in counts.items())
+    logic = round(fabric.scale * cells + fabric.products * counts["weight bits"])
+    memories = [*_memories(model, contents)]
+    memories += [(FIFO_DEPTH, 35, False), (FIFO_DEPTH, 9, False)] * (board == pynq.NAME)
+    blocks = sum(_blocks(fabric, *each) for each in memories)
+    return Estimate(logic, blocks, _cycles(model, options.lanes))
+
+
+def terms(model: Model, contents: Contents) -> dict[str, float]:
+    options, ice40 = contents.options, FABRICS["ICESTORM_LC"]
+    predictor = [model.predictor.network] if contents.predicts and model.predictor else []
+    layers, memories = (
+        layers_of([*model.networks.values(), *predictor]),
+        [*_memories(model, contents)],
+    )
+    return {
+        "fixed": 1,
+        "exact": contents.predicts,
+        "classifier": model.classifier is not None,
+        "loadable": not options.rom,
+        "loadable exact": contents.predicts and not options.rom,
+        "weight bits": options.lanes * max(layer.weight.bits for layer in layers),
+        "bits of ROM in logic": sum(n[0] * n[1] for n in memories if not _blocks(ice40, *n)),
+        "block RAMs": sum(_blocks(ice40, *each) for each in memories),
+    }
+
+
+def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool]]:
+    """Each one's depth and width, and whether it is ROM."""
+    lanes = contents.options.lanes
+    for table in contents.tables.values():
+        yield len(table.words), table.layout.size, contents.options.rom
+    yield model.grid.length, 33, False
+    layers = layers_of(list(model.networks.values()))
+    words = max(words_a_neuron(layer, lanes) for layer in layers)
+    yield 2 << (words - 1).bit_length(), 8 * lanes, False
+    if contents.predicts:
+        yield 256, 15, False
+
+
+def _blocks(fabric: Fabric, depth: int, width: int, rom: bool) -> int:
+    count = min(-(-depth // deep) * -(-width // wide) for deep, wide in fabric.blocks)
+    return count * (depth * width >= count * (fabric.least_rom if rom else fabric.least_ram))
+
+
+def _cycles(model: Model, lanes: int) -> int:
+    """Of a sketch and its class, back to back. The normaliser works meanwhile."""
+    drain, cycles = 9 + (lanes - 1).bit_length(), 0
+    for network in model.networks.values():
+        *hidden, last = network.layers
+        cycles += sum(words_a_neuron(layer, lanes) * layer.outputs + drain for layer in hidden)
+        cycles += max(words_a_neuron(last, lanes), drain) * last.outputs + drain
+    return max(cycles, 4 * model.grid.length + 50)

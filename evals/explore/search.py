@@ -1,0 +1,195 @@
+"""The `explore` job: train, estimate, confirm the best, and write the Pareto front."""
+
+import hashlib
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, cpu_count, delayed
+from tqdm import tqdm
+
+from meterpress.boards import pynq
+from meterpress.boards.definitions import board_called
+from meterpress.evals.explore.candidates import Split, families, name_of, path_of, train_family
+from meterpress.evals.explore.designs import Design, pareto
+from meterpress.evals.explore.estimates import estimate
+from meterpress.evals.explore.findings import CLOSE, findings, write_report
+from meterpress.flows.fitting import check_size
+from meterpress.flows.predictor_fitting import fit_predictor
+from meterpress.flows.settings import Settings
+from meterpress.flows.training import Given, hold_out
+from meterpress.quant.storage import load_meter_model
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.files import Source
+from meterpress.readings.options import Reading
+from meterpress.readings.output import PathLike, whole_file
+from meterpress.readings.writer import write_table
+from meterpress.rtl import tools
+from meterpress.rtl.contents import DEFAULT_LANES, Options
+
+LANES = (1, 2, 4, 8, 16)
+_STATE, _MOST_WORKERS = "search.json", 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    logic: int
+    block_rams: int
+    cycles: float
+
+    def allow(self, design: Design) -> bool:
+        size = design.size
+        return not design.failed and all(getattr(size, n) <= most for n, most in vars(self).items())
+
+
+def explore(
+    data: Source,
+    output: PathLike,
+    *,
+    board: str,
+    labels: Source | None = None,
+    label: str | None = None,
+    window: int | None = None,
+    resolution: float | None = None,
+    sketch_bytes: int = Settings.sketch_bytes,
+    cells: int | None = None,
+    block_rams: int | None = None,
+    cycles: int | None = None,
+    sketch_only: bool = False,
+    confirm: int = 4,
+    steps: int = 1500,
+    seed: int = 0,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Run again on the same readings, it keeps the models and builds that it has."""
+    most_logic, most_rams, lanes = _capacity(board)
+    limits = Limits(
+        min(most_logic, np.inf if cells is None else cells),
+        min(most_rams, np.inf if block_rams is None else block_rams),
+        np.inf if cycles is None else cycles,
+    )
+    settings = Settings(sketch_bytes=sketch_bytes, steps=steps, holdout=0.2, seed=seed)
+    if confirm > 0:
+        tools.require("c++")
+    given, folder = Given(data, Reading(**reading), window, labels, label), Path(output)
+    windows = given.windows(resolution)
+    check_size(sketch_bytes, windows.grid.length)
+    classes, codes = given.classes(windows.keys)
+    split = Split(windows, codes, classes, hold_out(windows.keys, codes, settings))
+    if not split.held.any():
+        raise MeterpressError("there are too few windows to keep any back for comparing designs")
+    planned = families(settings, windows.grid.length)
+    _take_up(folder, split, settings, [board, sketch_only])
+    trained = _train(planned, split, folder)
+
+    designs = [
+        Design(name_of(each), model, options, estimate(model, options, board))
+        for family in planned
+        for each in family
+        for model in [load_meter_model(path_of(each, folder))]
+        for options in (Options(n, rom, sketch_only) for n, rom in product(LANES, (False, True)))
+    ]
+    default = next(each for each in designs if each.options == Options(lanes, False, sketch_only))
+    designs = _confirm(designs, default, limits, confirm, board, folder)
+    default = next(each for each in designs if each.name == default.name)
+    if not (front := pareto(list(filter(limits.allow, designs)))):
+        least = {name: min(getattr(each.size, name) for each in designs) for name in vars(limits)}
+        raise MeterpressError(
+            f"no design keeps to the limits; the least needed are {least['logic']} cells, "
+            f"{least['block_rams']} block RAMs and {least['cycles']} cycles"
+            + "; --sketch-only needs far fewer cells"
+            * (not sketch_only)
+        )
+    rows = [each.row() for each in front]
+    write_table([pl.DataFrame(rows)], folder / "pareto.csv")
+    found = findings(designs, default, limits.allow)
+    return {
+        "front": rows,
+        "default": default.row(),
+        "confirmed": [_beside_estimate(each) for each in designs if each.built],
+        "findings": found,
+        "designs_estimated": len(designs),
+        "models_trained": trained,
+        "models": str(folder / "models"),
+        "table": str(folder / "pareto.csv"),
+        "report": write_report(designs, front, default, found, split, folder),
+    }
+
+
+def _capacity(board: str) -> tuple[int, int, int]:
+    """Its logic, block RAMs and default lanes."""
+    if board == pynq.NAME:
+        return pynq.AVAILABLE["luts"], pynq.AVAILABLE["block_rams_18k"], DEFAULT_LANES
+    target = board_called(board)
+    return *target.capacity, target.lanes
+
+
+def _take_up(folder: Path, split: Split, settings: Settings, hardware: list[object]) -> None:
+    """Deletes what an earlier search made of other readings or settings."""
+    digest = hashlib.sha256(repr((split.windows.grid, split.classes, settings)).encode())
+    for each in (split.windows.counts, split.windows.missing, split.labels, split.held):
+        digest.update(each.tobytes())
+    state, path = (
+        {"models": digest.hexdigest(), "designs": [digest.hexdigest(), *hardware]},
+        folder / _STATE,
+    )
+    earlier = json.loads(path.read_text()) if path.exists() else None
+    for name, key in state.items():
+        if earlier is None and (folder / name).exists():
+            raise MeterpressError(f"{folder / name} is not from a search; name another output")
+        if earlier and earlier[name] != key:
+            shutil.rmtree(folder / name, ignore_errors=True)
+    with whole_file(path) as scratch:
+        scratch.write_text(json.dumps(state))
+
+
+def _train(planned: list[list[Settings]], split: Split, folder: Path) -> int:
+    lacking = [[n for n in family if not path_of(n, folder).exists()] for family in planned]
+    if lacking := list(filter(None, lacking)):
+        first = lacking[0][0]
+        predictor = fit_predictor(
+            split.windows[~split.held], 0, 2 * first.steps, first.qat, first.seed
+        )
+        run = Parallel(
+            min(cpu_count(), _MOST_WORKERS), return_as="generator_unordered", max_nbytes=None
+        )
+        done = run(
+            delayed(train_family)(each, split, predictor, folder.resolve()) for each in lacking
+        )
+        list(tqdm(done, "training", len(lacking), leave=False, disable=None))
+    return sum(map(len, lacking))
+
+
+def _confirm(
+    designs: list[Design], default: Design, limits: Limits, count: int, board: str, folder: Path
+) -> list[Design]:
+    """The default; the least logic and memory near its error; the least error; then the front."""
+    allowed = list(filter(limits.allow, designs))
+    near = [each for each in allowed if each.error <= (1 + CLOSE) * default.error]
+    wanted = [
+        default,
+        *sorted(near, key=lambda each: each.size.logic)[:1],
+        *sorted(near, key=lambda each: (each.size.block_rams, each.size.logic))[:1],
+        *sorted(allowed, key=lambda each: (each.error, each.options.rom, each.size.logic))[:1],
+        *sorted(pareto(allowed), key=lambda each: each.size.logic),
+    ]
+    chosen = list({each.name: each for each in wanted}.values())[: max(count, 0)]
+    with ThreadPoolExecutor(min(cpu_count(), _MOST_WORKERS)) as pool:
+        done = pool.map(lambda each: each.confirmed(board, folder), chosen)
+        built = {n.name: n for n in tqdm(done, "building", len(chosen), leave=False, disable=None)}
+    return [built.get(each.name, each) for each in designs]
+
+
+def _beside_estimate(design: Design) -> dict[str, Any]:
+    return {"design": design.name} | {
+        key: None if design.failed and not prefix else getattr(size, name)
+        for name in vars(design.estimate)
+        for prefix, size in (("", design.size), ("estimated_", design.estimate))
+        for key in [prefix + name]
+    }

@@ -1,0 +1,1 @@
+"""The published experiments, each claim beside what is measured here."""

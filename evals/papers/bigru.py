@@ -1,0 +1,207 @@
+"""The experiments on LATC, Borderline-SMOTE and the biGRU, with the published network."""
+
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from sklearn.datasets import load_iris, load_wine
+from sklearn.metrics import precision_recall_fscore_support
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import StandardScaler
+
+from meterpress.algos.balancing import Balancer
+from meterpress.algos.bigru import BiGRUClassifier
+from meterpress.algos.gaps import Floats
+from meterpress.algos.labelling import KMeansLabeller
+from meterpress.algos.latc import LATCImputer
+from meterpress.evals.papers.ablation import CLASSES, ablation, subset
+from meterpress.evals.papers.claims import Record
+from meterpress.evals.report import plots
+from meterpress.flows.blocks import Calendar
+from meterpress.flows.clustering import draw_centres
+from meterpress.flows.filling import fill_days
+from meterpress.flows.settings import HostSettings
+from meterpress.flows.training import Given
+from meterpress.readings.days import Days, day_grid, to_days
+from meterpress.readings.errors import MeterpressError
+
+LOSSES, DAYS, METERS = (0.1, 0.3, 0.5, 0.7, 0.9), 35, 321
+_SAMPLERS = {"Borderline-SMOTE": "borderline", "SMOTE": "smote", "ADASYN": "adasyn"}
+_CELLS = {"biGRU": "bigru", "GRU": "gru", "biLSTM": "bilstm", "LSTM": "lstm", "RNN": "rnn"}
+_FEWEST_DAYS, _MOST_CELLS = 60, 600_000
+
+
+def run(given: Given, record: Record) -> None:
+    table = given.table()
+    days = to_days(table, day_grid(table, given.window))
+    if len(chosen := subset(days, 0)) < _FEWEST_DAYS:
+        raise MeterpressError(
+            f"this takes {_FEWEST_DAYS} days in two weeks, so several meters; {table.source} has {len(chosen)}"
+        )
+    _completion(days, record)
+    sets = {
+        name: load(return_X_y=True) for name, load in (("Iris", load_iris), ("Wine", load_wine))
+    }
+    _samplers(sets, record)
+    _networks(sets, record)
+    _chain(fill_days(chosen, "linear"), record)
+
+
+def _completion(days: Days, record: Record) -> None:
+    calendar, period = Calendar(days), days.grid.length
+    rows = max(calendar.plan(), key=lambda each: len(each[0]))
+    truth = calendar.block(*rows).readings[
+        : min(METERS, _MOST_CELLS // (DAYS * period) + 1), : DAYS * period
+    ]
+    truth = truth[np.count_nonzero(~np.isnan(truth), axis=1) > 4 * period]
+    random, mape, rmse = (
+        np.random.default_rng(0),
+        dict[str, list[float]](),
+        dict[str, list[float]](),
+    )
+    for loss in LOSSES:
+        given = np.where(hidden := random.random(truth.shape) < loss, np.nan, truth)
+        scored = hidden & ~np.isnan(truth) & (truth != 0)
+        latc = LATCImputer(period, max_iter=record.steps(100)).fit_transform(given)
+        splines = {"cubic spline": _spline(given, 3), "quadratic spline": _spline(given, 2)}
+        for name, filled in ({"LATC": latc} | splines | {"linear": _spline(given, 1)}).items():
+            errors = np.nan_to_num(filled[scored]) - truth[scored]
+            mape.setdefault(name, []).append(float(np.mean(np.abs(errors / truth[scored]))))
+            rmse.setdefault(name, []).append(float(np.sqrt(np.mean(errors**2))))
+    record.table(
+        "Completion against loss rate",
+        f"As in Figure 5, on {len(truth)} meters. Zeros are not scored, and splines are not extrapolated.",
+        [
+            {"method": name, "measure": measure}
+            | {f"{n:.0%}": e for n, e in zip(LOSSES, each, strict=True)}
+            for measure, errors in (("MAPE", mape), ("RMSE", rmse))
+            for name, each in errors.items()
+        ],
+    )
+    curves = {name: (LOSSES, each) for name, each in rmse.items()}
+    record.page.picture(plots.lines(curves, "share of readings lost", "RMSE"), "RMSE against loss")
+    rival = min(each[-1] for name, each in rmse.items() if "spline" in name)
+    record.claim(
+        "At high loss LATC beats the splines",
+        "by a growing margin in Figure 5",
+        f"at 90%, RMSE {rmse['LATC'][-1]:.4g} against {rival:.4g}",
+        rmse["LATC"][-1] < rival,
+    )
+    worst = mape["LATC"][-1]
+    record.claim("LATC stays usable at 90% loss", "MAPE under 0.2", f"{worst:.3f}", worst < 0.2)
+
+
+def _spline(given: Floats, degree: int) -> Floats:
+    filled, slots = np.zeros(given.shape), np.arange(given.shape[1])
+    for row, values in zip(filled, given, strict=True):
+        if len(known := np.flatnonzero(~np.isnan(values))) > degree:
+            row[:] = make_interp_spline(known, values[known], degree)(
+                slots.clip(known[0], known[-1])
+            )
+    return filled
+
+
+def _scores(
+    rows: Floats, labels: Any, cell: str, record: Record, sampler: str = "", rare: bool = False
+) -> Any:
+    """Macro precision, recall and F1 over three folds. `rare` thins two classes in training."""
+    guesses, random = np.empty_like(labels), np.random.default_rng(0)
+    for seen, unseen in StratifiedKFold(3, shuffle=True, random_state=0).split(rows, labels):
+        seen = seen[random.random(len(seen)) < np.array([1, 0.3, 0.6])[labels[seen]] + (not rare)]
+        scaler = StandardScaler().fit(rows[seen])
+        balancer = Balancer(sampler, rare_below=1, random_state=0) if sampler else None
+        network = BiGRUClassifier(
+            cell, recipe="paper", max_steps=record.steps(1000), balancer=balancer, random_state=0
+        )
+        network.fit(scaler.transform(rows[seen]), labels[seen])
+        guesses[unseen] = network.predict(scaler.transform(rows[unseen]))
+    scores = precision_recall_fscore_support(labels, guesses, average="macro", zero_division=0)
+    return dict(zip(("precision", "recall", "F1"), map(float, scores[:3]), strict=True))
+
+
+def _contest(
+    heading: str,
+    text: str,
+    scores: dict[str, dict[str, Any]],
+    paper: dict[str, str],
+    record: Record,
+) -> None:
+    """The first method is claimed to be the best on each set."""
+    rows = [
+        {"set": s, "method": name} | each for s, own in scores.items() for name, each in own.items()
+    ]
+    record.table(heading, text, [*rows])
+    for name, own in scores.items():
+        (first, ours), *others = ((method, each["F1"]) for method, each in own.items())
+        rival, best = max(others, key=lambda pair: pair[1])
+        here = f"F1 {ours:.3f}; {rival} {best:.3f}"
+        record.claim(f"{first} does best on {name}", paper[name], here, ours > best)
+
+
+def _samplers(sets: dict[str, Any], record: Record) -> None:
+    scores = {
+        name: {
+            n: _scores(*data, "gru", record, method, name == "Iris")
+            for n, method in _SAMPLERS.items()
+        }
+        for name, data in sets.items()
+    }
+    paper = {
+        "Iris": "F1 1.00, the others close",
+        "Wine": "F1 0.97; recall 0.85 for SMOTE, 0.92 for ADASYN",
+    }
+    text = (
+        "A GRU after each sampler, over three folds, as in Tables 6 and 8. Two of the Iris classes "
+        "are thinned in training. One row is worth about 0.006, so close figures are ties. Iris "
+        "(Fisher) and Wine (Aeberhard and Forina) are UCI's, as scikit-learn ships them."
+    )
+    _contest("Three samplers", text, scores, paper, record)
+
+
+def _networks(sets: dict[str, Any], record: Record) -> None:
+    scores = {
+        name: {n: _scores(*data, cell, record) for n, cell in _CELLS.items()}
+        for name, data in sets.items()
+    }
+    paper = {"Iris": "precision 0.983", "Wine": "F1 0.98, the others under 0.95"}
+    _contest(
+        "Five recurrent networks",
+        "Each with attention, as in Tables 10 and 12.",
+        scores,
+        paper,
+        record,
+    )
+
+
+def _chain(days: Days, record: Record) -> None:
+    runs = list(ablation(days, "value", "paper", 0.2, steps=record.steps(HostSettings.steps)))
+    f1, paper = {name: score for name, score, _ in runs}, {"with SMOTE": 0.99, "with both": 0.98}
+    record.table(
+        "The four-way ablation",
+        "As in Table 13. k-means labels two weeks of days, and a fifth of their readings then go.",
+        [
+            {"chain": n, "macro F1": score, "paper": paper.get(n), "seconds": s}
+            for n, score, s in runs
+        ],
+    )
+    record.claim(
+        "The whole chain classifies well",
+        "0.98",
+        f"{f1['with both']:.3f}",
+        f1["with both"] >= 0.975,
+    )
+    plain, balanced = (
+        (f1[a] + f1[b]) / 2 for a, b in (("biGRU", "with LATC"), ("with SMOTE", "with both"))
+    )
+    here = f"mean F1 {balanced:.3f} with it, {plain:.3f} without"
+    record.claim(
+        "Borderline-SMOTE helps",
+        "a rare class's precision is 0.63 without it",
+        here,
+        balanced > plain,
+    )
+    labels = KMeansLabeller(CLASSES, random_state=0).fit(days.values).labels_
+    record.page.section(
+        "The class centres", "As in Figure 10. Labels from raw values sort days mostly by size."
+    )
+    record.page.picture(draw_centres(days, days.values, labels, "reading"), "The class centres")

@@ -1,0 +1,1 @@
+"""Other methods, at their best settings, to measure ours against."""

@@ -1,0 +1,80 @@
+"""The first paper's linear peers, in floats. Each number sent counts, be it a value or a position."""
+
+import warnings
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import orthogonal_mp
+
+Floats = NDArray[np.floating]
+
+_MOST_FOR_DICTIONARY, _ROUNDS = 1500, 8
+
+
+def haar(length: int) -> Floats:
+    """An orthonormal Haar basis as rows, for any length."""
+    rows, spans = [np.ones(length)], [(0, length)]
+    for start, stop in spans:
+        if stop - start > 1:
+            middle, row = (start + stop) // 2, np.zeros(length)
+            row[start:middle], row[middle:stop] = 1 / (middle - start), -1 / (stop - middle)
+            rows.append(row)
+            spans += pairwise((start, middle, stop))
+    return np.array(rows) / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+class Wavelets:
+    """The coefficients that vary most, or each row's largest half as many, whichever does better."""
+
+    def __init__(self, rows: Floats, numbers: int) -> None:
+        self._basis, self._mean, self._numbers = haar(rows.shape[1]), rows.mean(axis=0), numbers
+        self._usual = np.argsort(-(rows @ self._basis.T).var(axis=0))[:numbers]
+        self._own = bool(np.argmax([np.sum(self._kept(rows, own) ** 2) for own in (False, True)]))
+
+    def _kept(self, rows: Floats, own: bool) -> Floats:
+        values = (rows - self._mean) @ self._basis.T
+        if own:
+            return values * (
+                np.abs(values).argsort().argsort() >= rows.shape[1] - self._numbers // 2
+            )
+        return values * np.isin(np.arange(rows.shape[1]), self._usual)
+
+    def transform(self, rows: Floats) -> Floats:
+        return self._kept(rows, self._own)
+
+    def inverse_transform(self, codes: Floats) -> Floats:
+        return codes @ self._basis + self._mean
+
+
+class KSvd:
+    """A learned dictionary, of which each row takes `numbers` / 2 atoms by matching pursuit."""
+
+    def __init__(self, rows: Floats, numbers: int, rounds: int = _ROUNDS) -> None:
+        random, self._used = np.random.default_rng(0), max(numbers // 2, 1)
+        self._mean, rows = rows.mean(axis=0), random.permutation(rows)[:_MOST_FOR_DICTIONARY]
+        centred = rows - self._mean
+        atoms = centred[: min(2 * rows.shape[1], len(rows) // 4 + self._used)]
+        self._atoms = atoms / (np.linalg.norm(atoms, axis=1, keepdims=True) + 1e-12)
+        for _ in range(rounds):
+            codes = self.transform(rows)
+            left = centred - codes @ self._atoms
+            for atom, weights in zip(self._atoms, codes.T, strict=True):
+                # One step of the power method toward the first singular pair of what it must explain.
+                if len(users := weights.nonzero()[0]):
+                    own = left[users] + np.outer(weights[users], atom)
+                    atom[:] = (direction := weights[users] @ own) / (
+                        np.linalg.norm(direction) + 1e-12
+                    )
+                    left[users] = own - np.outer(own @ atom, atom)
+
+    def transform(self, rows: Floats) -> Floats:
+        # A row that fewer atoms explain whole is no fault.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            used = min(self._used, len(self._atoms))
+            return orthogonal_mp(
+                self._atoms.T, (rows - self._mean).T, n_nonzero_coefs=used, precompute=True
+            ).T
+
+    def inverse_transform(self, codes: Floats) -> Floats:
+        return codes @ self._atoms + self._mean

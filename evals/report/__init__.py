@@ -1,0 +1,1 @@
+"""The HTML report: one file, with no scripts and nothing to fetch."""
