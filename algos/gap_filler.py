@@ -87,7 +87,7 @@ class GapFiller(TransformerMixin, BaseEstimator):
             estimates = estimates.clip(
                 np.nanmin(own, axis=1)[meters], np.nanmax(own, axis=1)[meters]
             )
-        filled[wanted & rows[:, None]] = estimates
+        filled[wanted & np.expand_dims(rows, 1)] = estimates
         return filled
 
     def _prepared(self, X: ArrayLike, reset: bool) -> tuple[Floats, Mask]:

@@ -130,7 +130,7 @@ class FrequencySelectiveAutoEncoder(BaseEstimator):
 
     def decode(self, sections: ArrayLike, latents: Floats) -> Floats:
         return np.stack([n.inverse_transform(latents) for n in self.autoencoders_])[
-            sections, range(len(latents))
+            np.asarray(sections), np.arange(len(latents))
         ]
 
 

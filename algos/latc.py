@@ -80,8 +80,8 @@ class LATCImputer(TransformerMixin, BaseEstimator):
         with threadpool_limits(1):
             for _ in range(self.max_iter):
                 for mode in range(_MODES):
-                    tensors = (each[mode].reshape(shape) for each in (unfolded, shrunk))
-                    _shrink(*tensors, mode, 1 / (_MODES * rho), self.theta)
+                    tensor, result = (each[mode].reshape(shape) for each in (unfolded, shrunk))
+                    _shrink(tensor, result, mode, 1 / (_MODES * rho), self.theta)
                 following = min(rho * _GROWTH, _LARGEST_RHO)
                 change = _update(
                     *(shrunk, multipliers, unfolded, filled, previous, missing, lags),

@@ -27,7 +27,7 @@ class SlidingNetwork(SketchNetwork):
     def __init__(self, length: int, stride: int, levels: NDArray[np.int64], latents: int) -> None:
         self.length, self.stride, self.segments = length, stride, len(levels)
         spare = latents - len(levels)
-        # The weights are a whole number up to 7 times a power of two, and the curve makes up the rest.
+        # The weights are a whole number up to 7 times a power of two; the curve does the rest.
         power = 2.0 ** np.ceil(np.log2(1 / 7 / stride))
         weight = np.ceil(1 / stride / power) * power
         starts = np.minimum(np.arange(len(levels)) * stride, length - stride)[:, None]
@@ -48,7 +48,7 @@ class SlidingNetwork(SketchNetwork):
         return network
 
     def around(self, latents: Tensor) -> Tensor:
-        """For each segment: how its neighbours' means differ from its own, and its own amid them."""
+        """For each segment: how its neighbours' means differ from its own, and its own."""
         means = (latents / self.levels)[:, : self.segments]
         around = pad(means, (TAPS // 2, TAPS // 2), mode="replicate").unfold(1, TAPS, 1)
         middle = torch.arange(TAPS) == TAPS // 2

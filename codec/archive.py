@@ -106,7 +106,7 @@ def is_archive(path: object) -> bool:
 
 
 class ArchiveFile:
-    """Each of `groups` has its number of `frames`, and its least and greatest `meters` and `starts`.
+    """Each of `groups` counts its `frames`, and has its least and greatest `meters` and `starts`.
 
     Format 1 is one group, of which nothing is known before it is read.
     """

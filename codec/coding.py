@@ -112,7 +112,7 @@ def explain(model: Model, frame: bytes, fault: int) -> str:
 
 
 def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Each frame's class number, and its probabilities in 256ths. A sketch is not decoded for it."""
+    """Each frame's class number, and its probabilities in 256ths. A sketch stays encoded."""
     if (classifier := model.classifier) is None:
         raise MeterpressError("this model has no classifier; train it with --labels and --label")
 

@@ -66,7 +66,8 @@ def unpack(model: Model, frames: Frames) -> tuple[Fields, Bytes]:
     _unpack(
         frames.data, frames.offsets, framing.size, model.tag,
         framing.first_exponent, framing.total_extra, widest_total(length),
-        framing.section_bits, mask_bytes(length), numbers, latents, _layouts(model), missing, faults,
+        framing.section_bits, mask_bytes(length), numbers, latents, _layouts(model),
+        missing, faults,
     )  # fmt: skip
     bad = faults.nonzero()[0]
     numbers[:, bad], numbers[2, bad], latents[bad], missing[bad] = 0, GAINS[0], 0, False

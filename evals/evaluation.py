@@ -1,6 +1,6 @@
 """The `evaluate` job: how a model does on new readings, and whether to train it again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,6 @@ def evaluate(
     loaded, reading = load_model(model), Reading(**options)
     table = read_sample(data, reading, labelled_meters(labels, label))
     page, checks = Page("meterpress evaluate"), list[Check]()
-    figures: Callable[[NDArray[np.bool_]], dict[str, Any]]
     if isinstance(loaded, HostModel):
         from meterpress.flows.host_training import probabilities
 
@@ -61,7 +60,6 @@ def evaluate(
             raise MeterpressError("a bigru model only classifies; give --labels and --label")
         days, classes = to_days(table, loaded.grid), loaded.network["classes"]
         keys, guesses = days.keys, probabilities(loaded, days).argmax(axis=1)
-        figures = lambda rows: {"windows": int(rows.sum())}  # noqa: E731
     else:
         windows = to_windows(table, loaded.grid, round_values=reading.round)
         keys, classes = windows.keys, list(loaded.classifier.classes) if loaded.classifier else []
@@ -69,25 +67,24 @@ def evaluate(
             guesses = classify(
                 loaded, encode(loaded, windows.counts, windows.missing, sketch=True)
             )[0]
-        figures = lambda rows: score(loaded, windows[rows])  # noqa: E731
         checks += _coding_checks(loaded, windows, page if output else None)
 
     truth = np.full(len(keys), UNLABELLED)
     if labels is not None and label is not None:
         truth = _in_classes(*read_labels(labels, label, keys, reading.dates), classes)
-        checks += _accuracy_check(loaded, truth, guesses)
+        checks.append(_accuracy_check(loaded, truth, guesses, keys))
         sections.confusion(page, truth, guesses, classes)
 
     def row(name: str, rows: NDArray[np.bool_]) -> dict[str, Any]:
+        coded = isinstance(loaded, Model) and score(loaded, windows[rows])
+        figures = coded or {"windows": int(rows.sum())}
         known = rows & (truth != UNLABELLED)
         accuracy = float((guesses == truth)[known].mean()) if known.any() else None
-        return {"month": name, **figures(rows)} | (
-            {"accuracy": accuracy} if labels is not None else {}
-        )
+        return {"month": name, **figures} | ({"accuracy": accuracy} if labels is not None else {})
 
     months = keys.select(pl.col("start").dt.strftime("%Y-%m")).to_series()
     by_month = [row(name, (months == name).to_numpy()) for name in months.unique().sort()]
-    result = {
+    result: dict[str, Any] = {
         "months": by_month,
         "checks": checks,
         "sampled": table.facts.sampled or None,
@@ -144,23 +141,35 @@ def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterato
 
 
 def _check(name: str, ours: Any, rival: Any, against: str) -> Check:
-    behind = rival < (1 - WORTHWHILE) * ours
-    return {"check": name, "now": ours, "against": rival, "which is": against, "retrain": behind}
+    margin = WORTHWHILE * ours
+    return {"check": name, "now": ours, "against": rival, "which is": against} | {
+        "margin": margin,
+        "retrain": rival < ours - margin,
+    }
 
 
-def _accuracy_check(model: AnyModel, truth: Integers, guesses: Integers) -> Iterator[Check]:
+def _accuracy_check(
+    model: AnyModel, truth: Integers, guesses: Integers, keys: pl.DataFrame
+) -> Check:
+    """A meter's days go right or wrong together, so with few meters only a large fall counts."""
     known = truth != UNLABELLED
-    now = float((guesses == truth)[known].mean())
-    rivals = {"always the commonest class": float(np.bincount(truth[known]).max() / known.sum())}
-    if before := model.training.get("held_out", {}).get("accuracy"):
-        rivals = {"its own in training": before}
-    [(against, rival)] = rivals.items()
-    yield _check("accuracy", now, rival, against) | {"retrain": now < rival - WORTHWHILE}
+    now, meters = float((guesses == truth)[known].mean()), keys.filter(known)["meter"].n_unique()
+    before = model.training.get("held_out", {})
+    rival, against = before.get("accuracy"), "its own in training"
+    if rival is None:
+        rival, against = float(np.bincount(truth[known]).max() / known.sum()), "the commonest class"
+    earlier = before.get("labelled_meters", before.get("meters", np.inf))
+    mean = (now + rival) / 2
+    margin = max(WORTHWHILE, 2 * float(np.sqrt(mean * (1 - mean) * (1 / meters + 1 / earlier))))
+    return _check("accuracy", now, rival, against) | {
+        "margin": margin,
+        "retrain": now < rival - margin,
+    }
 
 
 def _advice(checks: list[Check]) -> str:
     if not checks:
         return f"Too little to judge by: that takes {_FEWEST_WINDOWS} windows."
     if behind := [each["check"] for each in checks if each["retrain"]]:
-        return f"Retrain: the model is more than {WORTHWHILE:.0%} behind in {' and '.join(behind)}."
-    return f"Keep the model: it is within {WORTHWHILE:.0%} on every check."
+        return f"Retrain: the model has fallen behind in {' and '.join(behind)}."
+    return "Keep the model: it is within the margin on every check."

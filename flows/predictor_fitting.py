@@ -27,7 +27,10 @@ def fit_predictor(windows: Windows, bound: int, steps: int, framework: str, seed
     ranges = np.exp2(normalise(drawn.counts, drawn.missing)[1].exponent)
     others = (ranges * np.exp2(random.uniform(-11, 0.5, count))).clip(max=LARGEST_BOUND)
     bounds = np.where(random.random(count) < _OTHER_BOUNDS, others, bound).astype(np.int64)
-    examples = Symbols(*predictor_examples(drawn.counts, drawn.missing, bounds), 2.0**-FEATURE.frac)
+    examples = Symbols(
+        *predictor_examples(drawn.counts.astype(np.int32), drawn.missing, bounds),
+        2.0**-FEATURE.frac,
+    )
 
     dense = ReadingPredictor(steps=steps, random_state=seed).fit(examples).network_
     with seeded(seed):

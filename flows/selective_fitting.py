@@ -46,7 +46,7 @@ def fit_selective(windows: Windows, settings: SelectiveSettings) -> Model:
     plain = as_examples(counts, missing, framing)
     room = int(np.quantile(plain.room, 0.005))
 
-    # A window's share of the absolute error grows with its scale, and so do its odds of being drawn.
+    # A window's share of the absolute error grows with its scale, and so do its odds.
     odds = np.minimum(header.scale, np.quantile(header.scale, 0.99))
     examples = replace(plain, weight=np.ones_like(plain.weight))[
         random.choice(count, count, p=odds / odds.sum())

@@ -1,4 +1,4 @@
-"""How well a model's gate sorts windows, and how well their latents alone would tell the section."""
+"""How well a model's gate sorts windows, and how well their latents tell the section."""
 
 import numpy as np
 
@@ -13,13 +13,14 @@ _MOST_WINDOWS = 3000
 
 
 def score_selection(model: Model, seen: Windows, unseen: Windows) -> dict[str, float]:
-    """Shares of the `unseen` windows. The spectrum's sections are as large as the gate's on `seen`."""
+    """Shares of the `unseen` windows. On `seen`, the spectrum's sections match the gate's."""
     samples = [each[:: len(each) // _MOST_WINDOWS + 1] for each in (seen, unseen)]
     taught, asked = (sketch_fields(model, each.counts, each.missing) for each in samples)
     if len(np.unique(taught.section)) < 2:
         return {}
     before, after = (
-        FrequencySelector().high_power(normalise(n.counts, n.missing)[0]) for n in samples
+        FrequencySelector().high_power(normalise(n.counts, n.missing)[0].astype(float))
+        for n in samples
     )
     below = np.cumsum(np.bincount(taught.section, minlength=len(model.sections)))[:-1]
     by_spectrum = np.searchsorted(np.quantile(before, below / len(before)), after, side="right")

@@ -95,7 +95,7 @@ def _train_sae(
     """With `like`, the model takes that one's shape, so that it loads into the same hardware."""
     pattern = None if like is None else load_meter_model(like)
     chosen = Settings(**(_shape_of(pattern) if pattern else {}) | settings)
-    windows = given.windows(resolution, pattern and pattern.grid)
+    windows = given.windows(resolution, pattern.grid if pattern else None)
     classes, codes = given.classes(windows.keys)
     if pattern is not None:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0

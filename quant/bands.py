@@ -11,7 +11,7 @@ _WORTHWHILE = 4
 
 @dataclass(frozen=True)
 class Bands:
-    """Row n uses `span` blocks of inputs from block `firsts[n]`. A dense layer has None for these."""
+    """Row n uses `span` blocks of inputs from block `firsts[n]`. A dense layer has None."""
 
     block: int
     span: int
@@ -20,7 +20,7 @@ class Bands:
     @classmethod
     def of(cls, used: NDArray[np.bool_], block: int) -> Self:
         """`used` says which inputs each row has a weight for."""
-        blocks = _in_blocks(used, block).any(axis=2)
+        blocks = np.asarray(_in_blocks(used, block).any(axis=2))
         count, firsts = blocks.shape[1], blocks.argmax(axis=1)
         spans = (count - blocks[:, ::-1].argmax(axis=1) - firsts) * blocks.any(axis=1)
         if _WORTHWHILE * (span := max(int(spans.max()), 1)) > count:

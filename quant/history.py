@@ -43,7 +43,7 @@ def _bits_of(_: Any, value: Any) -> Any:
 @inlined
 def _logarithm(size: Any) -> Any:
     """Of `size` + 1, in eighths of an octave: its top bit's place and the three bits after it."""
-    return int32((_bits_of(np.float32(int32(size + 1))) >> 20) - 8 * 127)
+    return int32((_bits_of(np.float32(int32(size + 1))) >> 20) - 8 * 127)  # type: ignore[call-arg]
 
 
 @inlined

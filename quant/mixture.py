@@ -15,7 +15,7 @@ from meterpress.quant.history import COMPONENTS, SYMBOLS, Columns, inlined, kern
 OUTPUT = Fixed(8, False, 3)
 HIGHEST_WEIGHT, WEIGHT_SHIFT = 103, 4
 HIGHEST_SHARPNESS = 175
-# A tail halves with each 2 ** HALVING_BITS of distance times sharpness, and is cut after 16 halvings.
+# A tail halves with each 2 ** HALVING_BITS of distance times sharpness, at most 16 times.
 HALVING_BITS, FRACTION_BITS, FARTHEST = 19, 14, 1 << 23
 WHOLE = 3 << FRACTION_BITS
 
@@ -46,7 +46,7 @@ def count_below(
     symbols: Columns,
     counts: Columns,
 ) -> None:
-    """The mixture's counts below each symbol, and one for each lesser symbol, so that none has none.
+    """The mixture's counts below each symbol, and one more for each lesser symbol.
 
     A float holds a distance times a sharpness exactly: they have 16 and 4 significant bits.
     """
@@ -61,7 +61,7 @@ def count_below(
                 (2 << FRACTION_BITS)
                 - (far >> HALVING_BITS - FRACTION_BITS & (1 << FRACTION_BITS) - 1)
             )
-            tail = _shifted(
+            tail: Any = _shifted(  # type: ignore[call-arg]
                 int32(left * left + (2 << 2 * FRACTION_BITS)) >> 16, far >> HALVING_BITS
             )
             counts[n] += weight[n] * (tail if halves < 0 else int32(WHOLE - tail))

@@ -41,7 +41,7 @@ class Framing:
 
 @dataclass(frozen=True, eq=False)
 class Slider:
-    """A decoder that makes a segment's readings from the means around it, of the first `segments`."""
+    """Decodes a segment's readings from the means around it, which are the first `segments`."""
 
     network: Network
     segments: int
@@ -51,9 +51,10 @@ class Slider:
 class Sketch:
     """Latent i is the encoder's output above its lowest, capped at `levels[i]` - 1.
 
-    Where it is not sent, it is `fill[i]`. The encoder takes the window's shape through the table `curve`, which spends more levels where
-    readings are common. The decoder's branches add up to an outline, and the refiner corrects
-    each of its values from those around it. A `slider` takes the place of both.
+    Where it is not sent, it is `fill[i]`. The encoder takes the window's shape through the table
+    `curve`, which spends more levels where readings are common. The decoder's branches add up to an
+    outline, and the refiner corrects each of its values from those around it. A `slider` takes the
+    place of both.
     """
 
     framing: Framing
@@ -120,7 +121,7 @@ class Model:
     """The settings and the held-out figures of the run that made it."""
     thresholds: tuple[int, ...] = ()
     later_sections: tuple[Sketch, ...] = ()
-    """A window whose roughness reaches n of the `thresholds` takes the nth of these, not `sketch`."""
+    """A window whose roughness reaches n of the `thresholds` takes the nth of these."""
     predictor: Predictor | None = None
 
     def __post_init__(self) -> None:

@@ -60,7 +60,7 @@ def _for_the_meter(model: AnyModel, source: str) -> Model:
 
 def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
     grid = {name: value for name, value in asdict(model.grid).items() if value is not None}
-    description = {"grid": grid, "training": model.training}
+    description: Description = {"grid": grid, "training": model.training}
     if isinstance(model, HostModel):
         parts = {"format": 2, "kind": "bigru", "fill": model.fill, "network": model.network}
         return description | parts, model.arrays

@@ -22,7 +22,7 @@ class Days:
 
     grid: Grid
     keys: pl.DataFrame
-    values: NDArray[np.float64]
+    values: NDArray[np.floating]
 
     def __len__(self) -> int:
         return len(self.values)

@@ -62,8 +62,8 @@ def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windo
 
     if keys.height * grid.length > max(MOST_SLOTS_A_ROW * len(table.rows), _ALWAYS_SLOTS):
         raise MeterpressError(
-            f"{table.source}: fewer than 1 in {MOST_SLOTS_A_ROW} of the {spell_interval(grid.interval)} "
-            "slots in its windows has a row, so that cannot be their interval"
+            f"{table.source}: fewer than 1 in {MOST_SLOTS_A_ROW} slots in its windows has a row, "
+            f"so its interval cannot be {spell_interval(grid.interval)}"
         )
     counts = np.zeros((keys.height, grid.length), np.int32)
     missing = np.ones(counts.shape, np.bool_)

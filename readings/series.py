@@ -41,7 +41,7 @@ def to_table(raw: Raw, reading: Reading) -> Table:
 
 
 def intervals(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each series' commonest `step`, null with one reading, and whether all are `even` multiples."""
+    """Each series' commonest `step`, null with one reading, and whether all are `even`."""
     steps = _TIME.unique().sort().diff().drop_nulls()
     return (
         rows.filter(_VALUE.is_not_nan())
@@ -122,7 +122,7 @@ def _differences(rows: pl.DataFrame, source: str) -> pl.DataFrame:
     rows, series = without_repeats(rows, source), _series(rows)
     step = _steps(rows, "--cumulative", source)
     highest = _VALUE.cum_max().forward_fill()
-    total = pl.when((_VALUE != 0) | (highest <= 0)).then(_VALUE)
+    total: pl.Expr = pl.when((_VALUE != 0) | (highest <= 0)).then(_VALUE)
     rows = rows.with_columns(step=step, total=total.over(series), highest=highest.over(series))
     total, highest = pl.col("total"), pl.col("highest")
     gain = total.shift(-1) - total

@@ -34,7 +34,7 @@ class Grid:
             )
 
     def in_unit(self, unit: str | None, source: str = "the readings") -> Self:
-        """The same counts for readings in `unit`. Where either is unknown, they are taken to agree."""
+        """The same counts for readings in `unit`. An unknown unit is taken to be the other."""
         if unit is None or self.unit is None:
             return replace(self, unit=unit)
         if not converts(self.unit, unit):

@@ -187,7 +187,7 @@ def core_contents(model: Model, options: Options) -> Contents:
     sketch, later = model.sketch, [[each.encoder] for each in model.later_sections]
     predictor = None if options.sketch_only else model.predictor
     networks = list(model.networks.values())
-    contents = engine_contents(networks, options, later, predictor and predictor.network)
+    contents = engine_contents(networks, options, later, predictor.network if predictor else None)
     contents.add_banked("curve", [Table.plain(8, each.curve) for each in model.sections])
     contents.add_banked("latents", list(map(_latents, model.sections)))
     if classifier := model.classifier:

@@ -32,8 +32,8 @@ class Engine(wiring.Component):
     never stalls: a network's output neuron finishes only after the one before it was taken, so
     those are at least about 9 cycles apart.
 
-    With several banks of weights, `section` picks one, and moves with the last value of `in0`. Where
-    neurons see only a band of their inputs, they skip the rest.
+    With several banks of weights, `section` picks one, and moves with the last value of `in0`.
+    Where neurons see only a band of their inputs, they skip the rest.
 
     With a predictor in the store, the last network is not in the turn. It runs between two turns,
     whenever its inputs come instead of the first network's.

@@ -72,7 +72,7 @@ class Feed:
     def through(
         self, network: str, run: Callable[[str, Integers], Sequence[Integers]]
     ) -> list[Integers]:
-        """The rows that `run` gives for a network's name and inputs, each from its frame's section."""
+        """The rows that `run` gives for a network's name and inputs, each by its section."""
         if network == "classifier" or not self.model.thresholds:
             return list(run(network, self.inputs(network)))
         owners = [np.flatnonzero(self.fields.section == n) for n in range(len(self.model.sections))]
@@ -124,7 +124,11 @@ def reference_exact(
     for total in (False, True):
         rows = np.flatnonzero(modes >> 31 == total)
         made = encode_exact(
-            model, counts[rows].astype(np.int32), missing[rows], modes[rows] % (1 << 31), total
+            model,
+            counts[rows].astype(np.int32),
+            missing[rows],
+            modes[rows].astype(np.int64) % (1 << 31),
+            total,
         )
         for row, frame in zip(rows, made, strict=True):
             frames[row] = frame

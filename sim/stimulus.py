@@ -41,7 +41,7 @@ def hard_windows(model: Model, seed: int = 0) -> Batch:
 
 
 def exact_cases(
-    model: Model, windows: Batch, seed: int = 0
+    model: Model, windows: tuple[NDArray[np.integer], NDArray[np.bool_]], seed: int = 0
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.int64]]:
     """The windows, some with a divisor, and a mode for each: mostly the model's own bound."""
     random, (counts, missing) = np.random.default_rng(seed), windows

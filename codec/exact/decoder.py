@@ -1,4 +1,4 @@
-"""The decoder of exact and bounded frames. Its time depends on their number, never their content."""
+"""The decoder of exact and bounded frames. No content can make a frame take long."""
 
 from typing import Any
 

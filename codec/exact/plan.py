@@ -77,7 +77,7 @@ def plan_predicted(
         if not missing[slot]:
             quotients[present] = counts[slot]
             present += 1
-            other = abs(np.int64(counts[slot])) if divisor != 1 else 0
+            other = abs(quotients[present - 1]) if divisor != 1 else 0
             while other:
                 divisor, other = other, divisor % other
     plain = 2 * bound + 1
@@ -162,7 +162,7 @@ def put_header(coder: Coder, data: Bytes, plan: Plan, missing: Mask) -> None:
                 put_number(coder, data, plan[REACH])
     for slot in range(len(missing) * plan[GAPS]):
         if plan[FORM] != PREDICTED:
-            put_bits(coder, data, np.int64(missing[slot]), 1)
+            put_bits(coder, data, 1 if missing[slot] else 0, 1)
         elif missing[slot] == (slot > 0 and missing[slot - 1]):
             put(coder, data, 0, GAP_ODDS - 1, GAP_ODDS)
         else:

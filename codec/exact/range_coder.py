@@ -1,7 +1,7 @@
 """A range coder with 48 bits of state. Each coder is a row of integers, beside its bytes.
 
-A frame ends with the fewest bytes after which anything could follow and decode the same. So no frame
-is the start of another, and a truncated one never passes `is_finished`.
+A frame ends with the fewest bytes after which anything could follow and decode the same. So no
+frame is the start of another, and a truncated one never passes `is_finished`.
 """
 
 import numpy as np

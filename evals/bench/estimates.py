@@ -26,7 +26,7 @@ Design = tuple[Model, Options]
 def report(space: Workspace) -> None:
     fitted, tested = list(designs(8, 0)), list(designs(4, 2))
     with ThreadPoolExecutor(2) as pool:
-        cells = [each[0] for each in pool.map(lambda each: packed(*each, "icebreaker"), fitted)]
+        cells = [each[0] for each in pool.map(lambda n: packed(n[0], n[1], "icebreaker"), fitted)]
         counts = [terms(model, core_contents(model, options)) for model, options in fitted]
         weighted = np.array([list(each.values()) for each in counts]) / np.array(cells)[:, None]
         costs = nnls(weighted, np.ones(len(cells)))[0]
@@ -75,10 +75,11 @@ def packed(model: Model, options: Options, board: str) -> tuple[int, int]:
 
 def _row(model: Model, options: Options, board: str) -> dict[str, object]:
     (logic, rams), guess = packed(model, options, board), estimate(model, options, board)
+    sizes = "-".join(map(str, model.sketch.encoder.sizes))
     flags = " --rom" * options.rom + " --sketch-only" * options.sketch_only
     return {
         "Board": board,
-        "Design": f"{'-'.join(map(str, model.sketch.encoder.sizes))}, --lanes {options.lanes}{flags}",
+        "Design": f"{sizes}, --lanes {options.lanes}{flags}",
         "Logic": f"{logic} / {guess.logic} ({guess.logic / logic - 1:+.0%})",
         "Block RAMs": f"{rams} / {guess.block_rams}",
     }

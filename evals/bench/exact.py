@@ -11,6 +11,8 @@ from meterpress.codec.coding import decode, decode_all, encode
 from meterpress.codec.frames import Frames
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers import compressors
+from meterpress.evals.peers.sketches import SketchPeers
+from meterpress.evals.report.sections import errors_by_size
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.loading import read_windows
@@ -25,7 +27,18 @@ def report(space: Workspace) -> None:
     train, test = (read_windows(each, model.grid) for each in (space.train, space.test))
     print_table("Bytes a frame", (_sizes(space, train, test, bound) for bound in BOUNDS))
     print_table("Millions of readings a second", [dict(_speeds(model, test))])
-    kinds = {"sketch": {"sketch": True}, "exact": {}, "±10 counts": {"max_error": 10}}
+    print_table(
+        "RMSE as a share of each window's range, in the same bytes",
+        (
+            {name: f"{n:.4f}" if isinstance(n, float) else n or "" for name, n in row.items()}
+            for row in errors_by_size(model, SketchPeers(train), test)
+        ),
+    )
+    kinds: dict[str, dict] = {
+        "sketch": {"sketch": True},
+        "exact": {},
+        "±10 counts": {"max_error": 10},
+    }
     print_table(
         "One flipped bit in a frame",
         (

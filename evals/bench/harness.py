@@ -14,6 +14,7 @@ import polars as pl
 
 from meterpress.flows.training import train
 from meterpress.quant.model import Model
+from meterpress.quant.storage import load_meter_model
 from meterpress.readings import sample
 
 # Linux's own count; getrusage would include the parent's peak.
@@ -98,4 +99,4 @@ class Workspace:
         """The reference encoder: 96, 48, 24 and 12 units, with 4-bit weights."""
         shape: dict[str, Any] = {"hidden": (48, 24), "levels": (1 << activation_bits,) * 12}
         widths: dict[str, Any] = {"weight_bits": 4, "activation_bits": activation_bits}
-        return train(self.train, window=96, steps=600, **shape, **widths)
+        return load_meter_model(train(self.train, window=96, steps=600, **shape, **widths))

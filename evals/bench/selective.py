@@ -10,7 +10,8 @@ from meterpress.codec.coding import decode, encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.flows.selective_scoring import score_selection
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.loading import read_windows
+from meterpress.readings.gridding import to_windows
+from meterpress.readings.loading import read_table, read_windows
 
 MODELS = (
     "--kind fs-ae",
@@ -67,7 +68,7 @@ def _speed(space: Workspace, test: Path) -> dict[str, object]:
     model, readings = load_meter_model(path), pl.read_parquet(test)
     copies = range(-(-_TIMED_READINGS // len(readings)))
     pl.concat(readings.with_columns(pl.col("meter") + f" {n}") for n in copies).write_parquet(large)
-    windows, archive = read_windows(large, model.grid), space.folder / "archive.parquet"
+    windows, archive = to_windows(read_table(large), model.grid), space.folder / "archive.parquet"
     decode(model, encode(model, windows.counts[:1], windows.missing[:1], sketch=True))
     started = time.perf_counter()
     frames = encode(model, windows.counts, windows.missing, sketch=True)

@@ -31,7 +31,7 @@ def families(default: Settings, length: int) -> list[list[Settings]]:
     Fewer bits a latent mean more latents, since together they fill the frame.
     """
     smaller = max(default.sketch_bytes * 7 // 10, smallest_sketch(length))
-    shapes = [(default, (5, 4, 3, 2))]
+    shapes: list[tuple[Settings, tuple[int, ...]]] = [(default, (5, 4, 3, 2))]
     shapes += [(replace(default, latent_bits=bits), (5, 3)) for bits in (2, 3, 5)]
     shapes += [
         (replace(default, latent_bits=3, hidden=(max(length // n, 2),)), (4,)) for n in (2, 4)

@@ -33,8 +33,8 @@ def findings(
         if 2 * least > usual:
             verdict = f"None halves it; at any error, the least is {min(sizes.values()):,}."
         found.append(
-            f"Within {CLOSE:.0%} of the default's error, the least {words} is {least:,} against its "
-            f"{usual:,}, in {best.name} ({best.row()['figures']}). {verdict}"
+            f"Within {CLOSE:.0%} of the default's error, the least {words} is {least:,} against "
+            f"its {usual:,}, in {best.name} ({best.row()['figures']}). {verdict}"
         )
     return found
 

@@ -39,8 +39,8 @@ _STATE, _MOST_WORKERS = "search.json", 4
 
 @dataclass(frozen=True)
 class Limits:
-    logic: int
-    block_rams: int
+    logic: float
+    block_rams: float
     cycles: float
 
     def allow(self, design: Design) -> bool:

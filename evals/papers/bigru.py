@@ -36,7 +36,8 @@ def run(given: Given, record: Record) -> None:
     days = to_days(table, day_grid(table, given.window))
     if len(chosen := subset(days, 0)) < _FEWEST_DAYS:
         raise MeterpressError(
-            f"this takes {_FEWEST_DAYS} days in two weeks, so several meters; {table.source} has {len(chosen)}"
+            f"this takes {_FEWEST_DAYS} days in two weeks, so several meters; "
+            f"{table.source} has {len(chosen)}"
         )
     _completion(days, record)
     sets = {
@@ -70,7 +71,8 @@ def _completion(days: Days, record: Record) -> None:
             rmse.setdefault(name, []).append(float(np.sqrt(np.mean(errors**2))))
     record.table(
         "Completion against loss rate",
-        f"As in Figure 5, on {len(truth)} meters. Zeros are not scored, and splines are not extrapolated.",
+        f"As in Figure 5, on {len(truth)} meters. Zeros are not scored, and splines are "
+        "not extrapolated.",
         [
             {"method": name, "measure": measure}
             | {f"{n:.0%}": e for n, e in zip(LOSSES, each, strict=True)}
@@ -101,10 +103,9 @@ def _spline(given: Floats, degree: int) -> Floats:
     return filled
 
 
-def _scores(
-    rows: Floats, labels: Any, cell: str, record: Record, sampler: str = "", rare: bool = False
-) -> Any:
+def _scores(data: Any, cell: str, record: Record, sampler: str = "", rare: bool = False) -> Any:
     """Macro precision, recall and F1 over three folds. `rare` thins two classes in training."""
+    rows, labels = data
     guesses, random = np.empty_like(labels), np.random.default_rng(0)
     for seen, unseen in StratifiedKFold(3, shuffle=True, random_state=0).split(rows, labels):
         seen = seen[random.random(len(seen)) < np.array([1, 0.3, 0.6])[labels[seen]] + (not rare)]
@@ -141,7 +142,7 @@ def _contest(
 def _samplers(sets: dict[str, Any], record: Record) -> None:
     scores = {
         name: {
-            n: _scores(*data, "gru", record, method, name == "Iris")
+            n: _scores(data, "gru", record, method, name == "Iris")
             for n, method in _SAMPLERS.items()
         }
         for name, data in sets.items()
@@ -160,7 +161,7 @@ def _samplers(sets: dict[str, Any], record: Record) -> None:
 
 def _networks(sets: dict[str, Any], record: Record) -> None:
     scores = {
-        name: {n: _scores(*data, cell, record) for n, cell in _CELLS.items()}
+        name: {n: _scores(data, cell, record) for n, cell in _CELLS.items()}
         for name, data in sets.items()
     }
     paper = {"Iris": "precision 0.983", "Wine": "F1 0.98, the others under 0.95"}

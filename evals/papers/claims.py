@@ -1,5 +1,6 @@
 """A paper's claims, each with its figure, ours and a verdict, on their way to a page."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +23,11 @@ class Record:
         self.page.section(heading, text)
         self.page.table(rows)
         self.tables[heading] = rows
+
+    def compare(self, claim: str, figures: Iterable[str], holds: object) -> None:
+        """`figures` are the paper's and ours."""
+        paper, here = figures
+        self.claim(claim, paper, here, holds)
 
     def claim(self, claim: str, paper: str, here: str, holds: object) -> None:
         """`holds` is None where this data cannot test it."""

@@ -42,7 +42,8 @@ def run(given: Given, record: Record) -> None:
             f"{table.source} has {len(streams[-1]):,}, {spell_interval(days.grid.interval)} apart"
         )
     whole = interpolate(np.array([each[: len(streams[-1])] for each in streams]))
-    tests = _Experiments(*np.split(whole, [round(TRAINED * whole.shape[1])], axis=1), record)
+    seen, unseen = np.split(whole, [round(TRAINED * whole.shape[1])], axis=1)
+    tests = _Experiments(seen, unseen, record)
     for experiment in (
         *(tests.variants, tests.preparation, tests.structures, tests.parts, tests.entropies),
         *(tests.sections, tests.selection, tests.peers, tests.curves, tests.spatial),
@@ -115,7 +116,7 @@ class _Experiments:
             ("Overlap", (1, OVERLAP), ", at twice the bytes"),
         ):
             figures = (f"from {each[1, 0]:.3g} to {each[key]:.3g}" for each in (paper, mae))
-            self.record.claim(f"{name} lowers the error{note}", *figures, mae[key] < mae[1, 0])
+            self.record.compare(f"{name} lowers the error{note}", figures, mae[key] < mae[1, 0])
 
     def structures(self) -> None:
         paper = {(3, 3): 4.41, (1, 1): 3.52, (1, 3): 3.38}
@@ -130,9 +131,9 @@ class _Experiments:
         figures = (
             ", ".join(f"{a}+{b}: {n:.3g}" for (a, b), n in each.items()) for each in (paper, mae)
         )
-        self.record.claim(
+        self.record.compare(
             "One encoder layer and three decoder layers do best",
-            *figures,
+            figures,
             mae[1, 3] == min(mae.values()),
         )
 
@@ -198,9 +199,9 @@ class _Experiments:
                 f"{each[count]:.4g} against {each[1]:.4g}, {each[count] / each[1] - 1:+.0%}"
                 for each in (paper, mae)
             )
-            self.record.claim(
+            self.record.compare(
                 f"{count} sections lower the error by 4% or more",
-                *figures,
+                figures,
                 mae[count] < 0.96 * mae[1],
             )
 

@@ -38,8 +38,8 @@ def reproduce(
         raise MeterpressError(f"the paper is one of {', '.join(TITLES)}, and --effort is above 0")
     if paper == "fs-ae" and data is None:
         raise MeterpressError(
-            "fs-ae needs high-rate readings, and the embedded sample has quarter hours; give --data "
-            "with power sampled every 1 to 10 seconds, as in the public sets REFIT, ECO and DRED"
+            "fs-ae needs high-rate readings, and the embedded sample has quarter hours; give "
+            "--data with power sampled every 1 to 10 seconds, as in the public sets REFIT, ECO and DRED"
         )
     if labels is not None and paper != "sae":
         raise MeterpressError(f"{paper} has no use for --labels")
@@ -55,12 +55,12 @@ def reproduce(
     summary = Page("")
     summary.text(
         f'The claims of "{TITLES[paper]}", on {source}. The paper\'s own data differs, so a '
-        "verdict is about this data alone. All errors and scores are on rows that were not trained on"
+        "verdict is about this data alone. Errors and scores are on rows that were not trained on"
         + (f", after {effort:.0%} of the usual training." if effort != 1 else ".")
     )
     summary.table(record.claims)
     record.page.lead_with(summary)
-    result = {"claims": record.claims, "tables": record.tables}
+    result = {"effort": effort, "claims": record.claims, "tables": record.tables}
     with whole_file(Path(output, "results.json")) as path:
         path.write_text(json.dumps(result, indent=2) + "\n")
     return result | {"report": record.page.write(Path(output, REPORT))}

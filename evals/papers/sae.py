@@ -27,7 +27,7 @@ from meterpress.readings.gridding import HIGH_RATE_BELOW
 from meterpress.readings.labels import UNLABELLED
 
 APPLIANCE_WINDOW, RATIOS, ITERATIONS = 120, (2, 4, 8, 16), 500
-_MOST_ROWS, _FEWEST_ROWS = 4000, 100
+_MOST_ROWS, _FEWEST_ROWS = 3000, 100
 _PAPER_RMSE = {"SAE": 0.092, "k-SVD": 0.16, "DWT": 0.24, "PCA": 0.27}
 _TUNED, _UNTUNED = "SAE 40/15, fine-tuned, softmax", "SAE 40/15, softmax"
 # Table 5, in percent: its user segmentation, and its appliance-level case.
@@ -78,7 +78,9 @@ def run(given: Given, record: Record) -> None:
     rows = _Rows(ProfileScaler().fit_transform(days.values), labels, days.meters)
     order = np.random.default_rng(0).permutation(len(days))
     order = order[np.argsort(labels[order] == UNLABELLED, kind="stable")]
-    seen, unseen = (rows[order[own[order]][:_MOST_ROWS]] for own in (~held, held))
+    seen, unseen = (
+        rows[order[own[order]][: max(record.steps(_MOST_ROWS), 300)]] for own in (~held, held)
+    )
     _costs(seen.values, record)
     _compression(seen, unseen.values, record)
     if classes and len(unseen.labelled.values):
@@ -119,7 +121,7 @@ def _costs(rows: Floats, record: Record) -> None:
     record.claim(
         "A few hundred iterations are enough",
         "150 for 15 features, 500 for 45",
-        f"{settled[sizes[0]]} for {sizes[0]}, {settled[sizes[len(sizes) // 2]]} for {sizes[len(sizes) // 2]}",
+        ", ".join(f"{count} for {size}" for size, count in settled.items()),
         max(settled.values()) <= ITERATIONS if steps > ITERATIONS else None,
     )
 
@@ -165,9 +167,9 @@ def _compression(seen: _Rows, unseen: Floats, record: Record) -> None:
     curves = {name: (RATIOS, each) for name, each in errors.items()}
     record.page.picture(plots.lines(curves, "compression ratio", "RMSE"), "RMSE against ratio")
     last = {name: errors[name][-1] for name in _PAPER_RMSE}
-    record.claim(
+    record.compare(
         "At a ratio of 16 the SAE has far less error than the linear methods, by a fifth or more",
-        *(", ".join(f"{name} {n:.3g}" for name, n in each.items()) for each in (_PAPER_RMSE, last)),
+        (", ".join(f"{name} {n:.3g}" for name, n in each.items()) for each in (_PAPER_RMSE, last)),
         last["SAE"] < 0.8 * sorted(last.values())[1],
     )
     before = errors["SAE before fine-tuning"][-1]
@@ -215,15 +217,15 @@ def _classes(seen: _Rows, unseen: _Rows, appliances: bool, record: Record) -> No
         f"Always naming the commonest class gives {commonest:.1f}.",
         [{"method": name, "here": here[name], "paper": paper[name]} for name in paper],
     )
-    record.claim(
+    record.compare(
         "Fine-tuning adds over 10 points of accuracy",
-        *(f"from {each[_UNTUNED]:.1f} to {each[_TUNED]:.1f}%" for each in (paper, here)),
+        (f"from {each[_UNTUNED]:.1f} to {each[_TUNED]:.1f}%" for each in (paper, here)),
         here[_TUNED] > here[_UNTUNED] + 10,
     )
     svms = [max(n for name, n in each.items() if "SVM" in name) for each in (paper, here)]
-    record.claim(
+    record.compare(
         "The fine-tuned SAE beats every SVM",
-        *(
+        (
             f"{each[_TUNED]:.1f} against {best:.1f}%"
             for each, best in zip((paper, here), svms, strict=True)
         ),

@@ -1,11 +1,9 @@
-"""The first paper's linear peers, in floats. Each number sent counts, be it a value or a position."""
+"""The first paper's linear peers, in floats. Each value or position that is sent counts."""
 
-import warnings
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import orthogonal_mp
 
 Floats = NDArray[np.floating]
 
@@ -25,7 +23,7 @@ def haar(length: int) -> Floats:
 
 
 class Wavelets:
-    """The coefficients that vary most, or each row's largest half as many, whichever does better."""
+    """The coefficients that vary most, or each row's largest half as many if that is better."""
 
     def __init__(self, rows: Floats, numbers: int) -> None:
         self._basis, self._mean, self._numbers = haar(rows.shape[1]), rows.mean(axis=0), numbers
@@ -60,7 +58,7 @@ class KSvd:
             codes = self.transform(rows)
             left = centred - codes @ self._atoms
             for atom, weights in zip(self._atoms, codes.T, strict=True):
-                # One step of the power method toward the first singular pair of what it must explain.
+                # One step of the power method, on what this atom must explain.
                 if len(users := weights.nonzero()[0]):
                     own = left[users] + np.outer(weights[users], atom)
                     atom[:] = (direction := weights[users] @ own) / (
@@ -69,12 +67,17 @@ class KSvd:
                     left[users] = own - np.outer(own @ atom, atom)
 
     def transform(self, rows: Floats) -> Floats:
-        # A row that fewer atoms explain whole is no fault.
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            used = min(self._used, len(self._atoms))
-            return orthogonal_mp(
-                self._atoms.T, (rows - self._mean).T, n_nonzero_coefs=used, precompute=True
-            ).T
+        """Orthogonal matching pursuit on all rows at once."""
+        gram, matches = self._atoms @ self._atoms.T, (rows - self._mean) @ self._atoms.T
+        codes, chosen = np.zeros(matches.shape), np.empty((len(rows), 0), np.intp)
+        for count in range(1, min(self._used, len(gram)) + 1):
+            left = np.abs(matches - codes @ gram)
+            np.put_along_axis(left, chosen, -1, axis=1)
+            chosen = np.column_stack([chosen, left.argmax(axis=1)])
+            own = gram[chosen[:, :, None], chosen[:, None]] + 1e-9 * np.eye(count)
+            weights = np.linalg.solve(own, np.take_along_axis(matches, chosen, axis=1)[..., None])
+            np.put_along_axis(codes, chosen, weights[..., 0], axis=1)
+        return codes
 
     def inverse_transform(self, codes: Floats) -> Floats:
         return codes @ self._atoms + self._mean

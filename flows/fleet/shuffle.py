@@ -38,7 +38,7 @@ class Slice(NamedTuple):
 
     run: Stored
     facts: Facts
-    index: slice
+    ids: slice
     rows: slice
 
 
@@ -145,7 +145,7 @@ def _on_slices(slices: list[Slice], facts: Facts, work: Work) -> Part:
     # Slices are many and short, so those with the same columns are joined before any other work.
     for _, group in groupby(slices, lambda each: (each.facts.units, each.facts.quality)):
         alike = list(group)
-        ids, sizes = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.index] for n in alike))
+        ids, sizes = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.ids] for n in alike))
         tables = [each.run.mapped("rows")[each.rows] for each in alike]
         rows = pl.DataFrame(pa.concat_tables(tables, promote_options="default").combine_chunks())
         meters = ids.cast(new_categories()).gather(

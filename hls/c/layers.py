@@ -63,7 +63,7 @@ def network_source(name: str, sections: Sequence[Network], fields: int) -> str:
 
 def _layer_source(name: str, layer: Layer, fields: int) -> str:
     used = np.pad(layer.weights != 0, ((0, -layer.outputs % fields), (0, 0)))
-    bands = Bands.of(used.reshape(-1, fields, layer.inputs).any(axis=1), BLOCK)
+    bands = Bands.of(np.asarray(used.reshape(-1, fields, layer.inputs).any(axis=1)), BLOCK)
     words = bands.take(_scaled_fields(layer, fields).sum(axis=1))
     arrays = {
         "weights": ("ALIGNED int16_t", words.ravel()),

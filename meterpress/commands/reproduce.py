@@ -33,4 +33,5 @@ def describe(result: Result) -> str:
         f"{each['verdict']}: {each['claim']}\n    paper: {each['paper']}\n    here:  {each['here']}"
         for each in result["claims"]
     )
-    return "\n".join([*claims, f"report: {result['report']}"])
+    caution = ["With less than the usual training, these verdicts mean little."]
+    return "\n".join([*claims, *caution * (result["effort"] < 1), f"report: {result['report']}"])

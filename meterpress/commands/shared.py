@@ -26,7 +26,7 @@ def add_window(parser: ArgumentParser) -> None:
 
 
 class _Roles(Action):
-    def __call__(self, parser: ArgumentParser, given: Namespace, value: Any, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, given: Namespace, value: Any, *_: Any) -> None:
         role, _equals, name = value.partition("=")
         vars(given).setdefault(self.dest, {}).setdefault(role, []).append(name)
 

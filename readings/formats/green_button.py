@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -52,7 +53,7 @@ def read_green_button(data: bytes, stem: str, cumulative: bool, source: str) -> 
     except (ElementTree.ParseError, ValueError, InvalidOperation, OverflowError) as error:
         raise MeterpressError(f"{source} is not valid Green Button XML: {error}") from error
     texts = dict.fromkeys(("meter", "channel", "unit", "quality"), pl.String)
-    schema = texts | {"time": pl.Datetime("us", "UTC"), "value": pl.Float64}
+    schema: dict[str, Any] = texts | {"time": pl.Datetime("us", "UTC"), "value": pl.Float64}
     table = pl.DataFrame(rows, schema, orient="row")
     table = table.drop(*["quality"] * table["quality"].is_null().all())
     table = table.with_columns(as_ids(table["meter"], source))
@@ -76,7 +77,7 @@ def _block(
     stem: str,
     cumulative: bool,
     source: str,
-) -> list[tuple[object, ...]]:
+) -> list[Any]:
     def only(kind: str, linked: list[_Resource]) -> _Resource | None:
         if len(found := linked or resources[kind]) > 1:
             raise MeterpressError(f"{source}: no link says which {kind} {block.href!r} belongs to")

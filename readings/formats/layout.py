@@ -188,8 +188,9 @@ def _find_values(sheet: Sheet, layout: Layout) -> None:
         if not only and layout.values and not valued and "meter" not in layout.roles:
             layout.shape = METERS
         elif not only:
+            left = some([sheet.names[at] for at in rest] or sheet.names, 8)
             raise MeterpressError(
-                f"{sheet.source}: it is unclear which of {some([sheet.names[n] for n in rest] or sheet.names, 8)} "
+                f"{sheet.source}: it is unclear which of {left} "
                 "holds the readings; name it with --column value=NAME, once for each channel"
             )
     if layout.shape == LONG and (len(layout.values) > 1 or layout.values[0] in directed):
@@ -197,7 +198,7 @@ def _find_values(sheet: Sheet, layout: Layout) -> None:
 
 
 def _numeric(sheet: Sheet, places: list[int]) -> list[int]:
-    """A meter that was installed late has an empty start. A column with no name is a row's number."""
+    """A meter that was installed late starts empty. A column with no name numbers the rows."""
     sample = sheet.sample()
     wordy = (sample.to_series(at).str.contains(r"^\s*[^\W\d]{2}|\d:\d") for at in places)
     lacking = (sample.to_series(at).str.contains(r"(?i)^\s*(na|nu|no)") for at in places)

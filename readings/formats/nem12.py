@@ -2,6 +2,7 @@
 
 import csv
 import re
+from typing import Any
 
 import polars as pl
 
@@ -36,7 +37,7 @@ def read_nem12(head: bytes, data: bytes, zoned: bool, source: str) -> Stated:
         meters = parse_nem12_rows(records).readings
     except (ValueError, AttributeError, csv.Error) as error:
         raise MeterpressError(f"{source} is not valid NEM12: {error}") from error
-    schema = {"meter": pl.String, "channel": pl.String, "time": pl.Datetime("us")}
+    schema: dict[str, Any] = {"meter": pl.String, "channel": pl.String, "time": pl.Datetime("us")}
     rows = pl.DataFrame(
         [
             (meter, channel, n.t_start, n.read_value, n.uom or "unstated", n.quality_method or None)

@@ -72,7 +72,8 @@ def test_meters_that_share_two_loads_need_two_components():
     errors = []
     for components in (1, 2):
         compressor = SpatialCompressor(components).fit(latents[:20])
-        assert (mixed := compressor.transform(latents[20:])).shape == (10, components, 7)
+        mixed = compressor.transform(latents[20:])
+        assert mixed.shape == (10, components, 7)
         errors.append(np.abs(compressor.inverse_transform(mixed) - latents[20:]).max())
     assert errors[1] < 1e-9 < 0.1 < errors[0]
 

@@ -54,7 +54,8 @@ FITTING = """#include <stdio.h>
 int main(void) {
     meterpress_window window; uint8_t frame[METERPRESS_EXACT_BYTES];
     meterpress_start(&window);
-    for (int32_t slot = 0; slot < 24; slot++) meterpress_put(&window, (size_t)slot, slot * slot * 7);
+    for (int32_t slot = 0; slot < 24; slot++)
+        meterpress_put(&window, (size_t)slot, slot * slot * 7);
     for (size_t limit = 11; limit < 50; limit += 7) {
         const size_t size = meterpress_fit(&window, limit, 1, frame);
         for (size_t byte = 0; byte < size; byte++) printf("%02x", frame[byte]);
