@@ -16,7 +16,7 @@ install-all: .venv/installed-all
 		{ echo "Put Arm's GNU toolchain (arm-none-eabi-gcc) on the PATH."; exit 1; }
 
 .venv/installed-all: .venv/installed hls/finn/requirements.txt
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dask,qkeras]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,dask,qkeras]' playwright
 	$(BIN)/python -m meterpress.hls.finn.environment
 	touch $@
 

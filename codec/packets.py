@@ -41,8 +41,8 @@ def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.
         spans[places] = model.grid.interval * model.grid.length
         for first in range(0, len(own), size):
             found = decode_all(model, own.part(slice(first, first + size))).faults
-            for row in found.nonzero()[0].tolist():
-                faults[places[first + row]] = explain(model, own[first + row], found[row])
+            for at in found.nonzero()[0].tolist():
+                faults[places[first + at]] = explain(model, own[first + at], found[at])
     faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
     faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")

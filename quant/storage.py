@@ -84,7 +84,11 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
         description["predictor"] = _put_network(predictor.network, "predictor", tensors)
         description["bound"] = predictor.bound
     newer = (
-        predictor or model.thresholds or model.sketch.slider or model.sketch.encoder.output.signed
+        model.grid.unit
+        or predictor
+        or model.thresholds
+        or model.sketch.slider
+        or model.sketch.encoder.output.signed
     )
     return description | {"format": 2 if newer else 1}, tensors
 

@@ -1,1 +1,1 @@
-"""Exact and error-bounded frames. docs/exact-format.md has the layout."""
+"""Exact and error-bounded frames. docs/format.md has the layout."""

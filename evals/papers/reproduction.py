@@ -39,7 +39,8 @@ def reproduce(
     if paper == "fs-ae" and data is None:
         raise MeterpressError(
             "fs-ae needs high-rate readings, and the embedded sample has quarter hours; give "
-            "--data with power sampled every 1 to 10 seconds, as in the public sets REFIT, ECO and DRED"
+            "--data with power sampled every 1 to 10 seconds, as in REFIT, ECO or DRED, which "
+            "are public"
         )
     if labels is not None and paper != "sae":
         raise MeterpressError(f"{paper} has no use for --labels")

@@ -13,6 +13,7 @@ from meterpress.quant import history, mixture, normaliser, softmax
 from meterpress.quant.layers import SLOPE, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Predictor
 from meterpress.quant.storage import model_hash
+from meterpress.readings.units import unit_in
 
 SOURCES = ("meterpress.c", "meterpress_model.c")
 EXACT_SOURCES = ("meterpress_exact.c", "meterpress_predictor.c")
@@ -70,6 +71,7 @@ def _constants(model: Model) -> dict[str, object]:
         "length": model.grid.length,
         "interval": f"{model.grid.interval / 1e6:g}",
         "resolution": f"{model.grid.resolution:g}",
+        "unit": unit_in(model.grid.unit or "") or "of the data's unit",
         "size": framing.size,
         "classes": len(model.classifier.classes) if model.classifier else 0,
         "tag": model.tag,
