@@ -22,6 +22,8 @@ from meterpress.readings.writer import check_extension, write_table
 
 MEASURES = {"shape": "share of the day's largest reading", "value": "reading"}
 _MOST_MISSING = 0.5
+# So few estimates hardly move a day, and the default filler would take most of the time.
+_FEW_MISSING = 0.1
 
 
 def cluster(
@@ -51,7 +53,8 @@ def cluster(
     check_output(plot, data)
     table = read_sample(data, Reading(**reading))
     given = to_days(table, day_grid(table, window))
-    days = fill_days(given, "default", seed)[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
+    usable = given[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
+    days = fill_days(usable, "default", seed, _FEW_MISSING) if len(usable) else usable
     rows = day_shapes(days.values) if by == "shape" else days.values
     labeller = KMeansLabeller(keep=keep, random_state=seed, **({} if k is None else {"k": k}))
     try:

@@ -65,15 +65,21 @@ class Filling:
         return np.maximum(LATCImputer(self._period).estimate(readings), lowest)
 
 
-def fill_days(days: Days, method: str, seed: int = 0) -> Days:
-    """The same windows with no gaps. Windows that had no reading are not added."""
+def fill_days(days: Days, method: str, seed: int = 0, straight: float = 0) -> Days:
+    """The same windows with no gaps. Windows that had no reading are not added.
+
+    One with at most the share `straight` missing just gets straight lines.
+    """
+    values, lost = days.values.copy(), np.isnan(days.values).mean(axis=1)
+    if (few := (lost > 0) & (lost <= straight)).any():
+        values[few] = interpolate(values[few])
+        days = replace(days, values=values.copy())
     calendar, length = Calendar(days), days.grid.length
 
     def wanted(block: Block) -> Mask:
         read = ~np.isnan(block.readings.reshape(len(block.meters), -1, length))
         return read.any(axis=2).repeat(length, axis=1)
 
-    values = days.values.copy()
     for meters, slots, estimates in Filling(calendar, wanted, method, seed):
         values[_window_of(calendar, meters, slots // length), slots % length] = estimates
     return replace(days, values=values)

@@ -33,7 +33,7 @@ def to_table(raw: Raw, reading: Reading) -> Table:
     elif "marks" in rows.columns:
         rows = _to_starts(rows, source, bool(reading.resample))
     if "register" in rows.columns:
-        rows = _sum_registers(rows, reading.cumulative, source)
+        rows = _sum_registers(rows, reading.cumulative)
     table = Table(rows.drop("marks", strict=False), facts)
     if reading.resample is not None:
         table = resample(table, reading.resample)
@@ -137,15 +137,22 @@ def _differences(rows: pl.DataFrame, source: str) -> pl.DataFrame:
     )
 
 
-def _sum_registers(rows: pl.DataFrame, all_needed: bool, source: str) -> pl.DataFrame:
+def _sum_registers(rows: pl.DataFrame, all_needed: bool) -> pl.DataFrame:
     known = _VALUE.is_not_null().all() if all_needed else _VALUE.is_not_null().any()
+    keys = ["meter", "time", *["unit"] * ("unit" in rows.columns)]
+    distinct = rows.with_columns(_VALUE.fill_nan(None)).unique(
+        [*keys, "register", "value"], maintain_order=True
+    )
+    # Rows that conflict stay apart, for whoever uses the table to name.
     return (
-        without_repeats(rows, source)
-        .group_by("meter", "time", *["unit"] * ("unit" in rows.columns), maintain_order=True)
+        distinct.group_by(
+            *keys, rival=pl.int_range(pl.len()).over(*keys, "register"), maintain_order=True
+        )
         .agg(
             pl.when(known).then(_VALUE.sum().round_sig_figs(_DIGITS)),
             *[pl.col("quality").max()] * ("quality" in rows.columns),
         )
+        .drop("rival")
     )
 
 

@@ -65,7 +65,7 @@ def estimate(model: Model, options: Options, board: str) -> Estimate:
     memories = [*_memories(model, contents)]
     memories += [(FIFO_DEPTH, 35, False), (FIFO_DEPTH, 9, False)] * (board == pynq.NAME)
     blocks = sum(_blocks(fabric, *each) for each in memories)
-    return Estimate(logic, blocks, _cycles(model, options.lanes))
+    return Estimate(logic, blocks, _cycles(model, contents))
 
 
 def terms(model: Model, contents: Contents) -> dict[str, float]:
@@ -105,11 +105,11 @@ def _blocks(fabric: Fabric, depth: int, width: int, rom: bool) -> int:
     return count * (depth * width >= count * (fabric.least_rom if rom else fabric.least_ram))
 
 
-def _cycles(model: Model, lanes: int) -> int:
+def _cycles(model: Model, contents: Contents) -> int:
     """Of a sketch and its class, back to back. The normaliser works meanwhile."""
-    drain, cycles = 9 + (lanes - 1).bit_length(), 0
+    drain, cycles, words = 9 + (contents.options.lanes - 1).bit_length(), 0, iter(contents.spans)
     for network in model.networks.values():
         *hidden, last = network.layers
-        cycles += sum(words_a_neuron(layer, lanes) * layer.outputs + drain for layer in hidden)
-        cycles += max(words_a_neuron(last, lanes), drain) * last.outputs + drain
+        cycles += sum(next(words) * layer.outputs + drain for layer in hidden)
+        cycles += max(next(words), drain) * last.outputs + drain
     return max(cycles, 4 * model.grid.length + 50)

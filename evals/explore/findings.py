@@ -31,9 +31,11 @@ def findings(
         least, usual = sizes[best.name], sizes[default.name]
         verdict = "That halves it."
         if 2 * least > usual:
-            verdict = f"None halves it; at any error, the least is {min(sizes.values()):,}."
+            verdict = (
+                f"None halves it; at any error, the least estimate is {min(sizes.values()):,}."
+            )
         found.append(
-            f"Within {CLOSE:.0%} of the default's error, the least {words} is {least:,} against "
+            f"Within {CLOSE:.0%} of the default's error, {words} can fall to {least:,} against "
             f"its {usual:,}, in {best.name} ({best.row()['figures']}). {verdict}"
         )
     return found

@@ -8,7 +8,8 @@ from polars.testing import assert_frame_equal
 
 import meterpress
 
-MODELS = sorted((Path(__file__).parents[1] / "frozen").glob("*/*.safetensors"))
+FIRST, SECOND = (Path(__file__).parents[1] / "frozen" / name for name in "12")
+MODELS = sorted(FIRST.glob("*.safetensors"))
 assert MODELS
 
 
@@ -26,3 +27,25 @@ def test_stored_models_frames_and_archives_give_what_they_gave(model, tmp_path):
     )
     meterpress.compress(model.with_name("readings.parquet"), model, tmp_path / "new", sketch=True)
     assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "kind"),
+    [
+        ("exact", "sae", {}),
+        ("bounded", "sae", {"max_bytes": 20, "exact_totals": True}),
+        ("sections", "fs-ae", {"sketch": True}),
+    ],
+)
+def test_archives_of_version_2_decode_and_encode_as_they_did(name, model, kind, tmp_path):
+    archive, decoded = (SECOND / f"{name}-{part}.parquet" for part in ("archive", "decoded"))
+    assert_frame_equal(meterpress.decompress(archive), pl.read_parquet(decoded), check_exact=True)
+    given = SECOND / "readings.parquet", SECOND / f"{model}.safetensors", tmp_path / "new"
+    meterpress.compress(*given, timezone="Europe/Paris", **kind)
+    assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
+
+
+@pytest.mark.parametrize("name", ["sae", "bigru"])
+def test_models_of_version_2_classify_as_they_did(name):
+    classes = meterpress.classify(SECOND / "readings.parquet", SECOND / f"{name}.safetensors")
+    assert_frame_equal(classes, pl.read_parquet(SECOND / f"{name}-classes.parquet"), abs_tol=1e-4)

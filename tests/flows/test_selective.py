@@ -86,7 +86,8 @@ def polled(seconds, values):
 def test_irregular_polling_is_refused_without_resampling(steps):
     readings = polled(np.cumsum(steps * 100), power(100 * len(steps)))
     with pytest.raises(MeterpressError, match="pass --resample"):
-        meterpress.inspect(readings)
+        meterpress.train(readings)
+    assert "pass --resample" in meterpress.inspect(readings)["problems"][0]
     assert meterpress.inspect(readings, resample="4s")["interval"] == "4 s"
 
 

@@ -5,7 +5,7 @@ from support import tidy
 
 import meterpress
 from meterpress import MeterpressError
-from meterpress.evals.peers.sketches import peer_errors
+from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out
@@ -24,8 +24,8 @@ def january():
 
 
 def test_a_briefly_trained_model_is_near_pca_and_classifies(files, trained, unseen):
-    peers = peer_errors(
-        read_windows(files / "train.parquet", trained.grid), unseen, trained.sketch.framing
+    peers = SketchPeers(read_windows(files / "train.parquet", trained.grid)).errors(
+        unseen, trained.sketch.framing
     )
     figures = score(trained, unseen, read_labels(sample.LABELS, sample.LABEL, unseen.keys)[1])
     assert figures["bytes_a_frame"] == 16
