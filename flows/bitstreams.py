@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from meterpress.boards import open_flow, pynq
 from meterpress.boards.definitions import board_called
+from meterpress.boards.families import Board, DoesNotFit
 from meterpress.boards.package import write_driver, write_package
 from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.quant.model import Model
@@ -64,16 +66,27 @@ def bitstream(
     if board == pynq.NAME:
         return _for_pynq(loaded, backend, options, Path(output))
     target = board_called(board)
-    options = replace(options, lanes=chosen.get("lanes") or target.lanes)
+    if not chosen.get("lanes"):
+        # A board's usual lanes are only a preference.
+        with suppress(DoesNotFit):
+            return _for_open_board(loaded, target, replace(options, lanes=target.lanes), output)
+        options = replace(options, lanes=1)
+    return _for_open_board(loaded, target, options, output)
+
+
+def _for_open_board(
+    model: Model, target: Board, options: Options, output: PathLike
+) -> dict[str, Any]:
     with whole_files(output) as folder:
-        _write_common(loaded, options, target.baud, folder)
-        routed = open_flow.build(target, options, loaded.classifier is not None, folder)
+        _write_common(model, options, target.baud, folder)
+        routed = open_flow.build(target, options, model.classifier is not None, folder)
         path = Path(output) / target.family.bitstream
         logic, memory = (
             routed.resources[name] for name in (target.family.logic, target.family.memory)
         )
         report = {
-            "board": board,
+            "board": target.name,
+            "lanes": options.lanes,
             "figures": "placed and routed",
             "logic_cells": logic[0],
             "logic_cells_available": logic[1],
@@ -119,7 +132,6 @@ def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[st
             options = Options(rom=True, sketch_only=True)
             report["figures"] += ", without the hls4ml networks"
             report["vitis_hls"] = "not run"
-        options = replace(options, xilinx=True)
         _write_common(model, options, 0, folder, bool(hls_networks))
         pynq.write_project(model.classifier is not None, hls_networks, folder)
         sources, boxes = [folder / each for each in pynq.SOURCES], black_boxes(model)

@@ -33,8 +33,6 @@ class Options:
     rom: bool = False
     sketch_only: bool = field(default=False, repr=False)
     """Leaves the encoder of exact frames out. `build_id` learns of that from the shape."""
-    xilinx: bool = field(default=False, repr=False)
-    """Fits ROMs to the 7 series' block RAMs. It changes no behaviour, and so not `build_id`."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.lanes <= MOST_LANES:

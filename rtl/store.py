@@ -10,9 +10,6 @@ from amaranth.lib.wiring import In, Out
 from meterpress.rtl.contents import Contents, Table
 from meterpress.rtl.streams import IMAGE
 
-# The depths and widths of an 18 kbit block.
-_XILINX_BLOCK = ((512, 36), (1024, 18), (2048, 9), (4096, 4))
-
 
 def ram(
     m: Module, name: str, shape: Any, depth: int, init: list[int] | None = None, **attrs: str
@@ -99,19 +96,11 @@ class Store:
     def read(self, m: Module, name: str, address: Any, enable: Any = 1) -> Any:
         """The word at `address`, one cycle later."""
         table: Table = self.contents.tables[name]
-        bits, depth = table.layout.size, len(table.words)
         if self._bank is not None and name in self.contents.banked:
             address = address * self.contents.banks + self._bank
-        kept = bits - (_spare_bits(bits, depth) if self.rom and self.contents.options.xilinx else 0)
-        block = ram(m, name, kept, depth, [word % (1 << kept) for word in table.words])
-        ports = [block.read_port()]
-        if kept < bits:
-            high = [word >> kept for word in table.words]
-            ports.append(
-                ram(m, f"{name}_high", bits - kept, depth, high, rom_style="logic").read_port()
-            )
-        for port in ports:
-            m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+        block = ram(m, name, table.layout.size, len(table.words), table.words)
+        port = block.read_port()
+        m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
         if not self.rom:
             write = block.write_port()
             m.d.comb += [
@@ -119,14 +108,7 @@ class Store:
                 write.data.eq(self.chain),
                 write.en.eq(self.write[name]),
             ]
-        return data.View(table.layout, Cat(port.data for port in ports))
-
-
-def _spare_bits(bits: int, depth: int) -> int:
-    """Bits of each word that would leave a last 7-series block RAM more than half empty."""
-    a_block = next((width for most, width in _XILINX_BLOCK if depth <= most), 1)
-    spare = bits % a_block
-    return spare if bits > a_block and 2 * spare < a_block else 0
+        return data.View(table.layout, port.data)
 
 
 class Loader(wiring.Component):

@@ -72,3 +72,22 @@ def register(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal
     later = Signal(Value.cast(value).shape(), name=name, reset_less=not reset)
     m.d.sync += later.eq(value)
     return later
+
+
+class Presets:
+    """Constants for registers, which `apply` assigns after all else.
+
+    Only then does synthesis use the flip-flops' own set and reset, and not a LUT for each bit.
+    """
+
+    def __init__(self, m: Module) -> None:
+        self._m, self._flags = m, dict[tuple[int, int], tuple[Signal, Signal]]()
+
+    def __call__(self, target: Signal, value: int = 0) -> None:
+        fresh = target, Signal(name=f"preset_{target.name}")
+        self._m.d.comb += self._flags.setdefault((id(target), value), fresh)[1].eq(1)
+
+    def apply(self) -> None:
+        for (_, value), (target, flag) in self._flags.items():
+            with self._m.If(flag):
+                self._m.d.sync += target.eq(value)

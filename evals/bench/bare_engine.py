@@ -21,9 +21,9 @@ NAME = "bare_engine"
 class _Bare(wiring.Component):
     """An engine without its probe."""
 
-    def __init__(self, network: Network, lanes: int, xilinx: bool = False) -> None:
+    def __init__(self, network: Network, lanes: int) -> None:
         self._engine = Engine(
-            [network], Store(engine_contents([network], Options(lanes, rom=True, xilinx=xilinx)))
+            [network], Store(engine_contents([network], Options(lanes, rom=True)))
         )
         super().__init__(
             {"inputs": In(vector(network.input)), "outputs": Out(vector(network.output))}
@@ -37,8 +37,8 @@ class _Bare(wiring.Component):
         return m
 
 
-def write_engine(network: Network, lanes: int, folder: Path, *, xilinx: bool = False) -> Path:
-    (source := folder / f"{NAME}.v").write_text(to_verilog(_Bare(network, lanes, xilinx), NAME))
+def write_engine(network: Network, lanes: int, folder: Path) -> Path:
+    (source := folder / f"{NAME}.v").write_text(to_verilog(_Bare(network, lanes), NAME))
     return source
 
 

@@ -54,7 +54,7 @@ def _pair(network: Network, budget: int) -> Iterator[dict[str, object]]:
             if sum(words_a_neuron(n, lanes) * n.outputs for n in network.layers) <= cycles
             and cycles_a_frame(network, lanes) <= cycles
         )
-        script = f"read_verilog {write_engine(network, lanes, folder, xilinx=True).name}"
+        script = f"read_verilog {write_engine(network, lanes, folder).name}"
         ours = pynq.resources(script, NAME, folder)
         yield _row(f"meterpress, {lanes} lanes", cycles_a_frame(network, lanes), ours)
 

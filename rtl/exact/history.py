@@ -50,7 +50,7 @@ class History(wiring.Component):
         super().__init__({"symbols": In(SYMBOLS), "features": features, "centres": Out(CENTRES)})
 
     def elaborate(self, platform: Any) -> Module:
-        m = Module()
+        preset = streams.Presets(m := Module())
         offered = self.symbols.payload
         newest = Signal(range(_RING), reset_less=True)
         count = Signal(range(_RING), reset_less=True)
@@ -120,11 +120,14 @@ class History(wiring.Component):
 
         with m.FSM():
             with m.State("IDLE"):
-                m.d.sync += [size.eq(0), item.eq(0), place.eq(1), age.eq(LOOK_BACK), not_best.eq(0)]
+                m.d.sync += [item.eq(0), place.eq(1), age.eq(LOOK_BACK)]
+                preset(size)
+                preset(not_best)
                 m.d.sync += measuring_activity.eq(1)
                 with m.If(self.symbols.valid):
                     with m.If(offered.first):
-                        m.d.sync += [count.eq(0), activity.eq(0), newest.eq(0)]
+                        m.d.sync += [count.eq(0), newest.eq(0)]
+                        preset(activity)
                     m.next = "LEAST"
             for state, extreme, following in (
                 ("LEAST", _LEAST, "GREATEST"),
@@ -143,7 +146,8 @@ class History(wiring.Component):
                     with m.If(place == 3):
                         m.next = "COMPARE"
             with m.State("COMPARE"):
-                m.d.sync += [size.eq(0), place.eq(1), age.eq(age - 1)]
+                m.d.sync += [place.eq(1), age.eq(age - 1)]
+                preset(size)
                 with m.If(~(size + not_best)[-1]):
                     m.d.sync += [not_best.eq(~size), match.eq(age)]
                 m.next = "MATCH"
@@ -165,12 +169,14 @@ class History(wiring.Component):
                     m.d.sync += [size.eq(size << 1), octave.eq(octave - 1)]
                 with m.Elif(measuring_activity):
                     m.d.sync += activity.eq(activity - activity[3:] + logarithm)
-                    m.d.sync += [measuring_activity.eq(0), size.eq(0)]
+                    m.d.sync += measuring_activity.eq(0)
+                    preset(size)
                     m.next = "READ"
                 with m.Else():
                     m.d.comb += self.features.valid.eq(1)
                     with m.If(self.features.ready):
-                        m.d.sync += [item.eq(item + 1), size.eq(0)]
+                        m.d.sync += item.eq(item + 1)
+                        preset(size)
                         m.next = "READ"
             with m.State("CENTRE"):
                 m.d.comb += self.centres.valid.eq(1)
@@ -184,4 +190,5 @@ class History(wiring.Component):
                 m.d.comb += [write.en.eq(1), self.symbols.ready.eq(1)]
                 m.d.sync += [newest.eq(newest + 1), count.eq(count + ~count.all())]
                 m.next = "IDLE"
+        preset.apply()
         return m

@@ -35,7 +35,7 @@ class Mixture(wiring.Component):
         super().__init__({**given, "symbol": In(SYMBOL), "negative": In(1), "counts": Out(COUNTS)})
 
     def elaborate(self, platform: Any) -> Module:
-        m = Module()
+        preset = streams.Presets(m := Module())
         output = self.outputs.payload.data
         weight = Signal(12, reset_less=True)
         sharpness = Mux(output > HIGHEST_SHARPNESS, HIGHEST_SHARPNESS, output)
@@ -55,7 +55,8 @@ class Mixture(wiring.Component):
             ]
 
         def multiply(one: Any, other: Any, count: Any) -> None:
-            m.d.sync += [product.eq(0), too_far.eq(0), factor.eq(one), steps.eq(count)]
+            preset(product)
+            m.d.sync += [too_far.eq(0), factor.eq(one), steps.eq(count)]
             m.d.sync += bits.eq(Cat(Const(0, 16 - len(other)), other))
 
         # The total, the counts below the symbol and its own take turns at the front.
@@ -154,4 +155,5 @@ class Mixture(wiring.Component):
                     with m.If(point == 2):
                         m.d.sync += [point.eq(0), uniform.eq(0)]
                         m.next = "WEIGHT"
+        preset.apply()
         return m

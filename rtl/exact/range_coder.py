@@ -46,7 +46,7 @@ class RangeCoder(wiring.Component):
         super().__init__({"counts": In(COUNTS), **control, **status, "frame": Out(streams.BYTES)})
 
     def elaborate(self, platform: Any) -> Module:
-        m = Module()
+        preset = streams.Presets(m := Module())
         counts, frame, rest = self.counts, self.frame, STATE_BITS - 8
         low = Signal(STATE_BITS, reset_less=True)
         extent = Signal(STATE_BITS + 1, reset_less=True)
@@ -74,16 +74,18 @@ class RangeCoder(wiring.Component):
         with m.FSM():
             with m.State("IDLE"):
                 m.d.comb += self.idle.eq(1)
+                preset(not_remainder, -1)
+                preset(product)
                 m.d.sync += [
-                    not_remainder.eq(-1),
-                    product.eq(0),
                     steps.eq(len(extent) - 1),
                     second.eq(0),
                 ]
                 m.d.sync += finishing.eq(self.finish)
                 with m.If(self.start):
-                    m.d.sync += [low.eq(0), extent.eq(1 << STATE_BITS), carry.eq(0), waiting.eq(0)]
-                    m.d.sync += [held.eq(self.first_byte), self.size.eq(1)]
+                    preset(low)
+                    preset(extent, 1 << STATE_BITS)
+                    preset(waiting)
+                    m.d.sync += [held.eq(self.first_byte), self.size.eq(1), carry.eq(0)]
                 with m.Elif(self.finish):
                     m.next = "COPY"
                 with m.Elif(counts.valid):
@@ -109,7 +111,8 @@ class RangeCoder(wiring.Component):
                 m.d.sync += product.eq(grown)
                 m.next = "ENDING"
             with m.State("ENDING"):
-                m.d.sync += [last_bytes.eq(Mux(fits_none, 0, Mux(fits_one, 1, 2))), product.eq(0)]
+                m.d.sync += last_bytes.eq(Mux(fits_none, 0, Mux(fits_one, 1, 2)))
+                preset(product)
                 m.next = "UNIT"
             with m.State("UNIT"):
                 # Rounding up to the last bytes' unit adds one less than it.
@@ -118,7 +121,8 @@ class RangeCoder(wiring.Component):
                 with m.If(steps == Cat(Const(1, 3), last_bytes)):
                     m.next = "APPLY"
             with m.State("APPLY"):
-                m.d.sync += [product.eq(0), steps.eq(COUNT_BITS - 1), second.eq(1)]
+                preset(product)
+                m.d.sync += [steps.eq(COUNT_BITS - 1), second.eq(1)]
                 m.next = "CHECK"
                 with m.If(second):
                     m.d.sync += extent.eq(product)
@@ -157,8 +161,10 @@ class RangeCoder(wiring.Component):
                 with m.If(frame.ready | ~self.giving):
                     m.d.sync += [held.eq(0xFF), waiting.eq(waiting - 1)]
                     with m.If(waiting == 0):
-                        m.d.sync += [held.eq(byte), carry.eq(0), waiting.eq(0)]
+                        m.d.sync += [held.eq(byte), carry.eq(0)]
+                        preset(waiting)
                         m.next = "CHECK"
                         with m.If(~second):
                             m.next = "IDLE"
+        preset.apply()
         return m

@@ -13,6 +13,7 @@ from meterpress.rtl.exact.history import History
 from meterpress.rtl.exact.range_coder import RangeCoder, multiply_step
 from meterpress.rtl.exact.worker import Op, Source, Worker
 from meterpress.rtl.store import Store
+from meterpress.rtl.streams import Presets
 
 # The frame is sized in each form in turn, and then given in the smallest.
 _PLAIN, _ABOVE_LEAST, _PREDICTED, GIVING = range(4)
@@ -24,6 +25,7 @@ class Steps:
     def __init__(self, m: Module, window: Any, length: int, store: Store, size: Signal) -> None:
         self.m, self.window, self.length, self.store, self.size = m, window, length, store, size
 
+        self.preset = Presets(m)
         self._states: dict[str, tuple[Signal, Signal]] = {}
 
         def held(name: str, bits: int = 1) -> Signal:
@@ -42,7 +44,7 @@ class Steps:
         self.form = Mux(self.attempt == GIVING, self.best, self.attempt)
         self.packed, self.low_bits = self.form != _PREDICTED, (self.top - SYMBOL_BITS)[:5]
         operands = {"reading": self.reading, "least": window.least, "reach": self.reach}
-        self.worker = worker = Worker(length, operands | {"quarter": self.reach[2:]})
+        self.worker = worker = Worker(length, operands | {"quarter": self.reach[2:]}, self.preset)
         m.d.comb += worker.divisor.eq(multiply_step(self.divisor, self.stepping, self.reach << 1))
         m.d.comb += worker.counting.eq(self.attempt < _PREDICTED)
 
@@ -62,6 +64,7 @@ class Steps:
         with self.m.If(~self.worker.busy):
             yield
             self.m.d.sync += [now.eq(following) for now, following in self._states.values()]
+        self.preset.apply()
 
     @contextmanager
     def state(self, name: str, following: str | None = None) -> Iterator[None]:
@@ -87,7 +90,8 @@ class Steps:
         """Enter by the state `name`; the body goes back by `name` + " next"."""
         m, slot = self.m, self.window.slot
         with self.state(name, f"{name} read"):
-            m.d.sync += [slot.eq(0), self.position.eq(0), self.first.eq(1), self.was_missing.eq(0)]
+            self.preset(self.position)
+            m.d.sync += [slot.eq(0), self.first.eq(1), self.was_missing.eq(0)]
         with self.state(f"{name} read", f"{name} look"):
             pass
         with self.state(f"{name} look", body), m.If(self.missing & present):
@@ -125,10 +129,11 @@ class Steps:
         with m.If(self.window.announced):
             m.d.sync += [self.reach.eq(mode.max_error), self.total.eq(mode.exact_total)]
         with self.state("idle"), m.If(self.window.valid):
-            m.d.sync += [self.divisor.eq(0), self.stepping.eq(0)]
+            self.preset(self.divisor)
+            self.preset(self.size, -1)
             m.d.sync += [self.plain_width.eq(0), self.top.eq(SYMBOL_BITS), self.negative.eq(0)]
             m.d.sync += self.own_bound.eq(self.reach != self.store.setting("bound"))
-            m.d.sync += [self.attempt.eq(_PLAIN), self.size.eq(-1)]
+            m.d.sync += [self.attempt.eq(_PLAIN), self.stepping.eq(0)]
             self.go("divisors")
         self.each_slot("divisors", "plain width", "bound")
         with self.state("plain width", "size"):
@@ -165,7 +170,7 @@ class Steps:
             worker.load(m, "reach")
             m.d.sync += self.stepping.eq(1)
             with m.If(worker.value[-1]):
-                m.d.sync += self.divisor.eq(1)
+                self.preset(self.divisor, 1)
                 self.go("widths")
         with self.state("multiple", "keep reach"):
             worker.add(m, "remainder", minus=1)
@@ -201,7 +206,8 @@ class Steps:
         with self.state("start", "form"):
             m.d.comb += coder.start.eq(1)
             # The first byte, and the seven bits that round a count of bits up to bytes.
-            m.d.sync += [worker.left.eq(0), worker.bits.eq(15)]
+            self.preset(worker.left)
+            self.preset(worker.bits, 15)
             with m.If(usual):
                 self.go("readings")
         self.put("form", "which form", Cat(window.gaps, form), plan.FORM_BITS + 1)

@@ -10,7 +10,7 @@ from meterpress.codec.exact.plan import GAP_ODDS
 from meterpress.codec.header import widest_total
 from meterpress.rtl.exact.history import SYMBOL
 from meterpress.rtl.exact.range_coder import COUNTS, divide_step, size_bits
-from meterpress.rtl.streams import register
+from meterpress.rtl.streams import Presets, register
 
 VALUE_BITS = 33
 
@@ -41,7 +41,9 @@ class Worker:
     Its user sets `small`, `index` and `bits` directly while it is not busy.
     """
 
-    def __init__(self, length: int, operands: Mapping[str, Value]) -> None:
+    def __init__(self, length: int, operands: Mapping[str, Value], preset: Presets) -> None:
+        self._preset = preset
+
         def held(name: str, shape: Any = 1) -> Signal:
             return Signal(shape, name=name, reset_less=True)
 
@@ -63,7 +65,7 @@ class Worker:
         return (self.op != Op.NONE) | self._to_value | self._to_left
 
     def load(self, m: Module, operand: str, *, minus: Any = None) -> None:
-        m.d.sync += self.value.eq(0)
+        self._preset(self.value)
         self.add(m, operand, minus=minus)
 
     def add(
@@ -99,7 +101,7 @@ class Worker:
             if value is not None:
                 m.d.sync += target.eq(value)
         if op == Op.DIVIDE:
-            m.d.sync += self._not_remainder.eq(-1)
+            self._preset(self._not_remainder, -1)
 
     def run(self, m: Module) -> None:
         """Its logic, in its user's module and before its states, since both write its registers."""

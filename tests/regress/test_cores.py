@@ -28,7 +28,7 @@ CASES = {
     ),
     "reference": (
         {"length": 96, "hidden": (48, 24), "levels": (256,) * 12, "size": 16, "classes": 0},
-        Options(6, True, xilinx=True),
+        Options(6, True),
     ),
     "prelu": (
         {"length": 17, "hidden": (9, 5), "activation": "prelu", "weight_bits": 6, "bits": 5},
