@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-MOST_SECTIONS = 9
-
 
 def roughness(shapes: NDArray[np.uint8]) -> NDArray[np.int32]:
     steps = np.subtract(shapes[:, 1:], shapes[:, :-1], dtype=np.int32)

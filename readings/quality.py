@@ -6,8 +6,6 @@ import polars as pl
 from meterpress.readings.table import Table
 from meterpress.readings.windows import Windows
 
-RUNS = pl.List(pl.Struct({"slot": pl.UInt16, "flag": pl.String}))
-
 
 def quality_runs(table: Table, windows: Windows) -> pl.Series:
     """Each flag holds from its slot until the next. Of a repeated row's flags, the last counts."""

@@ -30,7 +30,7 @@ class Facts:
     @classmethod
     def merged(cls, parts: Sequence[Self], source: str) -> Self:
         if not parts:
-            raise MeterpressError(f"{source} holds no readings")
+            raise MeterpressError(f"{source} holds no readings, or none of a chosen --channel")
         for part in parts:
             if part.zone != parts[0].zone:
                 raise MeterpressError(

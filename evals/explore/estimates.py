@@ -36,7 +36,7 @@ FABRICS = {
 # iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
 CELLS = {
     "fixed": 996,
-    "exact": 2920,
+    "exact": 2755,
     "classifier": 220,
     "loadable": 378,
     "loadable exact": 64,

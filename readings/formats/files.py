@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -41,7 +42,10 @@ def is_parquet(path: PathLike) -> bool:
 
 @dataclass(frozen=True)
 class Piece:
-    """Rows of a Parquet file or bytes of any other, from `start` to `stop`; or a whole `table`."""
+    """Rows of a Parquet file or bytes of any other, from `start` to `stop`; or a whole `table`.
+
+    `changed` tells a resumed job whether it is the piece that it was; a table never is.
+    """
 
     source: str
     path: Path | None = None
@@ -123,7 +127,7 @@ def files_of(data: PathLike) -> list[Path]:
 def pieces_of(data: Source, readings: int = PIECE_READINGS) -> list[Piece]:
     if not isinstance(data, str | Path):
         table = pl.DataFrame(data)
-        return [Piece(name_of(data), readings=len(table), table=table)]
+        return [Piece(name_of(data), readings=len(table), changed=time.time_ns(), table=table)]
     pieces = []
     for path in files_of(data):
         cuts, each = _cuts(path, readings)
