@@ -19,7 +19,8 @@ from meterpress.readings import sample
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import write_design
 
-BOARDS = {"icebreaker": 8, "ulx3s": 3, "tangnano9k": 3, pynq.NAME: 3}
+# The ECP5's factors were set with the first three among their examples.
+BOARDS = {"icebreaker": slice(8), "ulx3s": slice(5, 8), "tangnano9k": slice(3), pynq.NAME: slice(3)}
 Design = tuple[Model, Options]
 
 
@@ -33,7 +34,7 @@ def report(space: Workspace) -> None:
         print_table(
             "iCE40 cells a term", [{n: f"{c:.3g}" for n, c in zip(counts[0], costs, strict=True)}]
         )
-        cases = [(*each, board) for board, count in BOARDS.items() for each in tested[:count]]
+        cases = [(*each, board) for board, some in BOARDS.items() for each in tested[some]]
         print_table("Packed / estimated, on other designs", pool.map(lambda n: _row(*n), cases))
 
 

@@ -29,7 +29,7 @@ _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 # By what the family calls its logic.
 FABRICS = {
     "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 64, 1024),
-    "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 0.94, 25.5),
+    "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.08, 10),
     "LUT4": Fabric(_18K, 1400, 2048, 0.965, 9.8),
     pynq.NAME: Fabric(_18K, 2600, 8192, 0.735, 2.5),
 }

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from sklearn.decomposition import KernelPCA, TruncatedSVD
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.decomposition import PCA, TruncatedSVD
 
 from meterpress.algos.gaps import interpolate
 from meterpress.algos.high_rate import FrequencySelectiveAutoEncoder, HighRateAutoEncoder
@@ -226,16 +224,9 @@ class _Experiments:
         )
 
     def peers(self) -> None:
-        some = self.windows[:: len(self.windows) // 2000 + 1]
-        kernel = KernelPCA(
-            LATENTS, kernel="linear", alpha=1e-3, fit_inverse_transform=True, random_state=0
-        )
         models = {
-            "Kernel PCA": (
-                make_pipeline(StandardScaler(with_std=False), kernel).fit(some),
-                9.93,
-                49.19,
-            ),
+            # The paper's kernel is linear, which is plain PCA.
+            "Kernel PCA": (PCA(LATENTS, random_state=0).fit(self.windows), 9.93, 49.19),
             "Truncated SVD": (TruncatedSVD(LATENTS, random_state=0).fit(self.windows), 9.94, 49.11),
             "SCSAE": (self.model(1, "convolutional"), 18.31, 9.80),
             "FS-SCSAE": (self.model(2, "convolutional"), 17.68, 8.94),
