@@ -64,7 +64,7 @@ def cluster(
             f"{table.source} has too few different days that are at least half read "
             f"for {k or 2} classes"
         ) from None
-    names = np.array([f"class {n + 1}" for n in range(len(labeller.cluster_centers_))])
+    names = np.array(_class_names(len(labeller.cluster_centers_)))
     with whole_file(plot) as scratch:
         draw_centres(days, rows, labeller.labels_, MEASURES[by]).savefig(scratch, dpi=120)
     labels = days.keys.with_columns(label=pl.Series(names[labeller.labels_]))
@@ -90,8 +90,12 @@ def day_shapes(values: NDArray[np.floating]) -> NDArray[np.floating]:
     return values / np.where(peaks > 0, peaks, 1)
 
 
+def _class_names(count: int) -> list[str]:
+    return [f"class {n + 1}" for n in range(count)]
+
+
 def draw_centres(days: Days, rows: NDArray[Any], labels: NDArray[Any], unit: str) -> Figure:
-    names = [f"class {n + 1}" for n in range(labels.max() + 1)]
+    names = _class_names(labels.max() + 1)
     hours = (np.arange(days.grid.length) + 0.5) * days.grid.interval / SECOND / 3600
     across = min(len(names), 4)
     down = -(-len(names) // across)
