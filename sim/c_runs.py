@@ -27,7 +27,8 @@ _API = ("meterpress_start", "meterpress_put")
 _FLASH, _STACK, _STEPS, _EVENTS, _RETURN, _MEMORY = (n << 26 for n in (0, 1, 2, 3, 4, 5))
 _STACK_BYTES = 1 << 17
 _PAINT = b"\xa5"
-_PATIENCE_US = 120_000_000
+# A reading costs under one instruction for each byte of code and weights.
+_INSTRUCTIONS_A_BYTE = 16
 
 
 def _sources(design: Path) -> list[str]:
@@ -150,11 +151,13 @@ class CortexM4:
             cpu.reg_write(register, value)
         if on_block:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
+        # Not Unicorn's timeout, which reads the wall clock and at times fires at once.
+        most = _INSTRUCTIONS_A_BYTE * len(self._image) * (len(steps) + 1)
         try:
-            cpu.emu_start(self._functions[entry].start | 1, _RETURN, _PATIENCE_US)
+            cpu.emu_start(self._functions[entry].start | 1, _RETURN, count=most)
         except unicorn.UcError as error:
             raise MeterpressError(f"the C code faulted on the Cortex-M4: {error}") from None
         if cpu.reg_read(arm.UC_ARM_REG_PC) != _RETURN:
-            raise MeterpressError("the C code did not finish on the Cortex-M4")
+            raise MeterpressError(f"the C code ran past {most:,} instructions on the Cortex-M4")
         events = cpu.mem_read(_EVENTS, cpu.reg_read(arm.UC_ARM_REG_R0) - _EVENTS)
         return Run.read(np.frombuffer(events, "<i4")), bytes(cpu.mem_read(_STACK, _STACK_BYTES))

@@ -169,6 +169,14 @@ def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):
         meterpress.verify(model, target="c", design=tmp_path)
 
 
+def test_c_that_never_ends_is_stopped(tmp_path):
+    meterpress.generate(model := random_model(), tmp_path, target="c")
+    source = tmp_path / "meterpress.c"
+    source.write_text(source.read_text().replace("byte < METERPRESS_MASK_BYTES; byte++", ";", 1))
+    with pytest.raises(meterpress.MeterpressError, match=r"ran past [\d,]+ instructions"):
+        meterpress.verify(model, target="c", design=tmp_path, simulator="cortex-m4")
+
+
 @pytest.mark.parametrize(
     ("target", "options", "shape"),
     [
