@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.algos.analogues import analogues
 from meterpress.algos.gaps import Floats, Integers, Mask, neighbours
 from meterpress.algos.latc import LATCImputer
 
@@ -17,21 +18,28 @@ _PEERS = 8
 _RHO_A_NORM = 5.0
 
 
-def gap_features(levels: Floats, cells: Mask, period: int) -> tuple[Floats, NDArray[np.float32]]:
+def gap_features(
+    levels: Floats, cells: Mask, period: int, iterations: int
+) -> tuple[Floats, NDArray[np.float32]]:
     """A first estimate of each of the `cells`, and a row of features that are relative to it.
 
     `levels` has whole periods of scaled readings, and every meter has some.
+    `iterations` are LATC's.
     """
     around = _Around(levels, cells)
-    low_rank = _low_rank(levels, period)
+    low_rank = _low_rank(levels, period, iterations)
     profiles = list(_profiles(levels, low_rank, period))
     guesses = [
         around.at(baseline) + np.nan_to_num(around.bridged(levels - baseline))
         for baseline in (low_rank, *profiles)
     ]
-    first = np.mean(guesses, axis=0)
+    places = np.array([around.rows, around.columns, around.before, around.after])
+    matches, smooth = list(analogues(levels, places, period)), np.mean(guesses, axis=0)
+    first = smooth + np.nan_to_num(np.mean([each[1] for each in matches], axis=0) - smooth) / 2
 
-    columns = [guess - first for guess in guesses]
+    columns = [guess - first for guess in (smooth, *guesses)]
+    for *estimates, weight in matches:
+        columns += [weight, *(each - first for each in estimates)]
     columns += [each - first for each in (around.bridged(levels), *around.sides(levels, 3))]
     for baseline in (low_rank, profiles[0]):
         columns += [around.at(baseline) - first, *around.sides(levels - baseline, 2)]
@@ -85,10 +93,10 @@ class _Around:
         return np.where(inside == columns, values[self.rows, inside], np.nan)
 
 
-def _low_rank(levels: Floats, period: int) -> Floats:
+def _low_rank(levels: Floats, period: int, iterations: int) -> Floats:
     centre = np.nanmean(levels, axis=1, keepdims=True)
     norm = np.sqrt(np.nansum((levels - centre) ** 2)) + 1e-9
-    latc = LATCImputer(period, rho=_RHO_A_NORM / norm, smoothness=1, theta=5, max_iter=25)
+    latc = LATCImputer(period, rho=_RHO_A_NORM / norm, smoothness=1, theta=5, max_iter=iterations)
     return latc.estimate(levels - centre) + centre
 
 

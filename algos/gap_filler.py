@@ -1,4 +1,4 @@
-"""The default gap filler: scaled LATC and day profiles, corrected by boosted trees."""
+"""The default gap filler: scaled LATC, day profiles and analogues, corrected by boosted trees."""
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle, islice
@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from meterpress.algos.gap_features import gap_features
-from meterpress.algos.gaps import Floats, Mask, hide_like, interpolate
+from meterpress.algos.gaps import Floats, Mask, hide_like, interpolate, runs
 from meterpress.algos.latc import has_evidence, in_whole_periods
 
 # Readings above this share of a meter's mean size are in effect taken by their logarithm.
@@ -19,6 +19,8 @@ _KNEE = 0.1
 _HIDDEN_SHARE = 0.15
 _MOST_ROUNDS = 24
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 20_000, 150_000
+# LATC's iterations take most of the time, and only gaps of half a period or more gain from many.
+_FEW_ITERATIONS, _MANY_ITERATIONS, _LONG_SHARE = 6, 25, 0.1
 FEWEST_READINGS, FEWEST_PERIODS = 300, 3
 
 
@@ -53,6 +55,9 @@ class GapFiller(TransformerMixin, BaseEstimator):
         random = np.random.default_rng(self.random_state)
         usable = [each for each in blocks if each[1].any() and self._is_enough(each[0])]
         wanted = sum(int(cells.sum()) for _, cells in usable)
+        lengths = (runs(cells)[2] for _, cells in usable)
+        long = sum(each[2 * each >= self.period].sum() for each in lengths)
+        self.iterations_ = _MANY_ITERATIONS if long > _LONG_SHARE * wanted else _FEW_ITERATIONS
         count = int(np.clip(5 * wanted, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
         features, misses = self._examples(
             islice(cycle(usable), _MOST_ROUNDS), count, len(usable), random
@@ -81,7 +86,7 @@ class GapFiller(TransformerMixin, BaseEstimator):
             estimates = interpolate(own)[cells]
         else:
             levels, scales = _levels(own)
-            first, features = gap_features(levels, cells, self.period)
+            first, features = gap_features(levels, cells, self.period, self.iterations_)
             meters = np.nonzero(cells)[0]
             estimates = np.sinh(first + self.trees_.predict(features)) * scales[meters]
             estimates = estimates.clip(
@@ -119,7 +124,8 @@ class GapFiller(TransformerMixin, BaseEstimator):
             hidden &= (read & ~hidden).any(axis=1, keepdims=True)
             cells = hidden & (random.random(hidden.shape) * hidden.sum() < count / at_least)
             if cells.any():
-                first, seen = gap_features(np.where(hidden, np.nan, levels), cells, self.period)
+                left = np.where(hidden, np.nan, levels)
+                first, seen = gap_features(left, cells, self.period, self.iterations_)
                 features.append(seen)
                 misses.append(levels[cells] - first)
             if sum(map(len, misses)) >= 0.95 * count:

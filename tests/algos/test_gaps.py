@@ -80,3 +80,11 @@ def test_hidden_gaps_are_as_long_as_the_real_ones():
     assert not (starts % 24).any()
     assert not (lengths % 24).any()
     assert 0.07 < hidden.mean() <= 0.1
+
+
+def test_a_cycle_that_ignores_the_clock_is_found_again():
+    cycle = np.array([1, 1, 9, 2, 30, 1, 4, 17, 1, 6, 1, 12, 3.0])
+    truth = np.array([np.resize(np.roll(cycle, n), 24 * 14) for n in range(3)])
+    given = with_gaps(truth, 0.1, 2)
+    assert error(interpolate(given), truth) > 0.1
+    assert error(GapFiller(random_state=0).fit_transform(given), truth) < 0.01
