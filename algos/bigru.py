@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import trange
 
 from meterpress.algos.dense import seeded
+from meterpress.algos.kernel_counts import draw_kernels
 from meterpress.algos.recurrent import CELLS, ConvolutionalNetwork, PublishedNetwork
 from meterpress.algos.recurrent_training import Network, Rows, log_loss, probabilities, train
 from meterpress.algos.simple_opinions import Arrays, fit_simple, simple_opinions
@@ -20,16 +21,16 @@ from meterpress.algos.summaries import Floats
 SHORTEST = 4
 _FOLDS, _MOST_HELD = 6, 2000
 _READINGS_AT_ONCE = 1 << 21
-# What the network, the forest and the linear model are worth before any evidence, in rows.
-_PRIOR = np.array([5, 5, 0.3])
+# What the network, forest, linear model and kernels are worth before any evidence, in rows.
+_PRIOR = np.array([6, 12, 0.3, 24])
 
 
 class BiGRUClassifier(ClassifierMixin, BaseEstimator):
     """Classifies rows of 4 to thousands of readings, with no gaps.
 
     `recipe="paper"` is one recurrent network with attention. The default is `members` of them, each
-    behind convolutions and beside a forest and a linear model; `shares_` mixes the three as
-    held-out rows suggest. `cell` may also be gru, bilstm, lstm or rnn.
+    behind convolutions and beside a forest, a linear model and random kernels; `shares_` mixes the
+    four as held-out rows suggest. `cell` may also be gru, bilstm, lstm or rnn.
 
     Each network holds out a sixth of the rows, or of the `groups`, to stop early. A `balancer`
     sees only the rest; `balancer_` is the first network's. Rows are shifted and scaled in training
@@ -81,6 +82,8 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
         series, folds = series / self.unit_, _folds(owners, codes, random)
         augment = steady if self.augment is None else self.augment
         self.steps_, self.simple_, rights, checked = list[int](), list[Arrays](), [], []
+        if self.recipe == "default":
+            self.kernels_ = draw_kernels(series.shape[1], random)
         # Batches of short series are too small to gain from threads.
         with seeded(self.random_state), threadpool_limits(1 if series.shape[1] <= 256 else None):
             self._build()
@@ -91,16 +94,16 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
                 checked.append(rows := random.permutation(np.flatnonzero(held))[:_MOST_HELD])
                 rival = np.inf
                 if self.recipe == "default":
-                    self.simple_.append(fit_simple(*taught, int(random.integers(1 << 31))))
+                    seed = int(random.integers(1 << 31))
+                    self.simple_.append(fit_simple(*taught, self.kernels_, seed))
                     if len(rows):
-                        simple = simple_opinions(self.simple_[-1], series[rows])
+                        simple = simple_opinions(self.simple_[-1:], self.kernels_, series[rows])
                         rival = min(log_loss(each, codes[rows]) for each in simple)
                 checks, network = (series[rows], codes[rows]), self.networks_[number]
                 self.steps_.append(train(network, taught, checks, self.max_steps, augment, rival))
                 if len(rows):
-                    rights.append(
-                        self._opinions(number, series[rows])[:, np.arange(len(rows)), codes[rows]]
-                    )
+                    opinions = self._opinions(slice(number, number + 1), series[rows])
+                    rights.append(opinions[:, np.arange(len(rows)), codes[rows]])
         self.shares_ = np.ones(1) if self.recipe == "paper" else _PRIOR / _PRIOR.sum()
         if rights and self.recipe == "default":
             rows = np.concatenate(checked)
@@ -113,8 +116,7 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         series, parts = validate_data(self, X, dtype=float, reset=False) / self.unit_, []
         for part in np.array_split(series, series.size // _READINGS_AT_ONCE + 1):
-            opinions = sum(self._opinions(number, part) for number in range(len(self.networks_)))
-            parts.append(np.tensordot(self.shares_, opinions, 1))
+            parts.append(np.tensordot(self.shares_, self._opinions(slice(None), part), 1))
         mixed = np.concatenate(parts)
         return mixed / mixed.sum(axis=1, keepdims=True)
 
@@ -131,7 +133,7 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
             "unit": self.unit_,
             "classes": self.classes_.tolist(),
         }
-        arrays = {"shares": self.shares_}
+        arrays = {"shares": self.shares_} | ({"kernels": self.kernels_} if self.simple_ else {})
         for number, network in enumerate(self.networks_):
             for name, each in network.state_dict().items():
                 arrays[f"network{number}.{name}"] = np.atleast_1d(each.cpu().numpy())
@@ -156,6 +158,8 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
                 {n: torch.tensor(each) for n, each in part(f"network{number}.").items()}
             )
         self.simple_ = list(filter(None, (part(f"simple{n}.") for n in range(self.members))))
+        if self.simple_:
+            self.kernels_ = arrays["kernels"]
         return self
 
     def _build(self) -> None:
@@ -165,12 +169,12 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
         )
         self.networks_: list[Network] = [kind(*shape).to(self.device) for kind in kinds]
 
-    def _opinions(self, number: int, series: Floats) -> Floats:
-        """Probabilities, by opinion, row and class."""
-        own = probabilities(self.networks_[number], series)[None]
-        return (
-            np.vstack([own, simple_opinions(self.simple_[number], series)]) if self.simple_ else own
-        )
+    def _opinions(self, members: slice, series: Floats) -> Floats:
+        """Their mean probabilities, by opinion, row and class."""
+        own = np.mean([[probabilities(each, series)] for each in self.networks_[members]], axis=0)
+        if not self.simple_:
+            return own
+        return np.vstack([own, simple_opinions(self.simple_[members], self.kernels_, series)])
 
     def _balanced(self, series: Floats, codes: NDArray[np.int64], first: bool) -> Rows:
         """Neighbours are found on a logarithmic scale, or large consumers would have none."""

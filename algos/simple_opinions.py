@@ -1,4 +1,4 @@
-"""A forest and a linear model, fitted by scikit-learn and kept as plain arrays."""
+"""A forest, a linear model and a ridge on kernels, fitted by scikit-learn and kept as arrays."""
 
 import warnings
 from typing import Any
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
+from meterpress.algos.kernel_counts import kernel_counts
 from meterpress.algos.summaries import Floats, all_statistics
 
 Arrays = dict[str, NDArray[Any]]
@@ -18,21 +19,27 @@ Arrays = dict[str, NDArray[Any]]
 _TREES, _MOST_LEAVES, _MOST_ROWS = 60, 1000, 12_000
 
 
-def fit_simple(series: Floats, labels: NDArray[np.integer], seed: int) -> Arrays:
+def fit_simple(
+    series: Floats, labels: NDArray[np.integer], kernels: NDArray[np.float32], seed: int
+) -> Arrays:
     """`labels` count from 0, and each is present."""
     some = np.random.default_rng(seed).permutation(len(series))[:_MOST_ROWS]
     rows = np.union1d(some, np.unique(labels, return_index=True)[1])
-    return _fit_forest(series[rows], labels[rows], seed) | _fit_linear(series[rows], labels[rows])
+    series, labels = series[rows], labels[rows]
+    ridge = _fit_ridge(kernel_counts(series, kernels), labels)
+    return _fit_forest(series, labels, seed) | _fit_linear(series, labels) | ridge
 
 
-def simple_opinions(arrays: Arrays, series: Floats) -> Floats:
-    """Probabilities, by opinion, row and class."""
-    statistics = all_statistics(series).astype(np.float32)
-    leaves = _descend(statistics, *(arrays[n] for n in ("roots", "feature", "threshold", "next")))
-    forest = sum(arrays["leaves"][each].astype(float) for each in leaves) / len(leaves)
-    return np.stack(
-        [forest, softmax(_values_and_shape(series) @ arrays["weights"] + arrays["bias"], 1)]
-    )
+def simple_opinions(members: list[Arrays], kernels: NDArray[np.float32], series: Floats) -> Floats:
+    """The members' mean probabilities, by opinion, row and class."""
+    statistics, values = all_statistics(series).astype(np.float32), _values_and_shape(series)
+    counts, opinions = kernel_counts(series, kernels), []
+    for each in members:
+        leaves = _descend(statistics, *(each[n] for n in ("roots", "feature", "threshold", "next")))
+        forest = sum(each["leaves"][tree].astype(float) for tree in leaves) / len(leaves)
+        linear = softmax(values @ each["weights"] + each["bias"], axis=1)
+        opinions.append([forest, linear, softmax(counts @ each["ridge"] + each["offset"], axis=1)])
+    return np.mean(opinions, axis=0)
 
 
 def _fit_forest(series: Floats, labels: NDArray[np.integer], seed: int) -> Arrays:
@@ -91,6 +98,16 @@ def _fit_linear(series: Floats, labels: NDArray[np.integer]) -> Arrays:
     if len(weights) == 1:
         weights, bias = np.vstack([0 * weights, weights]), np.append(0, bias)
     return {"weights": np.ascontiguousarray(weights.T), "bias": bias - weights @ mean}
+
+
+def _fit_ridge(counts: Floats, labels: NDArray[np.integer]) -> Arrays:
+    """Least squares to 1 for a row's own class and 0 for the others, scaled to serve as logits."""
+    mean, spread = counts.mean(axis=0), counts.std(axis=0)
+    spread += 0.05 * spread.mean() + 1e-6
+    fit = Ridge(counts.shape[1]).fit((counts - mean) / spread, np.eye(labels.max() + 1)[labels])
+    sharpness = 2.5 + np.log(len(fit.coef_))
+    weights = sharpness * fit.coef_ / spread
+    return {"ridge": weights.T.copy(), "offset": sharpness * fit.intercept_ - weights @ mean}
 
 
 def _values_and_shape(series: Floats) -> Floats:

@@ -4,6 +4,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris, make_blobs
 
 from meterpress.algos import Balancer, BiGRUClassifier, KMeansLabeller
+from meterpress.algos.kernel_counts import draw_kernels, kernel_counts
 from meterpress.algos.recurrent import CELLS
 
 
@@ -36,7 +37,7 @@ def test_the_default_network_learns_series_of_any_length(length):
     rebuilt = BiGRUClassifier.from_arrays(*classifier.to_arrays())
     assert np.array_equal(rebuilt.predict_proba(unseen), classifier.predict_proba(unseen))
     assert classifier.score(unseen, truth) > 0.9
-    classifier.shares_ = np.array([1.0, 0, 0])
+    classifier.shares_ = np.array([1.0, 0, 0, 0])
     assert classifier.score(unseen, truth) > 0.8
 
 
@@ -99,3 +100,17 @@ def test_the_labeller_finds_the_number_of_classes_and_keeps_those_near_each_cent
     near = labeller.near_[labels == 1]
     assert near.sum() == 31
     assert distances[near].max() < distances[~near].min()
+
+
+def test_kernel_counts_equal_their_plain_form():
+    random = np.random.default_rng(0)
+    series, kernels = random.random((3, 12)), draw_kernels(12, random)
+    plain = []
+    for rows, groups in zip((series, np.diff(series)), kernels[0], strict=True):
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(rows, ((0, 0), (4, 4))), 9, axis=1)
+        responses = np.einsum("rat,gkt->rgka", around, groups)
+        leads = responses == responses.max(axis=2, keepdims=True)
+        trails = responses == responses.min(axis=2, keepdims=True)
+        both = np.stack([(responses * leads).sum(axis=3), trails.sum(axis=3)], axis=3)
+        plain.append(both.reshape(3, -1).clip(min=0))
+    assert np.allclose(kernel_counts(series, kernels) ** 2, np.hstack(plain), atol=1e-5)

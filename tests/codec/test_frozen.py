@@ -45,7 +45,7 @@ def test_archives_of_version_2_decode_and_encode_as_they_did(name, model, kind, 
     assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
 
 
-@pytest.mark.parametrize("name", ["sae", "bigru"])
+@pytest.mark.parametrize("name", ["sae", "bigru", "ensemble"])
 def test_models_of_version_2_classify_as_they_did(name):
     classes = meterpress.classify(SECOND / "readings.parquet", SECOND / f"{name}.safetensors")
     assert_frame_equal(classes, pl.read_parquet(SECOND / f"{name}-classes.parquet"), abs_tol=1e-4)
