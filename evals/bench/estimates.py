@@ -19,13 +19,14 @@ from meterpress.readings import sample
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import write_design
 
-# The ECP5's factors were set with the first three among their examples.
-BOARDS = {"icebreaker": slice(8), "ulx3s": slice(5, 8), "tangnano9k": slice(3), pynq.NAME: slice(3)}
+BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, pynq.NAME: 4}
+# The estimates' rules and factors came from the seeds below this one.
+_UNSEEN = 5
 Design = tuple[Model, Options]
 
 
 def report(space: Workspace) -> None:
-    fitted, tested = list(designs(8, 0)), list(designs(4, 2))
+    fitted, tested = list(designs(8, 0)), list(designs(4, _UNSEEN))
     with ThreadPoolExecutor(2) as pool:
         cells = [each[0] for each in pool.map(lambda n: packed(n[0], n[1], "icebreaker"), fitted)]
         counts = [terms(model, core_contents(model, options)) for model, options in fitted]
@@ -34,7 +35,7 @@ def report(space: Workspace) -> None:
         print_table(
             "iCE40 cells a term", [{n: f"{c:.3g}" for n, c in zip(counts[0], costs, strict=True)}]
         )
-        cases = [(*each, board) for board, some in BOARDS.items() for each in tested[some]]
+        cases = [(*each, board) for board, count in BOARDS.items() for each in tested[:count]]
         print_table("Packed / estimated, on other designs", pool.map(lambda n: _row(*n), cases))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from meterpress.boards import pynq
 from meterpress.boards.definitions import open_boards
@@ -14,7 +16,7 @@ from meterpress.rtl.contents import Contents, Options, core_contents, layers_of,
 class Fabric:
     """A family's logic is `scale` times the iCE40's plus `products` for each weight bit of a lane.
 
-    Yosys puts a memory in `blocks`, given as depths and widths, if it has at least so many bits
+    Yosys puts a memory in `blocks`, given as depths and widths, if it has more than so many bits
     for each: `least_ram`, or `least_rom` where it is never written.
     """
 
@@ -28,7 +30,7 @@ class Fabric:
 _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 # By what the family calls its logic.
 FABRICS = {
-    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 64, 1024),
+    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024),
     "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.08, 10),
     "LUT4": Fabric(_18K, 1400, 2048, 0.965, 9.8),
     pynq.NAME: Fabric(_18K, 2600, 8192, 0.735, 2.5),
@@ -89,9 +91,11 @@ def terms(model: Model, contents: Contents) -> dict[str, float]:
 
 def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool]]:
     """Each one's depth and width, and whether it is ROM."""
-    lanes = contents.options.lanes
+    lanes, rom = contents.options.lanes, contents.options.rom
     for table in contents.tables.values():
-        yield len(table.words), table.layout.size, contents.options.rom
+        varying = reduce(or_, (word ^ table.words[0] for word in table.words)).bit_count()
+        # Synthesis drops a ROM's constant bits.
+        yield len(table.words), max(varying, 1) if rom else table.layout.size, rom
     yield model.grid.length, 33, False
     layers = layers_of(list(model.networks.values()))
     words = max(words_a_neuron(layer, lanes) for layer in layers)
@@ -101,8 +105,10 @@ def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool
 
 
 def _blocks(fabric: Fabric, depth: int, width: int, rom: bool) -> int:
-    count = min(-(-depth // deep) * -(-width // wide) for deep, wide in fabric.blocks)
-    return count * (depth * width >= count * (fabric.least_rom if rom else fabric.least_ram))
+    """The slices of a deep ROM may lie side by side in one block."""
+    slices = [(-(-depth // deep), wide) for deep, wide in fabric.blocks]
+    count = min(-(-n * width // wide) if rom else n * -(-width // wide) for n, wide in slices)
+    return count * (depth * width > count * (fabric.least_rom if rom else fabric.least_ram))
 
 
 def _cycles(model: Model, contents: Contents) -> int:
