@@ -70,7 +70,12 @@ def write_project(name: str, network: Network, budget: Budget, folder: Path) -> 
         _deepen_output_queue(rtl / "mvu_vvu_axi.sv")
     _write_top(name, network, layers, rtl)
     _write_json(folder / ESTIMATES, _estimates(layers))
-    folding = {each["name"].removeprefix(f"{name}_"): each["folding"] for each in layers}
+    # FINN's builder names a layer by its style, which it would choose by the weights.
+    _write_json(folder / "styles.json", {"Defaults": {"preferred_impl_style": ["hls", ["MVAU"]]}})
+    folding = {
+        each["name"].removeprefix(f"{name}_").replace("MVAU_rtl", "MVAU_hls"): each["folding"]
+        for each in layers
+    }
     _write_json(folder / "folding.json", {"Defaults": {}} | folding)
     template = string.Template(
         Path(__file__).with_name("templates").joinpath("build.yaml").read_text()

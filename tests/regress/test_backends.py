@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from support import random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
+from meterpress.hls.finn import environment
 from meterpress.hls.vitis.project import expected_words
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, Layer, Network
@@ -84,6 +86,18 @@ def test_hls4ml_fills_every_entry_of_the_sigmoid_as_the_model_does(bits, tmp_pat
     words, _ = Hls4ml(model, tmp_path, tmp_path / "scratch", None).simulate("encoder", inputs)
     assert np.array_equal(words.reshape(-1, 4), expected_words(model, "encoder", inputs))
     assert len(np.unique(words)) == 1 << bits
+
+
+def test_finns_own_builder_takes_the_folding(tmp_path):
+    ours = meterpress.generate(mixed_model(), tmp_path, target="finn", cycles=40)
+    script = Path(__file__).with_name("finn_builder.py")
+    for name, figures in ours["estimated_by_finn"].items():
+        tools.run(environment.python(), "-I", str(script), f"{name}.onnx", folder=tmp_path / name)
+        report = tmp_path / name / "finn_build/report/estimate_layer_cycles.json"
+        theirs = json.loads(report.read_text())
+        folded = json.loads((tmp_path / name / "folding.json").read_text())
+        assert theirs.keys() == folded.keys() - {"Defaults"}
+        assert max(theirs.values()) == figures["cycles_a_frame"] <= 40
 
 
 def test_finn_folds_to_its_budget(tmp_path):
