@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.algos.gaps import Floats, Integers
+from meterpress.readings.arrays import Floats, Integers
 
 _KEPT, _SHARES = 24, (0.25, 0.5, 0.75)
 # What a reading counts for in a match, by its distance from the gap.

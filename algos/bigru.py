@@ -16,11 +16,11 @@ from meterpress.algos.kernel_counts import draw_kernels
 from meterpress.algos.recurrent import CELLS, ConvolutionalNetwork, PublishedNetwork
 from meterpress.algos.recurrent_training import Network, Rows, log_loss, probabilities, train
 from meterpress.algos.simple_opinions import Arrays, fit_simple, simple_opinions
-from meterpress.algos.summaries import Floats
+from meterpress.readings.arrays import Floats
 
 SHORTEST = 4
 _FOLDS, _MOST_HELD = 6, 2000
-_READINGS_AT_ONCE = 1 << 21
+_READINGS_AT_ONCE, _ROWS_AT_ONCE = 1 << 21, 1 << 13
 # What the network, forest, linear model and kernels are worth before any evidence, in rows.
 _PRIOR = np.array([6, 12, 0.3, 24])
 
@@ -115,7 +115,8 @@ class BiGRUClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         series, parts = validate_data(self, X, dtype=float, reset=False) / self.unit_, []
-        for part in np.array_split(series, series.size // _READINGS_AT_ONCE + 1):
+        count = max(series.size // _READINGS_AT_ONCE, len(series) // _ROWS_AT_ONCE) + 1
+        for part in np.array_split(series, count):
             parts.append(np.tensordot(self.shares_, self._opinions(slice(None), part), 1))
         mixed = np.concatenate(parts)
         return mixed / mixed.sum(axis=1, keepdims=True)

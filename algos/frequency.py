@@ -8,7 +8,7 @@ from scipy.signal import spectrogram
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 _OVERLAP = 0.6
 

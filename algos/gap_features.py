@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.algos.analogues import analogues
-from meterpress.algos.gaps import Floats, Integers, Mask, neighbours
+from meterpress.algos.gaps import neighbours
 from meterpress.algos.latc import LATCImputer
+from meterpress.readings.arrays import Floats, Integers, Mask
 
 _WEEK = 7
 _PEERS = 8

@@ -11,8 +11,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from meterpress.algos.gap_features import gap_features
-from meterpress.algos.gaps import Floats, Mask, hide_like, interpolate, runs
+from meterpress.algos.gaps import hide_like, interpolate, runs
 from meterpress.algos.latc import has_evidence, in_whole_periods
+from meterpress.readings.arrays import Floats, Mask
 
 # Readings above this share of a meter's mean size are in effect taken by their logarithm.
 _KNEE = 0.1

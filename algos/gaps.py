@@ -1,11 +1,8 @@
 """Gaps in a matrix of one meter a row: finding them, bridging them, and hiding more like them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
-Mask = NDArray[np.bool_]
+from meterpress.readings.arrays import Floats, Integers, Mask
 
 
 def runs(mask: Mask) -> tuple[Integers, Integers, Integers]:

@@ -12,7 +12,8 @@ from torch.nn.utils import parametrize
 
 from meterpress.algos.dense import Dense, as_tensor, seeded
 from meterpress.algos.frequency import FrequencySelector
-from meterpress.algos.streams import Floats, smoothed
+from meterpress.algos.streams import smoothed
+from meterpress.readings.arrays import Floats
 
 VARIANTS = ("vanilla", "sparse", "variational", "convolutional")
 _BATCH = 128

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.algos.summaries import Floats
+from meterpress.readings.arrays import Floats
 
 _TAPS, _RIVALS, _GROUPS = 9, 8, 96
 

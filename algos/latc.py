@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 _MODES = 3
 _GROWTH, _LARGEST_RHO = 1.05, 1e5

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 
 class DecoderSelector(ClassifierMixin, BaseEstimator):

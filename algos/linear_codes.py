@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.algos.lloyd_max import LloydMax
 from meterpress.algos.radix import Groups
-
-Floats = NDArray[np.floating]
-Integers = NDArray[np.int64]
+from meterpress.readings.arrays import Floats, Longs
 
 # Counts of levels that pack into groups of at most 8 bits with little waste.
 _LEVELS = (2, 3, 4, 5, 6, 8, 11, 16, 32, 64, 128, 256)
@@ -29,7 +26,7 @@ class LinearCode:
     curve: Floats
     weight: Floats
     bias: Floats
-    levels: Integers
+    levels: Longs
 
     def encode(self, shapes: Floats) -> Floats:
         exact = _bend(shapes, self.curve) @ self.weight.T + self.bias
@@ -51,13 +48,13 @@ def candidates(shapes: Floats, room: int, levels: int | None = None) -> Iterator
         yield from _segment_codes(shapes, np.full(_fitting(count, room), count))
 
 
-def codes_with(shapes: Floats, levels: Integers) -> Iterator[LinearCode]:
+def codes_with(shapes: Floats, levels: Longs) -> Iterator[LinearCode]:
     """Codes whose latents have exactly these levels."""
     yield _quantize(shapes, principal_components(shapes)[0], levels)
     yield from _segment_codes(shapes, levels)
 
 
-def _segment_codes(shapes: Floats, levels: Integers) -> Iterator[LinearCode]:
+def _segment_codes(shapes: Floats, levels: Longs) -> Iterator[LinearCode]:
     merged = even = even_edges(shapes.shape[1], len(levels))
     if len(levels) * shapes.shape[1] ** 2 <= _MOST_MERGING_WORK:
         merged = _merged_edges(shapes, len(levels))
@@ -88,16 +85,16 @@ def principal_components(shapes: Floats) -> tuple[Floats, Floats]:
     return directions.T[::-1], np.maximum(variances[::-1], 1e-12)
 
 
-def even_edges(length: int, segments: int) -> Integers:
+def even_edges(length: int, segments: int) -> Longs:
     return np.rint(np.linspace(0, length, segments + 1)).astype(np.int64)
 
 
-def segment_means(edges: Integers) -> Floats:
+def segment_means(edges: Longs) -> Floats:
     slots = np.arange(edges[-1])
     return ((edges[:-1, None] <= slots) & (slots < edges[1:, None])) / np.diff(edges)[:, None]
 
 
-def _merged_edges(shapes: Floats, segments: int) -> Integers:
+def _merged_edges(shapes: Floats, segments: int) -> Longs:
     """The cut into segments that loses least, by dynamic programming."""
     length = shapes.shape[1]
     sums = np.pad(shapes.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
@@ -129,7 +126,7 @@ def _next(count: int) -> int:
     return _LEVELS[min(_LEVELS.index(count) + 1, len(_LEVELS) - 1)]
 
 
-def _upgrade(levels: Integers, room: int) -> Integers:
+def _upgrade(levels: Longs, room: int) -> Longs:
     """Spend spare bits on giving the first latents the next count of levels."""
     for first in range(len(levels), 0, -1):
         mixed = np.where(np.arange(len(levels)) < first, _next(levels[0]), levels)
@@ -138,7 +135,7 @@ def _upgrade(levels: Integers, room: int) -> Integers:
     return levels
 
 
-def _allocate(variances: Floats, room: int) -> Integers:
+def _allocate(variances: Floats, room: int) -> Longs:
     """Give each bit to the component with the most error left."""
     bits = np.zeros(len(variances), np.int64)
     for _ in range(min(room, 8 * len(bits))):
@@ -146,7 +143,7 @@ def _allocate(variances: Floats, room: int) -> Integers:
     return 1 << bits[bits > 0]
 
 
-def _quantize(shapes: Floats, directions: Floats, levels: Integers) -> LinearCode:
+def _quantize(shapes: Floats, directions: Floats, levels: Longs) -> LinearCode:
     """Fit a uniform quantizer along each direction, alternating between cells and their spacing."""
     directions = directions[: len(levels)]
     values = shapes @ directions.T.astype(shapes.dtype)

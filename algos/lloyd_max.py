@@ -1,9 +1,8 @@
 """The scalar quantizer with the least squared error."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 
 class LloydMax:

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from meterpress.algos.dense import as_tensor
 from meterpress.algos.recurrent import ConvolutionalNetwork, PublishedNetwork
-from meterpress.algos.summaries import Floats
+from meterpress.readings.arrays import Floats
 
 _BATCH, _RATE = 64, 4e-3
 _CHECK_EVERY, _PATIENCE, _COOLING = 50, 4, 100

@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from meterpress.algos.kernel_counts import kernel_counts
-from meterpress.algos.summaries import Floats, all_statistics
+from meterpress.algos.summaries import all_statistics
+from meterpress.readings.arrays import Floats
 
 Arrays = dict[str, NDArray[Any]]
 

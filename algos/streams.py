@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.ndimage import uniform_filter1d
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 
 def smoothed(readings: ArrayLike, width: int) -> Floats:

@@ -1,11 +1,9 @@
 """A window's readings as a few dozen statistics. Stored classifiers depend on them as they are."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.algos.linear_codes import even_edges, segment_means
-
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 _QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
 _LAGS = (1, 2, 3, 4, 6, 8)

@@ -5,13 +5,10 @@ the forest's opinion of many more.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 
 from meterpress.algos.summaries import outline_statistics
-
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
+from meterpress.readings.arrays import Floats, Integers
 
 
 def soft_labels(readings: Floats, meters: Integers, labels: Integers, seed: int) -> Floats:

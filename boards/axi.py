@@ -7,6 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from meterpress.boards.protocol import AXI_SPAN
+from meterpress.rtl.streams import held
 
 ID_BITS = 12
 OFFSET_BITS = AXI_SPAN.bit_length() - 1
@@ -54,9 +55,6 @@ class AxiSlave(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         bus = self.bus
-
-        def held(name: str, bits: int = 1) -> Signal:
-            return Signal(bits, name=name, reset_less=True)
 
         def request(channel: str, accepted: Any) -> tuple[Signal, Signal, Any]:
             """A request's ID and offset, and the statement that moves on to its next beat."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.codec.coding import classify, encode
+from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.store import load_image
@@ -34,17 +35,8 @@ def write_package(
     """A ROM design's package has no image."""
     contents = core_contents(model, options)
     counts, missing = vectors
-    modes = [0, 7 | 1 << 31, 1000] if contents.predicts else []
-    exact = b"".join(
-        encode(
-            model,
-            counts[[n]],
-            missing[[n]],
-            max_error=mode % (1 << 31),
-            exact_totals=mode >= 1 << 31,
-        )[0]
-        for n, mode in enumerate(modes)
-    )
+    modes = np.array([0, 7 | WITH_TOTAL, 1000] * contents.predicts, np.int64)
+    exact = encode_in_modes(model, counts[: len(modes)], missing[: len(modes)], modes)
     with path.open("wb") as file:
         np.savez_compressed(
             file,
@@ -56,7 +48,7 @@ def write_package(
             image=np.frombuffer(b"" if options.rom else load_image(contents), np.uint8),
             counts=counts,
             missing=missing,
-            modes=np.array(modes, np.int64),
-            exact_frames=np.frombuffer(exact, np.uint8),
+            modes=modes,
+            exact_frames=exact.data,
             replies=np.frombuffer(b"".join(expected_replies(model, counts, missing)), np.uint8),
         )

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import string
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from meterpress.boards import axi_top
 from meterpress.boards.families import DoesNotFit
 from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.hls.device import PART
+from meterpress.hls.tcl import AtTemplate
 from meterpress.readings.errors import MeterpressError
 from meterpress.rtl import tools
 from meterpress.rtl.core import makes_exact_frames
@@ -37,12 +37,6 @@ _CELLS = {
 }
 
 
-class _Template(string.Template):
-    """Tcl has its own use for the dollar sign."""
-
-    delimiter = "@"
-
-
 def write_project(classifies: bool, hls_networks: Sequence[str], folder: Path) -> None:
     """Add everything else to a folder that holds the core."""
     exact = makes_exact_frames((folder / CORE_FILE).read_text())
@@ -55,7 +49,9 @@ def write_project(classifies: bool, hls_networks: Sequence[str], folder: Path) -
     for template in Path(__file__).with_name("templates").iterdir():
         if hls_networks and template.name == "apio.ini":
             continue
-        (folder / template.name).write_text(_Template(template.read_text()).safe_substitute(values))
+        (folder / template.name).write_text(
+            AtTemplate(template.read_text()).safe_substitute(values)
+        )
 
 
 def resources(script: str, top: str, folder: Path, *, dsps: bool = False) -> dict[str, int]:

@@ -13,9 +13,8 @@ from meterpress.codec.header import SKETCH_WITH_GAPS, mask_bytes
 from meterpress.codec.packing import pack, unpack
 from meterpress.codec.sketch import classifier_inputs, decode_sketches, sketch_fields
 from meterpress.quant.model import TAG_BITS, Model
+from meterpress.readings.arrays import Mask
 from meterpress.readings.errors import MeterpressError
-
-Mask = NDArray[np.bool_]
 
 
 def encode(
@@ -53,11 +52,15 @@ def encode(
     return frames
 
 
+def check_bound(max_error: float) -> None:
+    if not 0 <= max_error < np.inf:
+        raise MeterpressError(f"--max-error must be 0 or more, not {max_error}")
+
+
 def check_kind(model: Model, max_error: float | None, max_bytes: int | None, sketch: bool) -> None:
     if (max_error is not None) + (max_bytes is not None) + sketch > 1:
         raise MeterpressError("give only one of --max-error, --max-bytes and --sketch")
-    if max_error is not None and not 0 <= max_error < np.inf:
-        raise MeterpressError(f"--max-error must be 0 or more, not {max_error}")
+    check_bound(max_error or 0)
     if max_bytes is not None and max_bytes < SMALLEST_PACKET:
         raise MeterpressError(f"--max-bytes must be at least {SMALLEST_PACKET}")
     if max_bytes is not None and model.predictor is None:

@@ -20,9 +20,7 @@ from meterpress.codec.header import (
 )
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model
 from meterpress.quant.normaliser import GAINS, Header
-
-Bytes = NDArray[np.uint8]
-Integers = NDArray[np.integer]
+from meterpress.readings.arrays import Bytes, Integers
 
 _EMPTY, _TAG, _SIZE, _DAMAGED = (each.value for each in Fault)
 

@@ -14,8 +14,7 @@ from meterpress.codec.restore import restore
 from meterpress.quant.gate import section_of
 from meterpress.quant.model import Model, Sketch
 from meterpress.quant.normaliser import normalise
-
-Mask = NDArray[np.bool_]
+from meterpress.readings.arrays import Mask
 
 
 def decode_sketches(model: Model, frames: Frames) -> Decoded:

@@ -19,6 +19,7 @@ from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
+from meterpress.readings.arrays import Longs
 from meterpress.readings.days import to_days
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.files import Source
@@ -29,7 +30,6 @@ from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.windows import Windows
 
-Integers = NDArray[np.int64]
 Check = dict[str, Any]
 
 # A smaller gain in bytes or error, or loss of accuracy, is not worth a roll-out.
@@ -102,7 +102,7 @@ def evaluate(
     return result
 
 
-def _in_classes(names: list[str], codes: Integers, classes: list[str]) -> Integers:
+def _in_classes(names: list[str], codes: Longs, classes: list[str]) -> Longs:
     if foreign := [name for name in names if name not in classes]:
         raise MeterpressError(
             f"the labels have the class {some(foreign)}, and the model only {some(classes)}; "
@@ -148,9 +148,7 @@ def _check(name: str, ours: Any, rival: Any, against: str) -> Check:
     }
 
 
-def _accuracy_check(
-    model: AnyModel, truth: Integers, guesses: Integers, keys: pl.DataFrame
-) -> Check:
+def _accuracy_check(model: AnyModel, truth: Longs, guesses: Longs, keys: pl.DataFrame) -> Check:
     """A meter's days go right or wrong together, so with few meters only a large fall counts."""
     known = truth != UNLABELLED
     now, meters = float((guesses == truth)[known].mean()), keys.filter(known)["meter"].n_unique()

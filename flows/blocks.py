@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.readings.arrays import Longs
 from meterpress.readings.days import Days
-
-Integers = NDArray[np.int64]
 
 _MOST_DAYS, _MARGIN = 56, 7
 _MOST_METERS, _MOST_CELLS = 400, 1 << 20
@@ -17,7 +16,7 @@ _MOST_METERS, _MOST_CELLS = 400, 1 << 20
 class Block:
     """Its meters' readings from day `first` on. Days other than its `own` are context."""
 
-    meters: Integers
+    meters: Longs
     first: int
     own: range
     readings: NDArray[np.float64]
@@ -34,7 +33,7 @@ class Calendar:
         self._by_day = np.argsort(self.numbers, kind="stable")
         self._sorted = self.numbers[self._by_day]
 
-    def plan(self) -> list[tuple[Integers, range]]:
+    def plan(self) -> list[tuple[Longs, range]]:
         """Each block's windows and own days. Stretches without readings get no block."""
         count = int(self.numbers.max()) + 1
         size = -(-count // -(-count // _MOST_DAYS))
@@ -50,7 +49,7 @@ class Calendar:
             plan += [(each, own) for each in np.split(rows, np.flatnonzero(np.diff(parts)) + 1)]
         return plan
 
-    def block(self, rows: Integers, own: range) -> Block:
+    def block(self, rows: Longs, own: range) -> Block:
         first = max(own.start - _MARGIN, 0)
         last = min(own.stop + _MARGIN, int(self._sorted[-1]) + 1)
         meters, places = np.unique(self.meters[rows], return_inverse=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.codec.archive import Archive, write_archive
-from meterpress.codec.coding import check_kind, encode, has_gaps
+from meterpress.codec.coding import check_bound, check_kind, encode, has_gaps
 from meterpress.codec.exact.plan import LARGEST_BOUND
 from meterpress.codec.frames import BadFrame, Frames
 from meterpress.flows.fleet.job import Part, Spread
@@ -15,7 +15,6 @@ from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import Tally
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model, model_hash
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.options import Reading
@@ -76,8 +75,7 @@ def _compress(
 
 def in_counts(max_error: float, grid: Grid) -> int:
     """The most whole counts within it, but for float noise."""
-    if not 0 <= max_error < math.inf:
-        raise MeterpressError(f"--max-error must be 0 or more, not {max_error}")
+    check_bound(max_error)
     return math.floor(min(max_error / grid.resolution * (1 + 1e-12), LARGEST_BOUND))
 
 

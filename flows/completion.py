@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from meterpress.algos.gaps import Floats, Mask
-from meterpress.flows.blocks import Block, Calendar, Integers
+from meterpress.flows.blocks import Block, Calendar
 from meterpress.flows.filling import Filling
 from meterpress.flows.fleet.job import Job, Part, Spread
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import Tally
+from meterpress.readings.arrays import Floats, Longs, Mask
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressWarning, some
 from meterpress.readings.formats.files import Source
@@ -80,7 +80,7 @@ def _complete(method: str, empty_days: bool, window: int | None, seed: int, tabl
         served = (first[block.meters, None] <= slots) & (slots <= last[block.meters, None])
         return served & (empty_days | np.isin(slots // length, read_days))
 
-    def rows(meters: Integers, slots: Integers, values: Floats, estimated: bool) -> pl.DataFrame:
+    def rows(meters: Longs, slots: Longs, values: Floats, estimated: bool) -> pl.DataFrame:
         times = to_stamps(calendar.origin + slots * days.grid.interval, table.zone)
         columns = {"meter": ids.gather(meters), "time": times, "value": values}
         return pl.DataFrame(columns).with_columns(estimated=estimated, order=meters)
@@ -114,7 +114,7 @@ def _with_other_columns(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     return split_channels(rows, table.facts.channels)
 
 
-def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Integers, Integers]:
+def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Longs, Longs]:
     """The first and last slot that each meter should have.
 
     They are those of its rows, empty ones included. They are the table's where that adds no more

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from meterpress.algos.gaps import Floats
-from meterpress.flows.blocks import Calendar, Integers
+from meterpress.flows.blocks import Calendar
 from meterpress.flows.filling import Filling
+from meterpress.readings.arrays import Floats, Longs
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
@@ -59,7 +59,7 @@ def check_completion(
     return {"method": used, "check": by_gap}
 
 
-def _hide(keys: Integers, lengths: list[int], random: np.random.Generator) -> Integers:
+def _hide(keys: Longs, lengths: list[int], random: np.random.Generator) -> Longs:
     """The length of the new gap that each reading is in, or 0. A gap has readings on both sides."""
     gap = np.zeros(len(keys), np.int64)
     for size in reversed([each for each in lengths if 10 * each <= len(keys) + 2]):
@@ -71,7 +71,7 @@ def _hide(keys: Integers, lengths: list[int], random: np.random.Generator) -> In
     return gap
 
 
-def _estimates(days: Days, keys: Integers, span: int, method: str, seed: int) -> tuple[Floats, str]:
+def _estimates(days: Days, keys: Longs, span: int, method: str, seed: int) -> tuple[Floats, str]:
     calendar, length = Calendar(days), days.grid.length
 
     def wanted(block: Any) -> Any:
@@ -84,7 +84,7 @@ def _estimates(days: Days, keys: Integers, span: int, method: str, seed: int) ->
     return guesses, filling.method
 
 
-def _interpolations(keys: Integers, truth: Floats, hidden: Any, span: int) -> dict[str, Floats]:
+def _interpolations(keys: Longs, truth: Floats, hidden: Any, span: int) -> dict[str, Floats]:
     splines = []
     for own in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys // span)) + 1):
         if len(asked := own[hidden[own]]):

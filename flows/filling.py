@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from meterpress.algos.gaps import Floats, Mask, interpolate
-from meterpress.flows.blocks import Block, Calendar, Integers
+from meterpress.algos.gaps import interpolate
+from meterpress.flows.blocks import Block, Calendar
+from meterpress.readings.arrays import Floats, Longs, Mask
 from meterpress.readings.days import Days
 from meterpress.readings.errors import MeterpressError
 
@@ -40,7 +41,7 @@ class Filling:
             if self._filler.trees_ is None:
                 self.method = "linear"
 
-    def __iter__(self) -> Iterator[tuple[Integers, Integers, Floats]]:
+    def __iter__(self) -> Iterator[tuple[Longs, Longs, Floats]]:
         """Meters, slots and their estimates."""
         for planned in tqdm(self._plan, "filling gaps", leave=False, disable=None):
             block = self._calendar.block(*planned)
@@ -85,6 +86,6 @@ def fill_days(days: Days, method: str, seed: int = 0, straight: float = 0) -> Da
     return replace(days, values=values)
 
 
-def _window_of(calendar: Calendar, meters: Integers, numbers: Integers) -> NDArray[np.intp]:
+def _window_of(calendar: Calendar, meters: Longs, numbers: Longs) -> NDArray[np.intp]:
     span = calendar.numbers.max() + 1
     return np.searchsorted(calendar.meters * span + calendar.numbers, meters * span + numbers)

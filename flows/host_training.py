@@ -13,16 +13,15 @@ from meterpress.algos.bigru import BiGRUClassifier
 from meterpress.flows.filling import fill_days
 from meterpress.flows.settings import HostSettings
 from meterpress.quant.model import HostModel
+from meterpress.readings.arrays import Longs
 from meterpress.readings.days import Days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.labels import UNLABELLED
 
-Integers = NDArray[np.int64]
-
 
 def train_host_model(
     days: Days,
-    labels: Integers,
+    labels: Longs,
     classes: list[str],
     held: NDArray[np.bool_],
     settings: HostSettings,
@@ -69,7 +68,7 @@ def probabilities(model: HostModel, days: Days) -> NDArray[np.floating]:
     return classifier.predict_proba(_filled(days, model.fill, 0).values)
 
 
-def class_report(truth: Integers, guesses: Integers, classes: list[str]) -> dict[str, Any]:
+def class_report(truth: Longs, guesses: Longs, classes: list[str]) -> dict[str, Any]:
     """A class that is neither present nor guessed has no scores, and no part in the macro F1."""
     every = np.arange(len(classes))
     *scores, sizes = precision_recall_fscore_support(

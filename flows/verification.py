@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from meterpress.codec.exact.modes import WITH_TOTAL
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
+from meterpress.readings.arrays import Integers, Mask
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.loading import read_windows
@@ -20,7 +22,7 @@ from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.readings.windows import Windows
 from meterpress.sim.backends import backend_called, choose_options, given
-from meterpress.sim.backends.base import Backend, Counts, Mask
+from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import (
     CLASS,
     EXACT_FRAME,
@@ -42,7 +44,7 @@ _STALL_SEED = 0x1F2E3D4C
 @dataclass(frozen=True)
 class _Batch:
     name: str
-    counts: Counts
+    counts: Integers
     missing: Mask
     stall_seed: int = 0
     first: int = 0
@@ -168,7 +170,7 @@ def _compare_exact(backend: Backend, batches: list[_Batch], target: str, most: i
         expected = reference_exact(model, *cases)
         for name, got in backend.exact_runs(*cases).items():
             if difference := first_difference(expected, got):
-                bound = cases[2].take(difference.frame, mode="clip") % (1 << 31)
+                bound = cases[2].take(difference.frame, mode="clip") % WITH_TOTAL
                 where = f"{batch.describe(difference.frame)}, at a bound of {bound}"
                 raise Mismatch(
                     f"{target}{name} differs from the reference at {where}: {difference}"

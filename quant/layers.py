@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.quant.fixed import Fixed, round_half_even, signed_bits
-
-Integers = NDArray[np.integer]
+from meterpress.readings.arrays import Integers
 
 ACTIVATIONS = ("linear", "relu", "prelu", "sigmoid")
 LARGEST_SHIFT = 15

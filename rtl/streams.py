@@ -67,6 +67,11 @@ def moves(port: Any) -> Value:
     return port.valid & port.ready
 
 
+def held(name: str, shape: Any = 1) -> Signal:
+    """A register that no reset touches."""
+    return Signal(shape, name=name, reset_less=True)
+
+
 def register(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal:
     """`value`, one cycle later. Only control signals need a reset."""
     later = Signal(Value.cast(value).shape(), name=name, reset_less=not reset)

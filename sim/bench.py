@@ -48,7 +48,7 @@ def reading_steps(counts: NDArray[np.integer], missing: NDArray[np.bool_]) -> St
 def exact_steps(
     counts: NDArray[np.integer], missing: NDArray[np.bool_], modes: NDArray[np.integer]
 ) -> Steps:
-    """Each window after its mode: the bound, and in bit 31 whether the total goes with it."""
+    """Each window after its mode."""
     readings = reading_steps(counts, missing).reshape(counts.shape)
     return np.column_stack([step(Step.MODE, modes), readings]).ravel()
 

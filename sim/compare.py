@@ -7,15 +7,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.exact.encoder import encode_exact
-from meterpress.codec.frames import Frames
+from meterpress.codec.exact.modes import encode_in_modes
 from meterpress.codec.packing import Fields, pack
 from meterpress.codec.sketch import classifier_inputs, sketch_fields
 from meterpress.quant.model import Model
 from meterpress.quant.normaliser import normalise
+from meterpress.readings.arrays import Integers
 from meterpress.readings.errors import MeterpressError
 
-Integers = NDArray[np.integer]
 Stages = dict[str, Integers]
 
 NORMALISER, FRAME, CLASS, PROBABILITIES = "normaliser", "frame bytes", "class", "probabilities"
@@ -119,20 +118,7 @@ def reference_stages(
 def reference_exact(
     model: Model, counts: Integers, missing: NDArray[np.bool_], modes: Integers
 ) -> Stages:
-    """`modes` are as the bench takes them."""
-    frames = [b""] * len(counts)
-    for total in (False, True):
-        rows = np.flatnonzero(modes >> 31 == total)
-        made = encode_exact(
-            model,
-            counts[rows].astype(np.int32),
-            missing[rows],
-            modes[rows].astype(np.int64) % (1 << 31),
-            total,
-        )
-        for row, frame in zip(rows, made, strict=True):
-            frames[row] = frame
-    joined = Frames.of(frames)
+    joined = encode_in_modes(model, counts, missing, modes)
     return {EXACT_FRAME: padded(joined.data, joined.sizes)}
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Integers
 from meterpress.rtl.contents import layers_of
 from meterpress.sim.bench import Channel, Run, Step, Steps, reading_steps, step
 from meterpress.sim.compare import (
@@ -12,7 +13,6 @@ from meterpress.sim.compare import (
     NORMALISER,
     NOTHING,
     PROBABILITIES,
-    Integers,
     Stages,
     agreed,
     layer_stage,

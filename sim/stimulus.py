@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.codec.exact.modes import WITH_TOTAL
 from meterpress.quant.model import Model
 from meterpress.sim.compare import layer_stage, reference_stages
 
@@ -53,7 +54,7 @@ def exact_cases(
     )
     usual = model.predictor.bound if model.predictor else 0
     modes = np.where(random.random(len(counts)) < 0.5, usual, others)
-    return counts, missing, modes | random.integers(2, size=len(counts)) << 31
+    return counts, missing, modes | random.integers(2, size=len(counts)) * WITH_TOTAL
 
 
 def plausible_windows(model: Model, count: int, random: np.random.Generator) -> NDArray[np.int32]:

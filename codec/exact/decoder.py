@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.codec.exact import range_coder
 from meterpress.codec.exact.plan import (
@@ -15,7 +14,6 @@ from meterpress.codec.exact.plan import (
     SIGNED,
     TOTAL,
     WIDTH,
-    Mask,
     Plan,
     bound_of,
     step_of,
@@ -24,7 +22,6 @@ from meterpress.codec.exact.plan import (
 )
 from meterpress.codec.exact.prediction import BLOCK, Block, counts_below, new_block, predict
 from meterpress.codec.exact.range_coder import (
-    Bytes,
     Coder,
     is_finished,
     peek,
@@ -35,8 +32,7 @@ from meterpress.codec.exact.range_coder import (
 from meterpress.codec.frames import Decoded, Fault, Frames
 from meterpress.quant.history import SYMBOLS, Columns, kernel
 from meterpress.quant.model import TAG_BITS, Model
-
-Integers = NDArray[np.int64]
+from meterpress.readings.arrays import Bytes, Longs, Mask
 
 _DAMAGED = Fault.DAMAGED.value
 _NEAR_BITS = 8
@@ -68,7 +64,7 @@ def decode_exact(model: Model, frames: Frames) -> Decoded:
 
 @kernel
 def _open(
-    data: Bytes, ends: Integers, usual_bound: int, quotients: Integers, missing: Mask, faults: Bytes
+    data: Bytes, ends: Longs, usual_bound: int, quotients: Longs, missing: Mask, faults: Bytes
 ) -> tuple[Coder, Plan]:
     """Reads the headers, and the whole of packed frames."""
     coders = np.empty((len(missing), range_coder.FIELDS), np.int64)
@@ -89,7 +85,7 @@ def _open(
 
 @kernel
 def _take_predicted(
-    coders: Coder, data: Bytes, plans: Plan, layers: Any, missing: Mask, quotients: Integers
+    coders: Coder, data: Bytes, plans: Plan, layers: Any, missing: Mask, quotients: Longs
 ) -> None:
     block, wanted = new_block(plans, missing), np.empty(len(plans), np.int64)
     for row in range(len(plans)):
@@ -184,8 +180,8 @@ def _narrow(
 
 @kernel
 def _close(
-    coders: Coder, data: Bytes, plans: Plan, counts: Integers, missing: Mask, bounds: Integers,
-    totals: Integers, has_total: Mask, faults: Bytes,
+    coders: Coder, data: Bytes, plans: Plan, counts: Longs, missing: Mask, bounds: Longs,
+    totals: Longs, has_total: Mask, faults: Bytes,
 ) -> None:  # fmt: skip
     """Moves each frame's quotients to their slots as readings, and checks how it ends."""
     for row in range(len(plans)):

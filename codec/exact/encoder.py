@@ -13,7 +13,6 @@ from meterpress.codec.exact.plan import (
     TOTAL,
     WIDTH,
     WITH_HEADER,
-    Mask,
     Plan,
     kind_of,
     packed_size,
@@ -23,13 +22,13 @@ from meterpress.codec.exact.plan import (
     symbols_of,
 )
 from meterpress.codec.exact.prediction import BLOCK, counts_below, describe, new_block, predict
-from meterpress.codec.exact.range_coder import AT, Bytes, Coder, finish, put, put_bits, put_number
+from meterpress.codec.exact.range_coder import AT, Coder, finish, put, put_bits, put_number
 from meterpress.codec.frames import Frames
 from meterpress.quant.history import COMPONENTS, FEATURES, kernel
 from meterpress.quant.model import TAG_BITS, Model
+from meterpress.readings.arrays import Bytes, Longs, Mask
 
 Counts = NDArray[np.int32]
-Integers = NDArray[np.int64]
 
 
 def largest_frame(length: int) -> int:
@@ -37,7 +36,7 @@ def largest_frame(length: int) -> int:
 
 
 def encode_exact(
-    model: Model, counts: Counts, missing: Mask, bounds: Integers, totals: bool
+    model: Model, counts: Counts, missing: Mask, bounds: Longs, totals: bool
 ) -> Frames:
     """Each window within its bound. A frame is packed, and then exact, where that is no larger."""
     data = np.empty((len(counts), largest_frame(model.grid.length)), np.uint8)
@@ -61,8 +60,8 @@ def encode_exact(
 
 @kernel
 def _plan(
-    counts: Counts, missing: Mask, bounds: Integers, usual_bound: int, totals: bool
-) -> tuple[Plan, Integers, Integers]:
+    counts: Counts, missing: Mask, bounds: Longs, usual_bound: int, totals: bool
+) -> tuple[Plan, Longs, Longs]:
     plans, left = np.empty((len(counts), ENTRIES), np.int64), np.empty(len(counts), np.int64)
     quotients = np.zeros(counts.shape, np.int64)
     for row in range(len(counts)):
@@ -74,8 +73,8 @@ def _plan(
 
 @kernel
 def _predict(
-    counts: Counts, missing: Mask, bounds: Integers, totals: bool, tag: int, usual_bound: int,
-    layers: Any, data: Bytes, sizes: Integers,
+    counts: Counts, missing: Mask, bounds: Longs, totals: bool, tag: int, usual_bound: int,
+    layers: Any, data: Bytes, sizes: Longs,
 ) -> None:  # fmt: skip
     frames, length = counts.shape
     plans, quotients, left = _plan(counts, missing, bounds, usual_bound, totals)
@@ -121,7 +120,7 @@ def _open(coder: Coder, frame: Bytes, plan: Plan, missing: Mask, tag: int) -> No
 
 
 @kernel
-def _pack_and_join(counts: Counts, missing: Mask, tag: int, data: Bytes, sizes: Integers) -> Bytes:
+def _pack_and_join(counts: Counts, missing: Mask, tag: int, data: Bytes, sizes: Longs) -> Bytes:
     """Replace the frames that packing does not enlarge, and flat ones, which must stay exact."""
     coder, plan = np.empty(range_coder.FIELDS, np.int64), np.empty(ENTRIES, np.int64)
     for row in range(len(counts)):
@@ -143,7 +142,7 @@ def _pack_and_join(counts: Counts, missing: Mask, tag: int, data: Bytes, sizes: 
 
 @kernel
 def predictor_examples(
-    counts: Counts, missing: Mask, bounds: Integers
+    counts: Counts, missing: Mask, bounds: Longs
 ) -> tuple[Bytes, NDArray[np.int16]]:
     """For each present reading: the features; and the symbol, the lowest one, and the centres."""
     plans, quotients, _ = _plan(counts, missing, bounds, 0, False)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from meterpress.codec.exact.encoder import Counts, Integers, encode_exact
-from meterpress.codec.exact.plan import LARGEST_BOUND, Mask, mask_sizes
+from meterpress.codec.exact.encoder import Counts, encode_exact
+from meterpress.codec.exact.plan import LARGEST_BOUND, mask_sizes
 from meterpress.codec.frames import Frames
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Longs, Mask
 
 SMALLEST_PACKET = 8
 
@@ -21,8 +22,8 @@ def encode_fitting(model: Model, counts: Counts, missing: Mask, limit: int, tota
 
 
 def _tightest(
-    model: Model, counts: Counts, missing: Mask, limits: Integers, totals: bool
-) -> tuple[Integers, Mask]:
+    model: Model, counts: Counts, missing: Mask, limits: Longs, totals: bool
+) -> tuple[Longs, Mask]:
     """Tries 0, 1, 3, 7 and so on, then bisects: the bound fits, and the one below it does not."""
     too_tight, bounds = np.full(len(counts), -1), np.full(len(counts), LARGEST_BOUND)
     fits = np.zeros(len(counts), np.bool_)

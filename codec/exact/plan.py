@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.codec.exact.range_coder import (
-    Bytes,
     Coder,
     bit_length,
     peek,
@@ -16,9 +15,9 @@ from meterpress.codec.exact.range_coder import (
     take_number,
 )
 from meterpress.quant.history import MOST_COUNTED, SYMBOL_BITS, inlined, kernel
+from meterpress.readings.arrays import Bytes, Mask
 
 Plan = NDArray[np.int64]
-Mask = NDArray[np.bool_]
 
 USUAL, WITH_HEADER = 2, 3
 PREDICTED, UNSIGNED, SIGNED, ABOVE_LEAST = range(4)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.exact.plan import NEGATIVE, Mask, Plan, coarseness_of
+from meterpress.codec.exact.plan import NEGATIVE, Plan, coarseness_of
 from meterpress.quant.history import (
     COMPONENTS,
     FEATURES,
@@ -18,6 +18,7 @@ from meterpress.quant.history import (
 )
 from meterpress.quant.layers import round_and_saturate
 from meterpress.quant.mixture import count_all, count_below, read_outputs
+from meterpress.readings.arrays import Mask
 
 Floats = NDArray[np.float32]
 

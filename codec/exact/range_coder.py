@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.quant.history import inlined, kernel
+from meterpress.readings.arrays import Bytes
 
-Bytes = NDArray[np.uint8]
 Coder = NDArray[np.int64]
 
 STATE_BITS, WIDTH_BITS = 48, 6

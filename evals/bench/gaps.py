@@ -5,10 +5,11 @@ import time
 import numpy as np
 import polars as pl
 
-from meterpress.algos.gaps import Floats, Mask, interpolate
+from meterpress.algos.gaps import interpolate
 from meterpress.algos.latc import LATCImputer
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers.plain_latc import plain_latc
+from meterpress.readings.arrays import Floats, Mask
 
 _HOURS = 24
 

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 
 from meterpress.algos.balancing import Balancer
 from meterpress.algos.bigru import BiGRUClassifier
-from meterpress.algos.gaps import Floats
 from meterpress.algos.labelling import KMeansLabeller
 from meterpress.algos.latc import LATCImputer
 from meterpress.evals.papers.ablation import CLASSES, ablation, subset
@@ -22,6 +21,7 @@ from meterpress.flows.clustering import draw_centres
 from meterpress.flows.filling import fill_days
 from meterpress.flows.settings import HostSettings
 from meterpress.flows.training import Given
+from meterpress.readings.arrays import Floats
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 

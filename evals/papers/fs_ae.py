@@ -11,10 +11,11 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from meterpress.algos.gaps import interpolate
 from meterpress.algos.high_rate import FrequencySelectiveAutoEncoder, HighRateAutoEncoder
 from meterpress.algos.latent_analysis import DecoderSelector, SpatialCompressor, entropy
-from meterpress.algos.streams import Floats, charged, cut, join
+from meterpress.algos.streams import charged, cut, join
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report import plots
 from meterpress.flows.training import Given
+from meterpress.readings.arrays import Floats
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import HIGH_RATE_BELOW

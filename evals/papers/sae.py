@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.svm import SVC
 
-from meterpress.algos.gaps import Floats, interpolate
+from meterpress.algos.gaps import interpolate
 from meterpress.algos.profiles import ProfileScaler
 from meterpress.algos.softmax import SoftmaxClassifier
 from meterpress.algos.sparse import SparseAutoEncoder
@@ -21,6 +21,7 @@ from meterpress.evals.peers.transforms import KSvd, Wavelets
 from meterpress.evals.report import plots
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import Given, hold_out
+from meterpress.readings.arrays import Floats
 from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import HIGH_RATE_BELOW
@@ -65,9 +66,8 @@ def run(given: Given, record: Record) -> None:
         table, day_grid(table, given.window or (APPLIANCE_WINDOW if appliances else None))
     )
     days = days[np.isnan(days.values).mean(axis=1) <= 0.25]
-    days = replace(days, values=interpolate(days.values))[
-        np.ptp(interpolate(days.values), axis=1) > 0
-    ]
+    days = replace(days, values=interpolate(days.values))
+    days = days[np.ptp(days.values, axis=1) > 0]
     if len(days) < _FEWEST_ROWS or days.grid.length < RATIOS[-1]:
         raise MeterpressError(
             f"this takes {_FEWEST_ROWS} windows of {RATIOS[-1]} readings or more that are mostly "

@@ -1,9 +1,8 @@
 """LATC in plain NumPy, step by step as published: the yardstick for `LATCImputer`."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 
 def plain_latc(readings: Floats, period: int, rho: float = 1e-6) -> Floats:

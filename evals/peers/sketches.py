@@ -17,9 +17,9 @@ from meterpress.codec.restore import restore
 from meterpress.flows.scoring import relative_rmse
 from meterpress.quant.model import DECODER_FRAC, Framing
 from meterpress.quant.normaliser import normalise
+from meterpress.readings.arrays import Floats
 from meterpress.readings.windows import Windows
 
-Floats = NDArray[np.floating]
 Code = Callable[[Floats], Floats]
 
 _MOST_TRAINING = 6000

@@ -3,9 +3,8 @@
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+from meterpress.readings.arrays import Floats
 
 _MOST_FOR_DICTIONARY, _ROUNDS = 1500, 8
 

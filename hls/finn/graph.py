@@ -6,13 +6,11 @@ FINN's own import of Quant nodes rounds ties up, so the thresholds come from the
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.quant.fixed import Fixed, signed_bits
 from meterpress.quant.layers import Layer, Network
+from meterpress.readings.arrays import Longs
 from meterpress.readings.errors import MeterpressError
-
-Integers = NDArray[np.int64]
 
 # FINN keeps integers in 32-bit floats.
 _WIDEST_SUM = 24
@@ -25,7 +23,7 @@ def write_graph(network: Network, path: Path) -> None:
     from qonnx.transformation.infer_shapes import InferShapes
     from qonnx.util.basic import qonnx_make_model
 
-    constants: dict[str, Integers] = {}
+    constants: dict[str, Longs] = {}
     nodes, types = [], {"values_0": _type(network.input)}
     for index, (weights, thresholds, output) in enumerate(threshold_layers(network)):
         names = [f"{part}_{index}" for part in ("values", "weights", "sums", "thresholds")]
@@ -67,7 +65,7 @@ def _type(format: Fixed) -> str:
     return f"{'INT' if format.signed else 'UINT'}{format.bits}"
 
 
-def threshold_layers(network: Network) -> list[tuple[Integers, Integers, Fixed]]:
+def threshold_layers(network: Network) -> list[tuple[Longs, Longs, Fixed]]:
     """A channel's output is its format's lowest, plus the thresholds that its sum reaches.
 
     That cannot fall, as a PReLU with a negative slope does. Such a neuron becomes two channels, its
@@ -95,7 +93,7 @@ def threshold_layers(network: Network) -> list[tuple[Integers, Integers, Fixed]]
     return layers
 
 
-def _thresholds(layer: Layer, neurons: Integers, curves: Integers) -> Integers:
+def _thresholds(layer: Layer, neurons: Longs, curves: Longs) -> Longs:
     """`curves` has each channel's output for each rounded value."""
     levels = np.arange(layer.output.low + 1, layer.output.high + 1)
     least = np.array([np.searchsorted(curve, levels) for curve in curves]) + layer.rounded.low

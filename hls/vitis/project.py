@@ -2,22 +2,20 @@
 
 import importlib
 import shutil
-import string
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.hls.device import CLOCK_MHZ, PART
+from meterpress.hls.tcl import AtTemplate
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
 from meterpress.quant.quiet import quietly
+from meterpress.readings.arrays import Integers
 from meterpress.readings.errors import MeterpressError
-
-Integers = NDArray[np.integer]
 
 _VECTORS = 40
 
@@ -31,12 +29,6 @@ class Reuse:
     def __post_init__(self) -> None:
         if self.reuse is not None and self.reuse < 1:
             raise MeterpressError(f"--reuse must be at least 1, not {self.reuse}")
-
-
-class _Template(string.Template):
-    """Tcl has its own use for the dollar sign."""
-
-    delimiter = "@"
 
 
 def write_projects(
@@ -104,5 +96,5 @@ def _write_templates(name: str, network: Network, converted: Any, project: Path)
     (project / "without_vitis").mkdir()
     for template in templates.iterdir():
         place = "without_vitis" if template.name == "ap_axi_sdata.h" else ""
-        text = _Template(template.read_text()).substitute(values)
+        text = AtTemplate(template.read_text()).substitute(values)
         (project / place / template.name).write_text(text)

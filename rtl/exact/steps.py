@@ -13,7 +13,7 @@ from meterpress.rtl.exact.history import History
 from meterpress.rtl.exact.range_coder import RangeCoder, multiply_step
 from meterpress.rtl.exact.worker import Op, Source, Worker
 from meterpress.rtl.store import Store
-from meterpress.rtl.streams import Presets
+from meterpress.rtl.streams import Presets, held
 
 # The frame is sized in each form in turn, and then given in the smallest.
 _PLAIN, _ABOVE_LEAST, _PREDICTED, GIVING = range(4)
@@ -27,9 +27,6 @@ class Steps:
 
         self.preset = Presets(m)
         self._states: dict[str, tuple[Signal, Signal]] = {}
-
-        def held(name: str, bits: int = 1) -> Signal:
-            return Signal(bits, name=name, reset_less=True)
 
         # `reach` starts as the bound, and ends as the largest multiple of the divisor within it.
         self.divisor, self.reach = held("divisor", 32), held("reach", 31)

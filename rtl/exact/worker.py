@@ -10,7 +10,7 @@ from meterpress.codec.exact.plan import GAP_ODDS
 from meterpress.codec.header import widest_total
 from meterpress.rtl.exact.history import SYMBOL
 from meterpress.rtl.exact.range_coder import COUNTS, divide_step, size_bits
-from meterpress.rtl.streams import Presets, register
+from meterpress.rtl.streams import Presets, held, register
 
 VALUE_BITS = 33
 
@@ -43,9 +43,6 @@ class Worker:
 
     def __init__(self, length: int, operands: Mapping[str, Value], preset: Presets) -> None:
         self._preset = preset
-
-        def held(name: str, shape: Any = 1) -> Signal:
-            return Signal(shape, name=name, reset_less=True)
 
         self.value, self.left = held("value", VALUE_BITS), held("left", widest_total(length))
         self.small, self.index = held("small", 6), held("index", 6)

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Integers, Mask
 from meterpress.sim.compare import Stages
 
-Counts = NDArray[np.integer]
-Mask = NDArray[np.bool_]
 Figures = dict[str, Any]
 
 
@@ -43,18 +39,18 @@ class Backend(ABC):
         return {}
 
     @abstractmethod
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         """By the words that tell one way of running from another after the target's name."""
 
     def exact_readings(self) -> int:
         """How many readings it is worth running as exact frames: 0 if the design makes none."""
         return 0
 
-    def exact_runs(self, counts: Counts, missing: Mask, modes: Counts) -> dict[str, Stages]:
+    def exact_runs(self, counts: Integers, missing: Mask, modes: Integers) -> dict[str, Stages]:
         raise NotImplementedError
 
     def figures(self) -> Figures:
         return {}
 
-    def write_waveform(self, counts: Counts, missing: Mask, stall_seed: int, path: Path) -> None:
+    def write_waveform(self, counts: Integers, missing: Mask, stall_seed: int, path: Path) -> None:
         raise NotImplementedError

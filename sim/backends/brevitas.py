@@ -6,9 +6,10 @@ from meterpress.quant.brevitas_network import BrevitasNetwork
 from meterpress.quant.draft import Draft
 from meterpress.quant.model import Model
 from meterpress.quant.qonnx_files import export_qonnx, run_qonnx
+from meterpress.readings.arrays import Integers, Mask
 from meterpress.rtl.design import design_file
-from meterpress.sim.backends.base import Backend, Counts, Mask, NoOptions
-from meterpress.sim.compare import Feed, Integers, Stages, layer_stage, output_stage
+from meterpress.sim.backends.base import Backend, NoOptions
+from meterpress.sim.compare import Feed, Stages, layer_stage, output_stage
 
 
 class Brevitas(Backend):
@@ -27,7 +28,7 @@ class Brevitas(Backend):
     def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
         pass
 
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         feed = Feed.of(self.model, counts, missing)
         stages: Stages = {
             layer_stage(name, index, "outputs"): outputs
@@ -47,7 +48,7 @@ class Qonnx(Backend):
         for name, network in model.all_networks.items():
             export_qonnx(network, folder / f"{name}.onnx")
 
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         feed = Feed.of(self.model, counts, missing)
         stages = {
             output_stage(self.model, n): feed.through(n, self._run)[0] for n in self.model.networks

@@ -6,7 +6,8 @@ import numpy as np
 
 from meterpress.hls.c.sources import write_sources
 from meterpress.quant.model import Model
-from meterpress.sim.backends.base import Backend, Counts, Figures, Mask, NoOptions
+from meterpress.readings.arrays import Integers, Mask
+from meterpress.sim.backends.base import Backend, Figures, NoOptions
 from meterpress.sim.bench import exact_steps, reading_steps
 from meterpress.sim.c_runs import CortexM4, Native, makes_exact_frames
 from meterpress.sim.compare import EXACT_FRAME, Stages
@@ -29,7 +30,7 @@ class C(Backend):
     def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
         write_sources(model, folder)
 
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         steps = reading_steps(counts, missing)
         return {
             f" ({name})": stages_of(build.run(steps), self.model, probes=build.probes)
@@ -39,7 +40,7 @@ class C(Backend):
     def exact_readings(self) -> int:
         return _EXACT_READINGS * makes_exact_frames(self.folder)
 
-    def exact_runs(self, counts: Counts, missing: Mask, modes: Counts) -> dict[str, Stages]:
+    def exact_runs(self, counts: Integers, missing: Mask, modes: Integers) -> dict[str, Stages]:
         steps = exact_steps(counts, missing, modes)
         return {
             f" ({name})": {EXACT_FRAME: frames_of(build.run(steps, True))}

@@ -9,9 +9,10 @@ import numpy as np
 from meterpress.hls.finn import environment, open_tools, project
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Integers, Mask
 from meterpress.rtl import tools
-from meterpress.sim.backends.base import Backend, Counts, Figures, Mask
-from meterpress.sim.compare import CLASS, Feed, Integers, Stages, output_stage, until_last
+from meterpress.sim.backends.base import Backend, Figures
+from meterpress.sim.compare import CLASS, Feed, Stages, output_stage, until_last
 from meterpress.sim.compilers import compile_verilator
 
 # Frames that FINN's buffers may still hold when the last input is taken, for each layer.
@@ -66,7 +67,7 @@ class Finn(Backend):
         found = sorted(folder.glob(f"*/{project.ESTIMATES}"), reverse=True)
         return {"estimated_by_finn": {n.parent.name: json.loads(n.read_text()) for n in found}}
 
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         feed, stages = Feed.of(self.model, counts, missing), Stages()
         for name in self.model.networks:
             outputs, labels = feed.through(

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Integers, Mask
 from meterpress.rtl import design
 from meterpress.rtl.contents import Options
-from meterpress.sim.backends.base import Backend, Counts, Figures, Mask
+from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.bench import exact_steps
 from meterpress.sim.compare import EXACT_FRAME, Stages
 from meterpress.sim.rtl_run import frames_of, run_exact, run_windows, stages_of
@@ -28,7 +29,7 @@ class Rtl(Backend):
     def generate(cls, model: Model, options: Options, folder: Path) -> None:
         design.write_design(model, options, folder)
 
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         run = run_windows(self._simulator, self.model, counts, missing, stall_seed=stall_seed)
         if not stall_seed:
             self._unstalled.append((run.cycles, len(counts)))
@@ -37,7 +38,7 @@ class Rtl(Backend):
     def exact_readings(self) -> int:
         return self._simulator.exact * self._simulator.exact_readings
 
-    def exact_runs(self, counts: Counts, missing: Mask, modes: Counts) -> dict[str, Stages]:
+    def exact_runs(self, counts: Integers, missing: Mask, modes: Integers) -> dict[str, Stages]:
         run = run_exact(
             self._simulator, self.model, exact_steps(counts, missing, modes), stall_seed=1
         )
@@ -47,7 +48,7 @@ class Rtl(Backend):
         cycles, frames = np.sum(self._unstalled, axis=0)
         return {"cycles_a_frame": round(cycles / frames)}
 
-    def write_waveform(self, counts: Counts, missing: Mask, stall_seed: int, path: Path) -> None:
+    def write_waveform(self, counts: Integers, missing: Mask, stall_seed: int, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()
         run_windows(
             Waveform(self._core, folder), self.model, counts, missing, stall_seed=stall_seed

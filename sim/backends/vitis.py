@@ -10,14 +10,14 @@ import numpy as np
 
 from meterpress.hls.vitis.project import Reuse, write_projects, write_vectors
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Integers, Mask
 from meterpress.rtl import tools
 from meterpress.rtl.design import design_file
-from meterpress.sim.backends.base import Backend, Counts, Mask
+from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import (
     CLASS,
     PROBABILITIES,
     Feed,
-    Integers,
     Stages,
     agreed,
     output_stage,
@@ -41,7 +41,7 @@ class Hls4ml(Backend):
         inputs = {name: feed.inputs(name) for name in model.all_networks}
         write_projects(model, cls.front_end, options, inputs, folder)
 
-    def runs(self, counts: Counts, missing: Mask, stall_seed: int) -> dict[str, Stages]:
+    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
         feed = Feed.of(self.model, counts, missing)
         stages = {output_stage(self.model, "encoder"): feed.through("encoder", self._latents)[0]}
         if self.model.classifier:
