@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 from meterpress.boards import open_flow, pynq
 from meterpress.boards.definitions import board_called
 from meterpress.evals.bench.harness import Workspace, print_table
-from meterpress.evals.explore.estimates import estimate, terms
+from meterpress.evals.explore.estimates import estimate, fabric_of, terms
 from meterpress.flows.bitstreams import VivadoMissing, bitstream
 from meterpress.flows.training import train
 from meterpress.quant.model import Model
@@ -21,7 +21,7 @@ from meterpress.rtl.design import write_design
 
 BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, pynq.NAME: 4}
 # The estimates' rules and factors came from the seeds below this one.
-_UNSEEN = 5
+_UNSEEN = 6
 Design = tuple[Model, Options]
 
 
@@ -29,7 +29,8 @@ def report(space: Workspace) -> None:
     fitted, tested = list(designs(8, 0)), list(designs(4, _UNSEEN))
     with ThreadPoolExecutor(2) as pool:
         cells = [each[0] for each in pool.map(lambda n: packed(n[0], n[1], "icebreaker"), fitted)]
-        counts = [terms(model, core_contents(model, options)) for model, options in fitted]
+        ice40 = fabric_of("icebreaker")
+        counts = [terms(model, core_contents(model, options), ice40) for model, options in fitted]
         weighted = np.array([list(each.values()) for each in counts]) / np.array(cells)[:, None]
         costs = nnls(weighted, np.ones(len(cells)))[0]
         print_table(

@@ -1,7 +1,7 @@
 """A design's logic, memory and cycles, without synthesis."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
@@ -14,7 +14,7 @@ from meterpress.rtl.contents import Contents, Options, core_contents, layers_of,
 
 @dataclass(frozen=True)
 class Fabric:
-    """A family's logic is `scale` times the iCE40's plus `products` for each weight bit of a lane.
+    """A family's logic is `scale` times the iCE40's, but for the terms whose cost is its `own`.
 
     Yosys puts a memory in `blocks`, given as depths and widths, if it has more than so many bits
     for each: `least_ram`, or `least_rom` where it is never written.
@@ -24,16 +24,17 @@ class Fabric:
     least_ram: int
     least_rom: int
     scale: float = 1
-    products: float = 0
+    own: Mapping[str, float] = field(default_factory=dict)
 
 
+_ROM, _RAM, _PRODUCTS = "bits of ROM in logic", "16 bits of RAM in logic", "weight bits"
 _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 # By what the family calls its logic.
 FABRICS = {
     "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024),
-    "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.08, 10),
-    "LUT4": Fabric(_18K, 1400, 2048, 0.965, 9.8),
-    pynq.NAME: Fabric(_18K, 2600, 8192, 0.735, 2.5),
+    "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}),
+    "LUT4": Fabric(_18K, 1400, 2048, 0.99, {_ROM: 0.066, _RAM: 1.75}),
+    pynq.NAME: Fabric(_18K, 2600, 8192, 0.76, {_ROM: 0.035}),
 }
 # iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
 CELLS = {
@@ -42,8 +43,9 @@ CELLS = {
     "classifier": 220,
     "loadable": 378,
     "loadable exact": 64,
-    "weight bits": 22.5,
-    "bits of ROM in logic": 0.0975,
+    _PRODUCTS: 22.5,
+    _ROM: 0.0975,
+    _RAM: 0,
     "block RAMs": 7.9,
 }
 
@@ -61,30 +63,29 @@ def fabric_of(board: str) -> Fabric:
 
 def estimate(model: Model, options: Options, board: str) -> Estimate:
     contents, fabric = core_contents(model, options), fabric_of(board)
-    counts = terms(model, contents)
-    cells = sum(CELLS[name] * count for name, count in counts.items())
-    logic = round(fabric.scale * cells + fabric.products * counts["weight bits"])
+    costs = {name: fabric.own.get(name, fabric.scale * cost) for name, cost in CELLS.items()}
+    logic = round(sum(costs[name] * n for name, n in terms(model, contents, fabric).items()))
     memories = [*_memories(model, contents)]
     memories += [(FIFO_DEPTH, 35, False), (FIFO_DEPTH, 9, False)] * (board == pynq.NAME)
     blocks = sum(_blocks(fabric, *each) for each in memories)
     return Estimate(logic, blocks, _cycles(model, contents))
 
 
-def terms(model: Model, contents: Contents) -> dict[str, float]:
+def terms(model: Model, contents: Contents, fabric: Fabric) -> dict[str, float]:
     options, ice40 = contents.options, FABRICS["ICESTORM_LC"]
     predictor = [model.predictor.network] if contents.predicts and model.predictor else []
-    layers, memories = (
-        layers_of([*model.networks.values(), *predictor]),
-        [*_memories(model, contents)],
-    )
+    layers = layers_of([*model.networks.values(), *predictor])
+    memories = [*_memories(model, contents)]
+    in_logic = [each for each in memories if not _blocks(fabric, *each)]
     return {
         "fixed": 1,
         "exact": contents.predicts,
         "classifier": model.classifier is not None,
         "loadable": not options.rom,
         "loadable exact": contents.predicts and not options.rom,
-        "weight bits": options.lanes * max(layer.weight.bits for layer in layers),
-        "bits of ROM in logic": sum(n[0] * n[1] for n in memories if not _blocks(ice40, *n)),
+        _PRODUCTS: options.lanes * max(layer.weight.bits for layer in layers),
+        _ROM: sum(depth * width for depth, width, rom in in_logic if rom),
+        _RAM: sum(-(-depth // 16) * width for depth, width, rom in in_logic if not rom),
         "block RAMs": sum(_blocks(ice40, *each) for each in memories),
     }
 
