@@ -111,7 +111,7 @@ def test_finn_folds_to_its_budget(tmp_path):
     simulated = meterpress.verify(model, target="finn", design=tmp_path / "100")["cycles_a_frame"]
     assert simulated["encoder"] <= 100
     assert fast["dsps"] > slow["dsps"]
-    assert json.loads((tmp_path / "100/encoder/folding.json").read_text())["MVAU_rtl_0"]["SIMD"] > 1
+    assert json.loads((tmp_path / "100/encoder/folding.json").read_text())["MVAU_hls_0"]["SIMD"] > 1
 
 
 @pytest.mark.parametrize(
