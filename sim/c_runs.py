@@ -27,7 +27,7 @@ _API = ("meterpress_start", "meterpress_put")
 _FLASH, _STACK, _STEPS, _EVENTS, _RETURN, _MEMORY = (n << 26 for n in (0, 1, 2, 3, 4, 5))
 _STACK_BYTES = 1 << 17
 _PAINT = b"\xa5"
-# A reading costs under one instruction for each byte of code and weights.
+# The most that a reading may take for each byte of code and weights; a usual one takes under 1.
 _INSTRUCTIONS_A_BYTE = 16
 
 
@@ -151,7 +151,7 @@ class CortexM4:
             cpu.reg_write(register, value)
         if on_block:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
-        # Not Unicorn's timeout, which reads the wall clock and at times fires at once.
+        # Not Unicorn's timeout, which under load at times fires long before it is due.
         most = _INSTRUCTIONS_A_BYTE * len(self._image) * (len(steps) + 1)
         try:
             cpu.emu_start(self._functions[entry].start | 1, _RETURN, count=most)
