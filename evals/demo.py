@@ -12,6 +12,7 @@ from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
 from meterpress.flows.bitstreams import bitstream
+from meterpress.flows.loading import read_table
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out, train_on
 from meterpress.flows.verification import verify
@@ -19,7 +20,6 @@ from meterpress.quant.storage import save_model
 from meterpress.readings import sample
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
-from meterpress.readings.loading import read_table
 from meterpress.readings.output import PathLike
 from meterpress.rtl import tools
 

@@ -13,6 +13,7 @@ from meterpress.codec.coding import classify, encode
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
+from meterpress.flows.loading import read_sample
 from meterpress.flows.predictor_fitting import fit_predictor
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import Settings
@@ -25,7 +26,6 @@ from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
-from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.windows import Windows

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from meterpress.flows.filling import fill_days
+from meterpress.flows.loading import read_sample
 from meterpress.quant.softmax import MOST_CLASSES
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.ids import split_channels
-from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file
 from meterpress.readings.stamps import SECOND

@@ -8,11 +8,11 @@ from scipy.interpolate import CubicSpline
 
 from meterpress.flows.blocks import Calendar
 from meterpress.flows.filling import Filling
+from meterpress.flows.loading import read_sample
 from meterpress.readings.arrays import Floats, Longs
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
-from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.stamps import spell_interval
 

@@ -34,7 +34,7 @@ def survey(data: Source, reading: Reading) -> dict[str, Any]:
     return {
         "kind": "readings",
         "layout": facts["layouts"],
-        "ignored_columns": facts["ignored"],
+        "ignored_columns": facts["notes"].get("columns not read", {}).get("examples", []),
         "meters": tally.counts.pop("meters"),
         "channels": union("channels"),
         "first": spell(union("span")[0], facts["zone"]),

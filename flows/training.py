@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.flows.coding import in_counts
+from meterpress.flows.loading import read_sample
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import HostSettings, SelectiveSettings, Settings
 from meterpress.quant.model import TAG_BITS, HostModel, Model
@@ -20,7 +21,6 @@ from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.ids import meter_of
 from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
-from meterpress.readings.loading import read_sample
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.table import Table

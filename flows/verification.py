@@ -12,12 +12,12 @@ import numpy as np
 from tqdm import tqdm
 
 from meterpress.codec.exact.modes import WITH_TOTAL
+from meterpress.flows.loading import read_windows
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.arrays import Integers, Mask
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
-from meterpress.readings.loading import read_windows
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.readings.windows import Windows

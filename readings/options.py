@@ -10,6 +10,7 @@ CHOICES = {
     "stamps": ("start", "end"),
     "dates": ("dmy", "mdy", "ymd", "unix", "excel"),
     "decimal": (".", ","),
+    "on_conflict": ("first", "last", "largest", "sum"),
 }
 ROLES = ("meter", "date", "time", "value", "channel", "unit", "quality")
 
@@ -25,7 +26,12 @@ class Reading:
     unit: str | None = None
     to: str | None = None
     stamps: str | None = None
-    cumulative: bool = False
+    interval: str | None = None
+    on_conflict: str | None = None
+    cumulative: bool | None = None
+    register_size: float | None = None
+    net_register: bool = False
+    max_gain: float | None = None
     dates: str | None = None
     decimal: str | None = None
     meter_id: str | None = None
@@ -35,7 +41,9 @@ class Reading:
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in (None, *choices):
-                raise MeterpressError(f"--{name} must be one of {' '.join(choices)}")
+                raise MeterpressError(
+                    f"--{name.replace('_', '-')} must be one of {' '.join(choices)}"
+                )
         if unknown := self.column.keys() - set(ROLES):
             raise MeterpressError(
                 f"--column takes ROLE=NAME, where the role is one of {', '.join(ROLES)}; "

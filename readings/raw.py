@@ -8,6 +8,7 @@ import polars as pl
 
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.ids import by_text, new_categories
+from meterpress.readings.notes import Notes, merge_notes
 
 # In the column `marks`: what a stamp marks. A row without it has its interval's start.
 END, UNSURE = 1, 2
@@ -15,7 +16,10 @@ END, UNSURE = 1, 2
 
 @dataclass(frozen=True)
 class Facts:
-    """What holds for all the rows. The unit "" is one that nobody stated."""
+    """What holds for all the rows. The unit "" is one that nobody stated.
+
+    A source that was skipped whole has no `units`, and only its `notes` count.
+    """
 
     source: str
     zone: str | None
@@ -24,13 +28,20 @@ class Facts:
     channels: bool = False
     quality: bool = False
     layouts: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=dict)
     sampled: bool = False
 
     @classmethod
     def merged(cls, parts: Sequence[Self], source: str) -> Self:
-        if not parts:
-            raise MeterpressError(f"{source} holds no readings, or none of a chosen --channel")
+        notes = merge_notes(part.notes for part in parts)
+        if not (parts := [part for part in parts if part.units]):
+            skipped = "".join(
+                f"; {what}: {', '.join(each['examples'][:5]) or each['count']}"
+                for what, each in notes.items()
+            )
+            raise MeterpressError(
+                f"{source} holds no readings, or none of a chosen --channel{skipped}"
+            )
         for part in parts:
             if part.zone != parts[0].zone:
                 raise MeterpressError(
@@ -49,7 +60,7 @@ class Facts:
             quality=any(part.quality for part in parts),
             sampled=any(part.sampled for part in parts),
             layouts=union("layouts"),
-            ignored=union("ignored"),
+            notes=notes,
         )
 
 
@@ -57,17 +68,32 @@ class Facts:
 class Raw:
     """`rows` has `meter`, the categorical id of a series, and `time`.
 
-    Readings have `value`, and may have `register`, `quality`, `marks` and `again`. They have `unit`
-    only where there are several.
+    Readings have `value`. They have `unit` only where there are several, and any of these columns,
+    in which null means that the file does not say:
+
+    - `quality`: the file's own flag, as text.
+    - `register`: the tariff, where several add up to one channel.
+    - `marks`: `END` or `UNSURE`, where a stamp may not be its interval's start.
+    - `again`: the second instant of a local stamp that happens twice.
+    - `length`: the interval's length in microseconds, as Int64.
+    - `delivery`: when the row was issued, in microseconds as Int64. A later one replaces it.
+    - `cumulative`: true where the value is a register's total, whatever the options say.
+    - `kind`, `max_error`, `gap_total`: meterpress's own columns; see `provenance.py`.
     """
 
     rows: pl.DataFrame
     facts: Facts
 
     @classmethod
+    def skipped(cls, source: str, notes: Notes) -> Self:
+        """Of a file or sheet that gave no rows, so that the account can name it."""
+        return cls(pl.DataFrame(), Facts(source, None, units=[], notes=notes))
+
+    @classmethod
     def joined(cls, parts: Sequence[Self], facts: Facts) -> Self:
         """`facts` are theirs merged, maybe with those of further rows."""
         ids, tables = new_categories(), []
+        parts = [part for part in parts if part.facts.units]
         for part in parts:
             rows = part.rows
             if len(parts) > 1:

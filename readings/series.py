@@ -33,7 +33,7 @@ def to_table(raw: Raw, reading: Reading) -> Table:
     elif "marks" in rows.columns:
         rows = _to_starts(rows, source, bool(reading.resample))
     if "register" in rows.columns:
-        rows = _sum_registers(rows, reading.cumulative)
+        rows = _sum_registers(rows, bool(reading.cumulative))
     table = Table(rows.drop("marks", strict=False), facts)
     if reading.resample is not None:
         table = resample(table, reading.resample)

@@ -2,8 +2,8 @@
 
 from meterpress.evals.bench.harness import Workspace, print_table
 from meterpress.evals.papers.ablation import ablation
+from meterpress.flows.loading import read_table
 from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.loading import read_table
 
 
 def report(space: Workspace) -> None:

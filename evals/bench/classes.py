@@ -9,8 +9,8 @@ import polars as pl
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers.minirocket import minirocket_scores
 from meterpress.flows.filling import fill_days
+from meterpress.flows.loading import read_table
 from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.loading import read_table
 
 Guesses = tuple[pl.DataFrame, pl.DataFrame, float]
 """Each day's and each meter's label, and the seconds of training."""

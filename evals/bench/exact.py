@@ -13,9 +13,9 @@ from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers import compressors
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report.sections import errors_by_size
+from meterpress.flows.loading import read_windows
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.loading import read_windows
 from meterpress.readings.windows import Windows
 
 BOUNDS = (0, 10, 50)

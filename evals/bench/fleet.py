@@ -9,7 +9,7 @@ import polars as pl
 
 from meterpress.evals.bench.cluster import dask_cluster
 from meterpress.evals.bench.harness import Workspace, command, peak_memory, print_table
-from meterpress.readings.loading import read_table
+from meterpress.flows.loading import read_table
 
 SIZES = (100_000_000, 1_000_000_000)
 _CSV_ROWS, _FILES = 10_000_000, 49

@@ -12,6 +12,7 @@ from meterpress.codec.restore import restore
 from meterpress.evals.bench.harness import Workspace, print_table
 from meterpress.flows.examples import as_examples
 from meterpress.flows.fitting import FloatFit, fit_floats, fit_integers
+from meterpress.flows.loading import read_table
 from meterpress.flows.scoring import relative_rmse, score
 from meterpress.flows.settings import CHOICES, Settings
 from meterpress.quant.model import DECODER_FRAC
@@ -19,7 +20,6 @@ from meterpress.quant.normaliser import normalise
 from meterpress.quant.qat import train_quantized
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import UNLABELLED, read_labels
-from meterpress.readings.loading import read_table
 from meterpress.readings.windows import Windows
 
 SEEDS = (0, 1, 2)

@@ -8,10 +8,10 @@ import polars as pl
 
 from meterpress.codec.coding import decode, encode
 from meterpress.evals.bench.harness import Workspace, command, print_table
+from meterpress.flows.loading import read_table, read_windows
 from meterpress.flows.selective_scoring import score_selection
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.gridding import to_windows
-from meterpress.readings.loading import read_table, read_windows
 
 MODELS = (
     "--kind fs-ae",

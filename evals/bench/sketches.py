@@ -4,9 +4,9 @@ from pathlib import Path
 
 from meterpress.evals.bench.harness import Workspace, command, print_table
 from meterpress.evals.peers.sketches import SketchPeers
+from meterpress.flows.loading import read_windows
 from meterpress.flows.scoring import relative_rmse
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.loading import read_windows
 
 SIZES = (11, 16, 32)
 

@@ -1,6 +1,6 @@
 """Options and output that several commands have in common."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from meterpress.readings.options import CHOICES, ROLES
@@ -42,10 +42,15 @@ def add_reading_options(parser: ArgumentParser) -> None:
     )
     add("--unit", metavar="U", help="the readings' unit, where the file does not state it")
     add("--to", metavar="U", help="convert to this unit, such as kWh")
-    add("--cumulative", action="store_true", help="the values are registers' running totals")
+    add("--cumulative", action=BooleanOptionalAction, help="values are registers' running totals")
+    add("--register-size", type=float, metavar="V", help="the value at which a register wraps to 0")
+    add("--net-register", action="store_true", help="registers run backwards during export")
+    add("--max-gain", type=float, metavar="V", help="the most that a register gains in an hour")
+    add("--interval", metavar="INTERVAL", help="each reading's length (from the stamps)")
+    add("--on-conflict", choices=CHOICES["on_conflict"], help="which of two different rows wins")
     add("--decimal", choices=CHOICES["decimal"], metavar="MARK", help="the decimal mark: . or ,")
     add("--missing", type=float, metavar="VALUE", help="a value that marks a missing reading")
-    add("--resample", metavar="INTERVAL", help="take means of irregularly polled power, as 8s")
+    add("--resample", metavar="INTERVAL", help="put the readings on this grid, as 15min")
     add("--round", action="store_true", help="round readings finer than a model's resolution")
     add("--column", action=_Roles, metavar="ROLE=NAME", help=f"ROLE: {', '.join(ROLES)}")
     add("--meter-id", metavar="ID", help="for files that name no meter (the file's name)")

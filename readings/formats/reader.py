@@ -14,6 +14,7 @@ from meterpress.readings.formats.nem12 import read_nem12
 from meterpress.readings.formats.sheets import sheets_of, text_sheet
 from meterpress.readings.formats.tabular import Stated, read_sheet
 from meterpress.readings.ids import by_text, new_categories, with_channel
+from meterpress.readings.notes import note_names
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.raw import END, Facts, Raw
 from meterpress.readings.stamps import zone_of
@@ -41,7 +42,7 @@ def _stated(piece: Piece, reading: Reading) -> Iterator[Stated]:
     for name, head, data in piece.contents():
         if is_xml(head):
             stem = reading.meter_id or Path(name).stem
-            yield read_green_button(data, stem, reading.cumulative, piece.source)
+            yield read_green_button(data, stem, bool(reading.cumulative), piece.source)
         elif is_nem(head):
             yield read_nem12(head, data, bool(reading.timezone), piece.source)
         else:
@@ -67,7 +68,7 @@ def _raw(stated: Stated, rows: pl.DataFrame, reading: Reading, source: str) -> R
         channels,
         "quality" in rows.columns,
         [stated.layout],
-        list(stated.ignored),
+        note_names("columns not read", stated.ignored),
     )
     first = ["meter", "time", "value"]
     return Raw(rows.select(*first, pl.exclude(first)), facts)

@@ -11,8 +11,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from meterpress.readings import sample
-from meterpress.readings.loading import read_table
-from meterpress.readings.options import Reading
+from meterpress.readings.zones import in_zone, settle_repeats
 
 FOLDER = "simbench/networks/1-complete_data-mixed-all-0-sw"
 CUSTOMERS = {"G": "business", "H": "household", "L": "farm"}
@@ -35,8 +34,11 @@ def extract(wheel: str) -> None:
     per_unit = profiles.select("time", **{name: f"{name}_pload" for name in names}).unpivot(
         index="time", variable_name="meter"
     )
-    rows = read_table(per_unit, Reading(timezone="Europe/Berlin")).rows.select(
-        pl.col("meter").cast(pl.String),
+    local = per_unit.with_columns(
+        pl.col("time").str.to_datetime("%d.%m.%Y %H:%M"), pl.col("value").cast(pl.Float64)
+    )
+    rows = settle_repeats(in_zone(local, "Europe/Berlin", wheel), wheel).select(
+        "meter",
         "time",
         (pl.col("value") * PEAK_KW * HOURS_A_READING).round(3),
     )

@@ -6,13 +6,13 @@ from support import tidy
 import meterpress
 from meterpress import MeterpressError
 from meterpress.evals.peers.sketches import SketchPeers
+from meterpress.flows.loading import read_windows
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out
 from meterpress.quant.storage import model_hash
 from meterpress.readings import sample
 from meterpress.readings.labels import read_labels
-from meterpress.readings.loading import read_windows
 from meterpress.rtl.contents import Options, core_contents
 
 LABELS = {"labels": sample.LABELS, "label": sample.LABEL}

@@ -13,7 +13,7 @@ import pytest
 import xlsxwriter
 from support import by_day, tidy
 
-from meterpress.readings.loading import read_sample
+from meterpress.flows.loading import read_sample
 
 PEAK = """
 import sys
