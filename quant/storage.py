@@ -10,7 +10,7 @@ from meterpress.quant.layers import Layer, Network
 from meterpress.quant.model import Classifier, Framing, HostModel, Model, Predictor, Sketch, Slider
 from meterpress.quant.softmax import Softmax
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.output import PathLike, whole_file
+from meterpress.readings.output import PathLike, refuse_url, whole_file
 from meterpress.readings.windows import Grid
 
 _TABLES = ("curve", "levels", "fill")
@@ -26,6 +26,7 @@ def save_model(model: AnyModel, path: PathLike) -> None:
 
 def load_model(model: AnyModel | PathLike) -> AnyModel:
     """Read a model file; a model that is already loaded passes through."""
+    refuse_url(model)
     return model if isinstance(model, AnyModel) else unseal(read_file(model), str(model), _assemble)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -12,12 +13,24 @@ from meterpress.readings.errors import MeterpressError
 
 PathLike = str | Path
 
+# `Path` folds a URL's two slashes into one. A single letter before the colon is a drive.
+_URL = re.compile(r"[a-z][a-z0-9+.:-]+:[/\\]", re.IGNORECASE)
+
+
+def refuse_url(path: object) -> None:
+    """What is not a path passes, such as a table or a loaded model."""
+    if isinstance(path, PathLike) and _URL.match(str(path)):
+        raise MeterpressError(
+            f"{path} is a URL, and meterpress reads and writes only local paths; "
+            "mount the store as a folder, or copy the file"
+        )
+
 
 @contextmanager
 def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block succeeds."""
+    check_output(path)
     target = Path(path)
-    check_output(target)
     prefix = f".partial-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}-"
     # What a killed run left of this output.
     for stale in target.parent.glob(f"{prefix}*"):
@@ -32,6 +45,7 @@ def whole_files(folder: PathLike, prefix: str = ".partial-") -> Iterator[Path]:
 
     Other files in `folder` are left alone.
     """
+    refuse_url(folder)
     target = Path(folder)
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=target) as name:
@@ -47,6 +61,8 @@ def whole_files(folder: PathLike, prefix: str = ".partial-") -> Iterator[Path]:
 
 def check_output(output: PathLike | None, *inputs: object) -> None:
     """Refuse, before any work is done, an output that cannot be written or is one of the inputs."""
+    for path in (output, *inputs):
+        refuse_url(path)
     if output is None or not (target := Path(output)).exists():
         return
     if not target.is_file():

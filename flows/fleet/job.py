@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import PIECE_READINGS
-from meterpress.readings.output import PathLike
+from meterpress.readings.output import PathLike, refuse_url
 
 # A second task works while the first waits for the disk, or runs on one core.
 _TASKS_AT_ONCE = 2
@@ -102,6 +102,16 @@ class Job:
         else:
             yield from (each.load() for each in self.stored(stage, tasks))
 
+    def finished(
+        self, stage: str, tasks: Sequence[Task]
+    ) -> tuple[list[dict[str, Any]], Iterator[Part]]:
+        """As `results`, but all tasks run first, and every part's facts come ahead of the parts."""
+        if len(tasks) == 1 and self._client is None:
+            only = tasks[0]()
+            return [only.facts], iter([only])
+        places = list(self.stored(stage, tasks))
+        return [each.facts for each in places], (each.load() for each in places)
+
     def stored(self, stage: str, tasks: Sequence[Task]) -> Iterator[Stored]:
         """In the tasks' order, each as soon as it is done."""
         self._folder.parent.parent.mkdir(parents=True, exist_ok=True)
@@ -152,6 +162,7 @@ def job_for(output: PathLike | None, spread: Spread, *identity: object) -> Itera
 
     The work is kept after a kill or a full disk, but not after bad input.
     """
+    refuse_url(output)
     with ExitStack() as outer:
         if output is None:
             if spread.scheduler is not None:
