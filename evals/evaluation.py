@@ -15,6 +15,7 @@ from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
 from meterpress.flows.loading import read_sample
 from meterpress.flows.predictor_fitting import fit_predictor
+from meterpress.flows.scale import Scale, levels_of, meter_levels
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out
@@ -60,9 +61,11 @@ def evaluate(
             raise MeterpressError("a bigru model only classifies; give --labels and --label")
         days, classes = to_days(table, loaded.grid), loaded.network["classes"]
         keys, guesses = days.keys, probabilities(loaded, days).argmax(axis=1)
+        missing, levels = np.isnan(days.values), levels_of(days)
     else:
         windows = to_windows(table, loaded.grid, round_values=reading.round)
         keys, classes = windows.keys, list(loaded.classifier.classes) if loaded.classifier else []
+        missing, levels = windows.missing, levels_of(windows, loaded.grid.resolution)
         if labels is not None:
             guesses = classify(
                 loaded, encode(loaded, windows.counts, windows.missing, sketch=True)
@@ -71,7 +74,9 @@ def evaluate(
 
     truth = np.full(len(keys), UNLABELLED)
     if labels is not None and label is not None:
-        truth = _in_classes(*read_labels(labels, label, keys, reading.dates), classes)
+        if scale := Scale.of(loaded):
+            scale.check(meter_levels(keys, levels), table.unit, loaded.grid.unit, table.source)
+        truth = _in_classes(*read_labels(labels, label, keys, reading.dates, missing), classes)
         checks.append(_accuracy_check(loaded, truth, guesses, keys))
         sections.confusion(page, truth, guesses, classes)
 

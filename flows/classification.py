@@ -1,34 +1,28 @@
 """The `classify` job."""
 
-from collections import Counter
-from collections.abc import Iterator
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from meterpress.codec import coding
-from meterpress.codec.archive import Archive
-from meterpress.codec.frames import BadFrame
-from meterpress.flows.coding import encode_windows
-from meterpress.flows.decoding import decode_archives, windows_of
 from meterpress.flows.fleet.archives import Selection, holds_archives, over_archives
-from meterpress.flows.fleet.job import Job, Part, Spread
+from meterpress.flows.fleet.job import Part, Spread
 from meterpress.flows.fleet.shuffle import over_readings
-from meterpress.quant.model import HostModel, Model
-from meterpress.quant.softmax import PROBABILITY
+from meterpress.flows.opinions import of_archives, of_readings
+from meterpress.flows.scale import Scale, meter_levels
+from meterpress.quant.model import Model
 from meterpress.quant.storage import AnyModel, load_model, model_hash
-from meterpress.readings.days import Days, days_of, to_days
-from meterpress.readings.errors import MeterpressError
+from meterpress.readings.errors import MeterpressError, MeterpressWarning, some
 from meterpress.readings.formats.files import Source, name_of
-from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import split_channels
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
 
@@ -40,9 +34,11 @@ def classify(
 ) -> pl.DataFrame:
     """The label of each window of readings or of an archive.
 
-    With `per_meter`, each meter gets the label with the highest mean probability.
+    With `per_meter`, each meter gets the label with the highest mean probability. A window that is
+    mostly missing has a null label. So has one far above the classifier's scale, and a source that
+    is far off it as a whole is refused, unless `any_scale` is set.
     """
-    with _classifying(data, model, output, **options) as (_, tables):
+    with _classifying(data, model, output, **options) as (tables, _):
         table = pl.concat(tables)
         if output is not None:
             write_table([table], output)
@@ -56,15 +52,15 @@ def classify_to(
     labels = Counter[str]()
 
     def counted(table: pl.DataFrame) -> pl.DataFrame:
-        labels.update(dict(table["label"].value_counts().iter_rows()))
+        labels.update(dict(table["label"].drop_nulls().value_counts().iter_rows()))
         return table
 
-    with _classifying(data, model, output, **options) as (job, tables):
+    with _classifying(data, model, output, **options) as (tables, summary):
         rows = write_table(map(counted, tables), output)
     return {
         "rows": rows,
         "labels": dict(sorted(labels.items())),
-        **job.summary(),
+        **summary(),
         "table": str(output),
     }
 
@@ -76,8 +72,10 @@ def _classifying(
     output: PathLike | None,
     *,
     per_meter: bool = False,
+    any_scale: bool = False,
     **options: Any,
-) -> Iterator[tuple[Job, Iterator[pl.DataFrame]]]:
+) -> Iterator[tuple[Iterator[pl.DataFrame], Callable[[], dict[str, int]]]]:
+    """The tables, and a summary to call for once they are used up."""
     if output is not None:
         check_extension(output)
     check_output(output, data, model)
@@ -85,83 +83,90 @@ def _classifying(
     reading, identity = Reading(**options), ("classify", loaded and model_hash(loaded))
     if holds_archives(data):
         own = [loaded] if isinstance(loaded, Model) else []
-        work = partial(_of_archives, loaded)
+        work = partial(of_archives, loaded)
         opened = over_archives(data, own, Selection(), work, output, spread, *identity)
     elif loaded is None:
         raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
     else:
-        on_table = partial(_of_readings, loaded, reading.round)
+        on_table = partial(of_readings, loaded, reading.round)
         opened = over_readings(data, reading, on_table, output, spread, *identity)
     with opened as (job, parts):
-        yield job, iter([_by_meter(parts)]) if per_meter else map(_by_window, parts)
+        screen = _Screen(name_of(data), any_scale)
+        parts = screen.judged(parts)
+        tables = iter([_by_meter(parts)]) if per_meter else map(_by_window, parts)
+        yield tables, lambda: screen.summary() | job.summary()
 
 
-def _of_readings(model: AnyModel, rounding: bool, table: Table) -> Part:
-    if isinstance(model, HostModel):
-        return _on_the_host(model, to_days(table, model.grid), table.facts.channels)
-    windows = to_windows(table, model.grid, round_values=rounding)
-    frames = encode_windows(model, windows, table.source, sketch=True)
-    archive = Archive.of(model, windows.keys, frames, channels=table.facts.channels)
-    return _as_the_meter(archive, table.source)
+@dataclass
+class _Screen:
+    """Decides which windows get a label, and counts the others."""
 
+    source: str
+    any_scale: bool
+    sparse: int = 0
+    too_large: int = 0
+    large_meters: set[str] = field(default_factory=set)
 
-def _of_archives(model: AnyModel | None, archives: list[Archive], source: str) -> Part:
-    if not isinstance(model, HostModel):
-        return _as_the_meter(archives[0], source)
-    [(windows, _, channels)] = windows_of(decode_archives(archives, source))
-    return _on_the_host(model, days_of(windows, model.grid, source), channels)
+    def judged(self, parts: Iterator[Part]) -> Iterator[Part]:
+        """The parts with the column `labelled`. After the last, the whole source may be refused."""
+        levels = defaultdict[tuple[Any, ...], list[pl.DataFrame]](list)
+        for part in parts:
+            rows, (unit, model_unit) = part.tables["rows"], part.facts["units"]
+            labelled = ~rows["sparse"].to_numpy()
+            self.sparse += int((~labelled).sum())
+            if part.facts["scale"] and not self.any_scale:
+                scale, own = Scale(**part.facts["scale"]), rows["level"].to_numpy() * labelled
+                levels[scale, unit, model_unit].append(meter_levels(rows, own))
+                large = labelled & scale.too_large(rows, own, bool(unit and model_unit))
+                self.too_large += int(large.sum())
+                self.large_meters.update(rows["meter"].filter(large).unique())
+                labelled &= ~large
+            yield Part({"rows": rows.with_columns(labelled=labelled)}, part.facts)
+        for (scale, unit, model_unit), meters in levels.items():
+            scale.check(pl.concat(meters), unit, model_unit, self.source)
+        if self.too_large:
+            warnings.warn(
+                f"{self.too_large} window(s) of meter {some(sorted(self.large_meters))} got no "
+                "label, as they are far above the classifier's scale; check their unit, or pass "
+                "--any-scale",
+                MeterpressWarning,
+                stacklevel=2,
+            )
 
-
-def _as_the_meter(archive: Archive, source: str) -> Part:
-    try:
-        codes, levels = coding.classify(archive.model, archive.frames)
-    except BadFrame as bad:
-        raise bad.at(archive.keys, source) from None
-    assert archive.model.classifier is not None
-    classes, shares = list(archive.model.classifier.classes), levels / (1 << PROBABILITY.frac)
-    return _opinion(archive.keys, archive.channels, classes, codes, shares)
-
-
-def _on_the_host(model: HostModel, days: Days, channels: bool) -> Part:
-    from meterpress.flows.host_training import probabilities
-
-    shares = probabilities(model, days).astype(float).round(6)
-    return _opinion(days.keys, channels, model.network["classes"], shares.argmax(axis=1), shares)
-
-
-def _opinion(
-    keys: pl.DataFrame,
-    channels: bool,
-    classes: list[str],
-    codes: NDArray[Any],
-    shares: NDArray[Any],
-) -> Part:
-    rows = keys.with_columns(code=codes, shares=shares)
-    return Part({"rows": rows}, {"classes": classes, "channels": channels})
+    def summary(self) -> dict[str, int]:
+        counts = {"windows_mostly_missing": self.sparse, "windows_off_scale": self.too_large}
+        return {name: count for name, count in counts.items() if count}
 
 
 def _by_window(part: Part) -> pl.DataFrame:
     rows = part.tables["rows"]
     codes, shares = rows["code"].to_numpy(), rows["shares"].to_numpy()
+    verdicts = {
+        "label": pl.Series(part.facts["classes"]).gather(codes),
+        "probability": pl.Series(shares[np.arange(len(codes)), codes]),
+    }
     return split_channels(rows["meter", "start"], part.facts["channels"]).with_columns(
-        label=pl.Series(part.facts["classes"]).gather(codes),
-        probability=shares[np.arange(len(codes)), codes],
+        pl.when(rows["labelled"]).then(column).alias(name) for name, column in verdicts.items()
     )
 
 
 def _by_meter(parts: Iterator[Part]) -> pl.DataFrame:
-    """An archive's parts may share a meter, so each gives its sums."""
+    """An archive's parts may share a meter, so each gives its sums. Only labelled windows vote."""
     totals = pl.col("start").min(), pl.exclude("meter", "start").sum()
     sums, facts = [], []
     for part in parts:
         rows = part.tables["rows"]
-        wide = rows["meter", "start"].with_columns(pl.DataFrame(rows["shares"].to_numpy()), days=1)
+        votes = pl.DataFrame(rows["shares"].to_numpy() * rows["labelled"].to_numpy()[:, None])
+        wide = rows["meter", "start"].with_columns(votes, days=rows["labelled"].cast(pl.Int64))
         sums.append(wide.group_by("meter", maintain_order=True).agg(totals))
         facts.append(part.facts)
     if any(each["classes"] != facts[0]["classes"] for each in facts):
         raise MeterpressError("--per-meter needs archives whose models have the same classes")
     meters = pl.concat(sums).group_by("meter", maintain_order=True).agg(totals)
-    shares = meters[:, 2:-1].to_numpy(order="c") / meters["days"].to_numpy()[:, None]
+    days = meters["days"].to_numpy()
+    shares = meters[:, 2:-1].to_numpy(order="c") / days.clip(min=1)[:, None]
+    rows = meters["meter", "start"].with_columns(
+        code=shares.argmax(axis=1), shares=shares, labelled=days > 0
+    )
     channels = any(each["channels"] for each in facts)
-    keys, classes = meters["meter", "start"], facts[0]["classes"]
-    return _by_window(_opinion(keys, channels, classes, shares.argmax(axis=1), shares))
+    return _by_window(Part({"rows": rows}, facts[0] | {"channels": channels}))

@@ -8,7 +8,7 @@ from meterpress.algos.teacher import soft_labels
 from meterpress.codec import header as headers
 from meterpress.quant.model import DECODER_INPUT, Framing
 from meterpress.quant.normaliser import normalise
-from meterpress.readings.labels import UNLABELLED
+from meterpress.readings.labels import UNLABELLED, mostly_missing
 from meterpress.readings.windows import Windows
 
 _MOST_READINGS = 24_000_000
@@ -28,7 +28,8 @@ def draw_labelled(
     most = _TEACHER_READINGS // windows.grid.length
     known = random.permutation(np.flatnonzero(labels != UNLABELLED))
     one_of_each = known[np.unique(labels[known], return_index=True)[1]]
-    others = random.permutation(np.flatnonzero(labels == UNLABELLED))[: min(3 * len(known), most)]
+    unknown = np.flatnonzero((labels == UNLABELLED) & ~mostly_missing(windows.missing))
+    others = random.permutation(unknown)[: min(3 * len(known), most)]
     rows = np.union1d(np.union1d(known[:most], one_of_each), others)
     chosen = windows[rows]
     readings = np.where(chosen.missing, np.nan, chosen.counts)

@@ -11,6 +11,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from meterpress.algos.balancing import Balancer
 from meterpress.algos.bigru import BiGRUClassifier
 from meterpress.flows.filling import fill_days
+from meterpress.flows.scale import levels_of, scale_record
 from meterpress.flows.settings import HostSettings
 from meterpress.quant.model import HostModel
 from meterpress.readings.arrays import Longs
@@ -47,6 +48,7 @@ def train_host_model(
         "windows": len(seen),
         "labelled_meters": seen.keys["meter"].n_unique(),
         "steps": classifier.steps_,
+        **scale_record(seen.keys, levels_of(seen)),
     }
     if fitted := getattr(classifier, "balancer_", None):
         training["rows_made"] = [{"label": name, "rows": n} for name, n in fitted.made_.items()]

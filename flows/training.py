@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from meterpress.flows.coding import in_counts
 from meterpress.flows.loading import read_sample
+from meterpress.flows.scale import levels_of, scale_record
 from meterpress.flows.scoring import score
 from meterpress.flows.settings import HostSettings, SelectiveSettings, Settings
 from meterpress.quant.model import TAG_BITS, HostModel, Model
@@ -74,10 +75,12 @@ class Given:
         grid = infer_grid(table, window, resolution)
         return to_windows(table, grid, round_values=self.reading.round)
 
-    def classes(self, keys: pl.DataFrame) -> tuple[list[str], NDArray[np.int64]]:
+    def classes(
+        self, keys: pl.DataFrame, missing: NDArray[np.bool_] | None = None
+    ) -> tuple[list[str], NDArray[np.int64]]:
         if self.labels is None or self.label is None:
             return [], np.full(len(keys), UNLABELLED)
-        classes, codes = read_labels(self.labels, self.label, keys, self.reading.dates)
+        classes, codes = read_labels(self.labels, self.label, keys, self.reading.dates, missing)
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise MeterpressError(
                 f"a classifier needs 2 to {MOST_CLASSES} classes, and these meters have "
@@ -96,7 +99,7 @@ def _train_sae(
     pattern = None if like is None else load_meter_model(like)
     chosen = Settings(**(_shape_of(pattern) if pattern else {}) | settings)
     windows = given.windows(resolution, pattern.grid if pattern else None)
-    classes, codes = given.classes(windows.keys)
+    classes, codes = given.classes(windows.keys, windows.missing)
     if pattern is not None:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0
         if len(classes) != needed:
@@ -127,7 +130,7 @@ def _train_bigru(given: Given, **settings: Any) -> HostModel:
     chosen = HostSettings(**settings)
     table = given.table()
     days = to_days(table, day_grid(table, given.window))
-    classes, codes = given.classes(days.keys)
+    classes, codes = given.classes(days.keys, np.isnan(days.values))
     from meterpress.flows.host_training import train_host_model
 
     return train_host_model(days, codes, classes, hold_out(days.keys, codes, chosen), chosen)
@@ -169,6 +172,7 @@ def scored(
     if model.classifier:
         taught = windows[~held & (labels != UNLABELLED)]
         training["labelled_meters"] = taught.keys["meter"].n_unique()
+        training |= scale_record(taught.keys, levels_of(taught, model.grid.resolution))
     if held.any():
         training["held_out"] = score(model, windows[held], labels[held])
     return _tagged(replace(model, training=training), tag)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.readings.arrays import Mask
 from meterpress.readings.columns import read_columns, read_starts
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source, name_of, pieces_of
@@ -14,6 +15,11 @@ from meterpress.readings.ids import join_channels, meter_of
 from meterpress.readings.stamps import zone_of
 
 UNLABELLED = -1
+
+
+def mostly_missing(missing: Mask) -> Mask:
+    """Windows with more gaps than readings, which neither get a label nor teach one."""
+    return 2 * np.count_nonzero(missing, axis=1) > missing.shape[1]
 
 
 def labelled_meters(labels: Source | None, column: str | None) -> list[str]:
@@ -37,9 +43,16 @@ def _label_rows(labels: Source, column: str) -> pl.DataFrame:
 
 
 def read_labels(
-    labels: Source, column: str, keys: pl.DataFrame, dates: str | None = None
+    labels: Source,
+    column: str,
+    keys: pl.DataFrame,
+    dates: str | None = None,
+    missing: Mask | None = None,
 ) -> tuple[list[str], NDArray[np.int64]]:
-    """The class names, and the class of each window in `keys` (`UNLABELLED` if it has none)."""
+    """The class names, and the class of each window in `keys` (`UNLABELLED` if it has none).
+
+    Given the windows' `missing` readings, one that is mostly missing has none.
+    """
     source, rows = name_of(labels), _label_rows(labels, column)
     if "channel" not in rows.columns:
         keys = keys.with_columns(meter_of(keys["meter"]))
@@ -58,6 +71,12 @@ def read_labels(
     if "start" in on:
         rows = _at_window_starts(rows, keys)
     found = keys.join(rows, on=on, how="left", maintain_order="left")["label"]
+    if missing is not None and found.count():
+        found = found.set(pl.Series(mostly_missing(missing)), None)
+        if not found.count():
+            raise MeterpressError(
+                f"every window that {source} labels is mostly missing; try a shorter --window"
+            )
     classes = found.drop_nulls().unique().sort().to_list()
     if not classes:
         raise MeterpressError(

@@ -19,6 +19,8 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="needed for readings; an archive holds its own")
     add_output(parser, "TABLE", "a .csv or .parquet file")
     parser.add_argument("--per-meter", action="store_true", help="one label a meter")
+    meaning = "also label readings far larger or smaller than the model learned from"
+    parser.add_argument("--any-scale", action="store_true", help=meaning)
     add_reading_options(parser)
     add_fleet_options(parser)
 

@@ -1,0 +1,109 @@
+"""What a classifier of either kind makes of one partition of readings or frames."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from meterpress.codec.archive import Archive
+from meterpress.codec.blocks import in_blocks
+from meterpress.codec.coding import decode
+from meterpress.codec.frames import BadFrame
+from meterpress.codec.packing import unpack
+from meterpress.codec.sketch import classifier_inputs, sketch_fields
+from meterpress.flows.decoding import decode_archives, windows_of
+from meterpress.flows.fleet.job import Part
+from meterpress.flows.scale import Scale, levels_from, levels_of
+from meterpress.quant.model import HostModel, Model
+from meterpress.quant.softmax import PROBABILITY
+from meterpress.quant.storage import AnyModel
+from meterpress.readings.days import Days, days_of, to_days
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.gridding import to_windows
+from meterpress.readings.labels import mostly_missing
+from meterpress.readings.table import Table
+
+
+def of_readings(model: AnyModel, rounding: bool, table: Table) -> Part:
+    """`rows` has each window's keys, class `code`, `shares`, `level` and whether it is `sparse`."""
+    if isinstance(model, HostModel):
+        rows = _on_the_host(model, to_days(table, model.grid))
+    else:
+        windows = to_windows(table, model.grid, round_values=rounding)
+
+        def sketched(block: slice) -> tuple[NDArray[Any], ...]:
+            fields = sketch_fields(model, windows.counts[block], windows.missing[block])
+            return classifier_inputs(fields), fields.header.total, fields.missing
+
+        rows = _as_the_meter(model, windows.keys, sketched)
+    return _part(model, rows, table.unit, table.facts.channels)
+
+
+def of_archives(model: AnyModel | None, archives: list[Archive], source: str) -> Part:
+    """As `of_readings`. Without a model for the host, the archive's own classifies."""
+    if isinstance(model, HostModel):
+        [(windows, _, channels)] = windows_of(decode_archives(archives, source))
+        rows = _on_the_host(model, days_of(windows, model.grid, source))
+        return _part(model, rows, windows.grid.unit, channels)
+    [archive] = archives
+    own, frames = archive.model, archive.frames
+
+    def sketched(block: slice) -> tuple[NDArray[Any], ...]:
+        """A sketch stays encoded. Any other frame is decoded and sketched."""
+        fields, faults = unpack(own, part := frames.part(block))
+        inputs, totals, missing = classifier_inputs(fields), fields.header.total, fields.missing
+        if (others := faults != 0).any():
+            try:
+                counts, missing[others] = decode(own, part.take(others))
+            except BadFrame as bad:
+                row = block.start + int(np.flatnonzero(others)[bad.row])
+                raise BadFrame(row, bad.reason).at(archive.keys, source) from None
+            readings = counts.clip(-(2**31), 2**31 - 1).astype(np.int32)
+            again = sketch_fields(own, readings, missing[others])
+            inputs[others], totals[others] = classifier_inputs(again), again.header.total
+        return inputs, totals, missing
+
+    return _part(own, _as_the_meter(own, archive.keys, sketched), archive.unit, archive.channels)
+
+
+def _as_the_meter(
+    model: Model, keys: pl.DataFrame, sketched: Callable[[slice], tuple[NDArray[Any], ...]]
+) -> pl.DataFrame:
+    """`sketched` gives some windows' inputs to the classifier, totals and missing readings."""
+    if (classifier := model.classifier) is None:
+        raise MeterpressError("this model has no classifier; train it with --labels and --label")
+
+    def work(block: slice) -> tuple[NDArray[Any], ...]:
+        inputs, totals, missing = sketched(block)
+        levels = levels_from(totals * model.grid.resolution, missing)
+        return classifier.network(inputs), levels, mostly_missing(missing)
+
+    blocks = in_blocks(work, len(keys), model.grid.length)
+    logits, levels, sparse = map(np.concatenate, zip(*blocks, strict=True))
+    shares = classifier.softmax(logits) / (1 << PROBABILITY.frac)
+    return keys.with_columns(code=logits.argmax(axis=1), shares=shares, level=levels, sparse=sparse)
+
+
+def _on_the_host(model: HostModel, days: Days) -> pl.DataFrame:
+    from meterpress.flows.host_training import probabilities
+
+    shares = probabilities(model, days).astype(float).round(6)
+    return days.keys.with_columns(
+        code=shares.argmax(axis=1),
+        shares=shares,
+        level=levels_of(days),
+        sparse=mostly_missing(np.isnan(days.values)),
+    )
+
+
+def _part(model: AnyModel, rows: pl.DataFrame, unit: str | None, channels: bool) -> Part:
+    if isinstance(model, HostModel):
+        classes = model.network["classes"]
+    else:
+        classes = list(model.classifier.classes) if model.classifier else []
+    scale = Scale.of(model)
+    facts = {"classes": classes, "channels": channels, "scale": scale and asdict(scale)}
+    return Part({"rows": rows}, facts | {"units": [unit, model.grid.unit]})
