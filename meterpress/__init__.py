@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from meterpress.caches import provide_cache_folder
+
 if TYPE_CHECKING:
     from meterpress.codec.coding import decode as decode
     from meterpress.codec.coding import encode as encode
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from meterpress.sim.compare import Mismatch as Mismatch
 
 __version__ = "0.1.0"
+
+provide_cache_folder()
 
 _HOMES = {
     "codec.frames": ["Frames"],
