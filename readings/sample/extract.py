@@ -41,13 +41,14 @@ def extract(wheel: str) -> None:
         "meter",
         "time",
         (pl.col("value") * PEAK_KW * HOURS_A_READING).round(3),
+        unit=pl.lit("kWh"),
     )
     pq.write_table(
         rows.to_arrow(),
         sample.READINGS,
         compression="zstd",
         compression_level=19,
-        use_dictionary=["meter", "value"],
+        use_dictionary=["meter", "value", "unit"],
         column_encoding={"time": "DELTA_BINARY_PACKED"},
     )
     kinds = [CUSTOMERS[name[0]] for name in names]
