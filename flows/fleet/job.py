@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import platform
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -18,12 +20,12 @@ from tqdm import tqdm
 
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import PIECE_READINGS
-from meterpress.readings.output import PathLike, refuse_url
+from meterpress.readings.output import PathLike, locked, naming_full_disk, refuse_url
 
 # A second task works while the first waits for the disk, or runs on one core.
 _TASKS_AT_ONCE = 2
 _PATIENCE_S = 30
-_FACTS = "facts.json"
+_CONTENTS = "contents.json"
 
 
 @dataclass(frozen=True)
@@ -62,18 +64,31 @@ class Stored:
 
     @property
     def facts(self) -> dict[str, Any]:
-        return dict(json.loads((self.folder / _FACTS).read_text()))
+        return dict(self._contents()["facts"])
 
     def mapped(self, name: str) -> pa.Table:
         """Nothing is read until it is used."""
-        return pa.ipc.open_file(pa.memory_map(str(self.folder / f"{name}.arrow"))).read_all()
+        with self._reading():
+            return self._opened(name).read_all()
 
     def load(self) -> Part:
-        paths = sorted(self.folder.glob("*.arrow"))
-        return Part({path.stem: pl.read_ipc(path.read_bytes()) for path in paths}, self.facts)
+        contents = self._contents()
+        with self._reading():
+            tables = {n: pl.read_ipc(self._file(n).read_bytes()) for n in contents["tables"]}
+        return Part(tables, contents["facts"])
+
+    def is_intact(self) -> bool:
+        """A power cut can leave a file empty or short, and an Arrow file's index is at its end."""
+        try:
+            for name in self._contents()["tables"]:
+                self._opened(name)
+        except (OSError, pa.ArrowInvalid):
+            return False
+        return True
 
     def make(self, task: Task) -> None:
         part = task()
+        _find(self.folder.parent)
         with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix="unfinished-") as name:
             (scratch := Path(name, "part")).mkdir()
             for key, table in part.tables.items():
@@ -83,10 +98,55 @@ class Stored:
                         record_batch_size=max(len(table), 1),
                         compat_level=pl.CompatLevel.oldest(),
                     )
-            (scratch / _FACTS).write_text(json.dumps(part.facts))
-            # A worker that was taken for dead may have finished after all.
-            if not self.folder.exists():
+            contents = {"tables": sorted(part.tables), "facts": part.facts}
+            (scratch / _CONTENTS).write_text(json.dumps(contents))
+            try:
                 scratch.rename(self.folder)
+            except OSError:
+                # A worker that was taken for dead may have finished after all.
+                if self.folder.name not in _names(self.folder.parent):
+                    raise
+
+    def _file(self, name: str) -> Path:
+        return self.folder / f"{name}.arrow"
+
+    def _opened(self, name: str) -> pa.ipc.RecordBatchFileReader:
+        return pa.ipc.open_file(pa.memory_map(str(self._file(name))))
+
+    def _contents(self) -> dict[str, Any]:
+        with self._reading():
+            return dict(json.loads((self.folder / _CONTENTS).read_text()))
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        _find(self.folder)
+        try:
+            yield
+        except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+            raise OSError(
+                f"the part {self.folder} is empty, cut short or unreadable ({error}); run the "
+                "same command again to redo it"
+            ) from None
+
+
+def _names(folder: Path) -> set[str]:
+    """Opening a folder makes NFS check it with the server, and drop what it had cached of it."""
+    return {each.name for each in folder.iterdir()}
+
+
+def _find(folder: Path) -> None:
+    """Wait for a folder that another machine has made. NFS remembers lookups that failed."""
+    deadline = time.monotonic() + _PATIENCE_S
+    while not folder.exists():
+        for above in reversed(folder.parents[:3]):
+            with suppress(OSError):
+                _names(above)
+        if time.monotonic() > deadline:
+            raise OSError(
+                f"{folder} is not there on {platform.node()}; every machine needs the output's "
+                "folder at the same path, and it must be left alone while the job runs"
+            )
+        time.sleep(0.05)
 
 
 class Job:
@@ -114,16 +174,18 @@ class Job:
 
     def stored(self, stage: str, tasks: Sequence[Task]) -> Iterator[Stored]:
         """In the tasks' order, each as soon as it is done."""
-        self._folder.parent.parent.mkdir(parents=True, exist_ok=True)
         # It holds copies of the readings, so it is its owner's alone.
         self._folder.parent.mkdir(mode=0o700, exist_ok=True)
         self._folder.mkdir(exist_ok=True)
         places = [Stored(self._folder / f"{stage}-{number}") for number in range(len(tasks))]
-        submit = self._submitter()
-        waiting = [
-            None if place.folder.exists() else submit(place.make, task)
-            for place, task in zip(places, tasks, strict=True)
-        ]
+        # Looking up a part that is still to come would hide it for a while on NFS.
+        submit, earlier = self._submitter(), _names(self._folder)
+        waiting = []
+        for place, task in zip(places, tasks, strict=True):
+            if (done := place.folder.name in earlier) and not place.is_intact():
+                shutil.rmtree(place.folder)
+                done = False
+            waiting.append(None if done else submit(place.make, task))
         self.reused += waiting.count(None)
         for place, future in zip(
             tqdm(places, stage, leave=False, disable=None), waiting, strict=True
@@ -148,6 +210,13 @@ class Job:
             return
         from distributed import KilledWorker
 
+        while not future.done():
+            try:
+                future.exception(timeout=_PATIENCE_S / 10)
+            except TimeoutError:
+                _await_worker(self._client)
+            except CancelledError:
+                break
         try:
             future.result()
         except (KilledWorker, CancelledError) as error:
@@ -160,7 +229,8 @@ class Job:
 def job_for(output: PathLike | None, spread: Spread, *identity: object) -> Iterator[Job]:
     """What a run with the same `identity` left is taken up, and anything else is deleted.
 
-    The work is kept after a kill or a full disk, but not after bad input.
+    The work is kept after a kill or a full disk, but not after bad input. No other job can
+    write `output` during the block.
     """
     refuse_url(output)
     with ExitStack() as outer:
@@ -168,7 +238,9 @@ def job_for(output: PathLike | None, spread: Spread, *identity: object) -> Itera
             if spread.scheduler is not None:
                 raise MeterpressError("--scheduler needs an output in a folder that workers share")
             output = Path(outer.enter_context(tempfile.TemporaryDirectory()), "job")
-        target = Path(output).resolve()
+        outer.enter_context(naming_full_disk(output))
+        outer.enter_context(locked(output))
+        target = Path(output).parent.resolve() / Path(output).name
         home = target.with_name(f".{target.name}.partial")
         key = repr((version("meterpress"), spread.partition, identity))
         folder = home / hashlib.sha256(key.encode()).hexdigest()[:16]
@@ -191,7 +263,19 @@ def _connect(address: str, stack: ExitStack) -> Any:
         raise OSError("--scheduler needs Dask; in a clone, pip install '.[dask]'") from None
     try:
         client = stack.enter_context(Client(address, timeout=_PATIENCE_S, set_as_default=False))
-        client.wait_for_workers(1, timeout=_PATIENCE_S)
     except (OSError, ValueError) as error:
-        raise OSError(f"no Dask scheduler with a worker answers at {address}: {error}") from None
+        raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
+    _await_worker(client)
     return client
+
+
+def _await_worker(client: Any) -> None:
+    """Without one, Dask would keep the tasks waiting for ever."""
+    try:
+        client.wait_for_workers(1, timeout=_PATIENCE_S)
+    except TimeoutError:
+        address = client.scheduler.address
+        raise OSError(
+            f"the Dask cluster at {address} has had no workers for {_PATIENCE_S} s; start one with "
+            f"'dask worker {address}', or leave --scheduler out, and run the same command again"
+        ) from None
