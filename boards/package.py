@@ -11,6 +11,8 @@ from meterpress.quant.model import Model
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.store import load_image
 
+PACKAGE = "model.npz"
+
 
 def write_driver(folder: Path) -> None:
     """driver.py with protocol.py in place of its import, so that it stands alone."""

@@ -95,11 +95,15 @@ def run_vitis(project: Path) -> None:
     tools.run(*VITIS, folder=project)
 
 
+def is_bitstream(path: Path) -> bool:
+    return path.is_file() and _SYNC_WORD in path.read_bytes()[:1024]
+
+
 def run_vivado(folder: Path) -> None:
     bitstream = folder / BITSTREAM
     try:
         tools.run("vivado", "-mode", "batch", "-nojournal", "-source", "build.tcl", folder=folder)
-        if not bitstream.is_file() or _SYNC_WORD not in bitstream.read_bytes()[:1024]:
+        if not is_bitstream(bitstream):
             raise MeterpressError(f"Vivado wrote no bitstream; see {folder / 'vivado.log'}")
     except BaseException:
         bitstream.unlink(missing_ok=True)

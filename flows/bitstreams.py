@@ -12,7 +12,7 @@ from typing import Any
 from meterpress.boards import open_flow, pynq
 from meterpress.boards.definitions import board_called
 from meterpress.boards.families import Board, DoesNotFit
-from meterpress.boards.package import write_driver, write_package
+from meterpress.boards.package import PACKAGE, write_driver, write_package
 from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
@@ -20,12 +20,12 @@ from meterpress.readings.errors import MeterpressError
 from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
 from meterpress.rtl import tools
 from meterpress.rtl.contents import Options, core_contents
-from meterpress.rtl.design import design_file, read_manifest, write_design
+from meterpress.rtl.design import design_file, read_settings, write_design
 from meterpress.rtl.hls_networks import black_boxes
 from meterpress.sim.backends import backend_called, choose_options
+from meterpress.sim.manifest import Manifest
 from meterpress.sim.stimulus import hard_windows
 
-PACKAGE = "model.npz"
 REPORT = "report.json"
 _VECTORS = 100
 
@@ -97,6 +97,7 @@ def _for_open_board(
             "baud": target.baud,
         }
         _write_report(report, folder)
+        Manifest.record("rtl", model, folder)
     return report | {
         "bitstream": str(path),
         "program": f"{target.program} {shlex.quote(str(path))}",
@@ -107,7 +108,7 @@ def weights(model: Model | PathLike, output: PathLike, *, design: PathLike) -> d
     """Write the package that loads `model` into the design that `bitstream` wrote to `design`."""
     check_output(output, model)
     loaded = load_meter_model(model)
-    options, shape = read_manifest(Path(design))
+    options, shape = read_settings(Path(design))
     if options.rom:
         raise MeterpressError(f"{design} holds its weights in ROM; build it again without --rom")
     contents = core_contents(loaded, options)
@@ -139,6 +140,7 @@ def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[st
             report |= {name: used, f"{name}_available": pynq.AVAILABLE[name]}
         report["clock_mhz"] = AXI_CLOCK_MHZ
         _write_report(report, folder)
+        files = Manifest.record(backend, model, folder).files
         pynq.drop_stale_bitstream(folder, output)
     if tools.find("vivado") is None or (hls_networks and tools.find(pynq.VITIS[0]) is None):
         raise VivadoMissing(output, report, hls_networks)
@@ -146,7 +148,9 @@ def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[st
         for name in hls_networks:
             pynq.run_vitis(output / name)
         _write_report(report := report | {"vitis_hls": "run"}, output)
+        Manifest.record(backend, model, output, files)
     pynq.run_vivado(output)
+    Manifest.record(backend, model, output, [*files, pynq.BITSTREAM])
     return report | {"bitstream": str(output / pynq.BITSTREAM)}
 
 

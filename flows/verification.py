@@ -1,61 +1,22 @@
 """The `generate` and `verify` jobs."""
 
-import os
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from tqdm import tqdm
-
-from meterpress.codec.exact.modes import WITH_TOTAL
 from meterpress.flows.loading import read_windows
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_meter_model
-from meterpress.readings.arrays import Integers, Mask
+from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.options import Reading
-from meterpress.readings.output import PathLike, check_output, whole_file, whole_files
+from meterpress.readings.output import PathLike, check_output, whole_files
 from meterpress.readings.windows import Windows
 from meterpress.sim.backends import backend_called, choose_options, given
-from meterpress.sim.backends.base import Backend
-from meterpress.sim.compare import (
-    CLASS,
-    EXACT_FRAME,
-    FRAME,
-    NORMALISER,
-    PROBABILITIES,
-    Mismatch,
-    first_difference,
-    reference_exact,
-    reference_stages,
-)
-from meterpress.sim.stimulus import exact_cases, hard_windows, plausible_windows
-
-_READINGS_A_BATCH = 1 << 16
-_PLAUSIBLE_READINGS = 1 << 15
-_STALL_SEED = 0x1F2E3D4C
-
-
-@dataclass(frozen=True)
-class _Batch:
-    name: str
-    counts: Integers
-    missing: Mask
-    stall_seed: int = 0
-    first: int = 0
-    source: Windows | None = None
-
-    def describe(self, frame: int) -> str:
-        where = ""
-        if self.source is not None:
-            meter, start = self.source.keys.row(self.first + frame)
-            where = f" (meter {meter!r} at {start})"
-        return f"frame {self.first + frame} of the {self.name}{where}"
+from meterpress.sim.compare import Mismatch
+from meterpress.sim.manifest import Manifest
+from meterpress.sim.stimulus import batches_for
+from meterpress.sim.verification import compare_stages
 
 
 def generate(
@@ -72,6 +33,7 @@ def generate(
         raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
     with whole_files(output) as scratch:
         backend.generate(loaded, chosen, scratch)
+        Manifest.record(target, loaded, scratch)
         files, figures = sorted(path.name for path in scratch.iterdir()), backend.estimates(scratch)
     return {"target": target, "folder": str(output), "files": files, **figures}
 
@@ -89,8 +51,8 @@ def verify(
 ) -> dict[str, Any]:
     """Compare a back end with the reference on `data` and on hard cases; raises `Mismatch`.
 
-    With `design`, the sources in that folder are checked as they stand. Without it they are
-    generated with `options`.
+    With `design`, that folder is checked as it stands: its sources by what they compute, and its
+    other files against its manifest. Without it the sources are generated with `options`.
     """
     kind, loaded, reading = backend_called(target), load_meter_model(model), Reading.take(options)
     chosen = choose_options(target, options)
@@ -103,114 +65,40 @@ def verify(
         raise MeterpressError(f"for --target {target}, --simulator must be {known}")
     if waveform is not None and target != "rtl":
         raise MeterpressError("only --target rtl has a waveform")
+    if exact_frames is not None and exact_frames < 0:
+        raise MeterpressError(f"--exact-frames must be 0 or more, not {exact_frames}")
     check_output(waveform, model, data)
     if data is not None and not isinstance(data, Windows):
         data = read_windows(data, loaded.grid, reading)
-    batches = _batches(loaded, data)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name, "design") if design is None else Path(design)
-        if design is None:
-            folder.mkdir()
-            kind.generate(loaded, chosen, folder)
-        backend = kind(loaded, folder, Path(name), simulator)
-        started = time.perf_counter()
-        compared = _compare(backend, batches, target, waveform)
-        seconds, exact = (
-            time.perf_counter() - started,
-            _compare_exact(backend, batches, target, exact_frames),
-        )
-        compared, figures = compared + [EXACT_FRAME] * (exact > 0), backend.figures()
-    frames = sum(len(batch.counts) for batch in batches)
-    ends = [
-        NORMALISER,
-        FRAME,
-        *[EXACT_FRAME] * (loaded.predictor is not None),
-        *[CLASS, PROBABILITIES] * (loaded.classifier is not None),
-    ]
-    return {
-        "target": target,
-        "frames": frames,
-        "frames_from_data": 0 if data is None else len(data),
-        "exact_frames": exact,
-        "stages": compared,
-        "not_compared": [stage for stage in ends if stage not in compared],
-        **figures,
-        "frames_a_second": int(frames / seconds),
-    }
 
+    def compare(folder: Path) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as scratch:
+            backend, batches = (
+                kind(loaded, folder, Path(scratch), simulator),
+                batches_for(loaded, data),
+            )
+            return {"target": target} | compare_stages(
+                backend, target, batches, exact_frames, waveform
+            )
 
-def _batches(model: Model, data: Windows | None) -> list[_Batch]:
-    batches = [_Batch("hard cases", *hard_windows(model), _STALL_SEED)]
-    if data is None:
-        count = _PLAUSIBLE_READINGS // model.grid.length
-        counts = plausible_windows(model, count, np.random.default_rng(1))
-        return [_Batch("synthetic windows", counts, np.zeros(counts.shape, np.bool_)), *batches]
-    size = _READINGS_A_BATCH // model.grid.length
-    real = [
-        _Batch("data", data.counts[at : at + size], data.missing[at : at + size], 0, at, data)
-        for at in range(0, len(data), size)
-    ]
-    return real + batches
+    if design is None:
+        with tempfile.TemporaryDirectory() as name:
+            kind.generate(loaded, chosen, Path(name))
+            return compare(Path(name))
 
-
-def _compare_exact(backend: Backend, batches: list[_Batch], target: str, most: int | None) -> int:
-    """Up to half are hard cases. Returns how many were compared."""
-    model = backend.model
-    if model.predictor is None or not backend.exact_readings():
-        return 0
-    most = -(-backend.exact_readings() // model.grid.length) if most is None else max(most, 0)
-    *others, hard = batches
-    parts = [replace(hard, counts=hard.counts[: most // 2], missing=hard.missing[: most // 2])]
-    for batch in others:
-        room = most - sum(len(each.counts) for each in parts)
-        parts.append(replace(batch, counts=batch.counts[:room], missing=batch.missing[:room]))
-
-    def check(batch: _Batch) -> int:
-        cases = exact_cases(model, (batch.counts, batch.missing), batch.first)
-        expected = reference_exact(model, *cases)
-        for name, got in backend.exact_runs(*cases).items():
-            if difference := first_difference(expected, got):
-                bound = cases[2].take(difference.frame, mode="clip") % WITH_TOTAL
-                where = f"{batch.describe(difference.frame)}, at a bound of {bound}"
-                raise Mismatch(
-                    f"{target}{name} differs from the reference at {where}: {difference}"
-                )
-        return len(batch.counts)
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return sum(pool.map(check, (each for each in parts if len(each.counts))))
-
-
-def _compare(
-    backend: Backend, batches: list[_Batch], target: str, waveform: PathLike | None
-) -> list[str]:
-    """The names of the stages that were compared."""
-
-    def check(batch: _Batch) -> tuple[str | None, int, list[str]]:
-        """What differs and in which frame, and the stages that were compared."""
-        expected = reference_stages(backend.model, batch.counts, batch.missing)
-        runs = backend.runs(batch.counts, batch.missing, batch.stall_seed)
-        for name, got in runs.items():
-            if difference := first_difference(expected, got):
-                where = f"{batch.describe(difference.frame)}: {difference}"
-                return f"{target}{name} differs from the reference at {where}", difference.frame, []
-        return None, 0, [stage for stage in expected if any(stage in got for got in runs.values())]
-
-    pool = ThreadPoolExecutor(os.cpu_count() if backend.concurrent else 1)
+    manifest = Manifest.read(target, folder := Path(design))
+    changed, unchecked = manifest.changed(folder), manifest.built_elsewhere(folder)
     try:
-        results = zip(batches, pool.map(check, batches), strict=True)
-        for batch, (fault, frame, stages) in tqdm(
-            results, "verifying", len(batches), False, disable=None
-        ):
-            if fault is not None:
-                if waveform is not None:
-                    rows = slice(max(frame - 1, 0), frame + 1)
-                    with whole_file(waveform) as path:
-                        backend.write_waveform(
-                            batch.counts[rows], batch.missing[rows], batch.stall_seed, path
-                        )
-                raise Mismatch(fault)
-            compared = stages
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return compared
+        # With exact frames left out, running the sources says too little about an edit.
+        simulated = kind.sources(loaded, folder) if changed and exact_frames != 0 else set()
+        if fixed := [name for name in changed if name not in simulated]:
+            raise Mismatch(f"{fixed[0]} is not simulated, so it must stay as written; restore it")
+        result = compare(folder)
+    except Exception as error:
+        # A damaged source makes each tool fail in its own way, and few of them name the file.
+        if changed:
+            raise Mismatch(f"{error}\nChanged in {folder}: {', '.join(changed)}") from error
+        raise
+    if manifest.model != model_hash(loaded):
+        raise Mismatch(f"{folder} was written for another model, {manifest.model[:8]}")
+    return result | {"edited": changed, "not_compared": result["not_compared"] + unchecked}

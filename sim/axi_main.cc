@@ -1,5 +1,6 @@
 // The AXI design under CXXRTL, as a register file on standard input and output. A request is three
-// 32-bit words (is it a write, offset, value); a read is answered by one.
+// 32-bit words (is it a write, offset, value); a read is answered by its value and the cycles
+// since the last one.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -9,7 +10,10 @@
 
 static auto top = std::make_unique<cxxrtl_design::p_meterpress__axi>();
 
+static uint32_t cycles;
+
 static void cycle() {
+  cycles++;
   top->p_clk.set(true);
   top->step();
   top->p_clk.set(false);
@@ -45,8 +49,9 @@ int main() {
     } else {
       top->p_axi__araddr.set(request[1]);
       handshake(top->p_axi__arvalid, top->p_axi__arready);
-      const uint32_t data = handshake(top->p_axi__rready, top->p_axi__rvalid);
-      std::fwrite(&data, 4, 1, stdout);
+      const uint32_t answer[2] = {handshake(top->p_axi__rready, top->p_axi__rvalid), cycles};
+      cycles = 0;
+      std::fwrite(answer, 4, 2, stdout);
       std::fflush(stdout);
       // The core runs on while a processor deals with what it read.
       for (int idle = 0; idle < 50; idle++)

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ class Step(IntEnum):
     RESET = 3
     STALL = 4
     MODE = 5
+    IDENTIFY = 6
 
 
 class Channel(IntEnum):
@@ -35,6 +36,8 @@ class Channel(IntEnum):
     FRAME = 3
     RESULT = 4
     RESET = 5
+    SIZE = 6
+    IDENTITY = 7
 
 
 def step(kind: Step, payload: Any = 0) -> Steps:
@@ -77,7 +80,8 @@ class Run:
 class Bench(wiring.Component):
     """`step` stays until `taken`. Bit n of `events` says that word n of `values` is one.
 
-    A STALL step with a payload other than 0 seeds random stalls on every port of the core.
+    A STALL step with a payload other than 0 seeds random stalls on every port of the core. An
+    IDENTIFY step reads `model_id`, or with a payload of 1, `build_id`.
     """
 
     def __init__(self, exact: bool) -> None:
@@ -124,7 +128,7 @@ class Bench(wiring.Component):
                     m.d.comb += [port.valid.eq(offer), self.taken.eq(moves(port))]
             with m.Case(Step.WAIT):
                 m.d.comb += self.taken.eq(waited == payload)
-            with m.Case(Step.RESET):
+            with m.Case(Step.RESET, Step.IDENTIFY):
                 m.d.comb += self.taken.eq(1)
             with m.Case(Step.STALL):
                 m.d.comb += self.taken.eq(1)
@@ -138,7 +142,10 @@ class Bench(wiring.Component):
             Channel.FRAME: (moves(dut.frame), dut.frame.payload),
             Channel.RESULT: (moves(dut.result), dut.result.payload),
             Channel.RESET: (resetting, 0),
+            Channel.IDENTITY: (kind == Step.IDENTIFY, Mux(payload[0], dut.build_id, dut.model_id)),
         }
+        if self._exact:
+            events[Channel.SIZE] = moves(dut.frame) & dut.frame.payload.last, dut.exact_size
         for channel, (valid, value) in events.items():
             m.d.comb += [
                 self.events[channel].eq(valid),

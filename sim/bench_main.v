@@ -3,8 +3,8 @@ module bench_main;
   reg clk = 0;
   reg [35:0] step;
   wire taken;
-  wire [5:0] events;
-  wire [191:0] values;
+  wire [7:0] events;
+  wire [255:0] values;
   bench bench(.clk(clk), .rst(1'b0), .step(step), .taken(taken), .events(events),
               .values(values));
 
@@ -31,7 +31,7 @@ module bench_main;
       #1 was_taken = taken;
       if (taken) last_action = cycle;
       if (events != 0)
-        for (channel = 0; channel < 6; channel = channel + 1)
+        for (channel = 0; channel < 8; channel = channel + 1)
           if (events[channel]) begin
             // An unknown value must not pass as zero.
             $fwrite(written, "%u%u", channel,

@@ -1,9 +1,10 @@
 /* Runs the generated C on the bench's steps, and gives the bench's events.
  *
  * Natively this is a program from the file `steps` to the file `events`, with probes. In an
- * emulator, `run` is called with both in memory. */
+ * emulator, one of the `run_` functions is called with both in memory. Each returns the end of its
+ * events. */
 #include "meterpress.h"
-#ifdef EXACT
+#if EXACT
 #include "meterpress_exact.h"
 #endif
 
@@ -11,6 +12,7 @@
 
 #if __STDC_HOSTED__
 #include <stdio.h>
+#include <string.h>
 static FILE *recorded;
 void emit(int32_t channel, int32_t value) {
     const int32_t event[2] = {channel, value};
@@ -20,20 +22,25 @@ void emit(int32_t channel, int32_t value) {
 #define emit(channel, value) (*events++ = (channel), *events++ = (value))
 #endif
 
-static inline __attribute__((always_inline)) const uint64_t *read_window(const uint64_t *step, meterpress_window *window) {
+#define INLINE static inline __attribute__((always_inline))
+/* All but sketches are given as rows of values, each ended by -1, so that a row may be empty. */
+#define end_row() emit(FRAME, -1)
+#define emit_bytes(bytes, size) \
+    for (size_t byte = 0, count = (size); byte < count; byte++) emit(FRAME, (uint8_t)(bytes)[byte])
+
+INLINE const uint64_t *read_window(const uint64_t *step, meterpress_window *window) {
     meterpress_start(window);
     for (size_t slot = 0; slot < METERPRESS_READINGS; slot++, step++) {
-        /* A missing slot holds junk, as it would after an earlier window. */
-        window->counts[slot] = (int32_t)(uint32_t)*step;
+        /* Each slot first holds junk, as it would after an earlier window. */
+        window->counts[slot] = ~(int32_t)(uint32_t)*step;
         if (!(*step >> 32 & 1)) {
-            meterpress_put(window, slot, window->counts[slot]);
+            meterpress_put(window, slot, (int32_t)(uint32_t)*step);
         }
     }
     return step;
 }
 
-/* Returns the end of the events. */
-int32_t *run(const uint64_t *step, const uint64_t *end, int32_t *events) {
+int32_t *run_sketch(const uint64_t *step, const uint64_t *end, int32_t *events) {
     meterpress_window window;
     uint8_t frame[METERPRESS_FRAME_BYTES];
     while (end - step >= METERPRESS_READINGS) {
@@ -56,33 +63,87 @@ int32_t *run(const uint64_t *step, const uint64_t *end, int32_t *events) {
     return events;
 }
 
-#ifdef EXACT
-/* The same for windows that each follow their mode. */
-int32_t *run_exact(const uint64_t *step, const uint64_t *end, int32_t *events) {
+#if EXACT
+/* Each window follows its mode, which holds a bound, or with `fit` a size in bytes. */
+INLINE int32_t *run_modes(const uint64_t *step, const uint64_t *end, int32_t *events, int fit) {
     meterpress_window window;
     uint8_t frame[METERPRESS_EXACT_BYTES];
     while (end - step > METERPRESS_READINGS) {
-        const uint32_t mode = (uint32_t)*step;
+        const uint32_t number = *step & INT32_MAX;
+        const int total = *step >> 31 & 1;
         step = read_window(step + 1, &window);
-        const size_t size = meterpress_exact(&window, mode & INT32_MAX, (int)(mode >> 31), frame);
-        for (size_t byte = 0; byte < size; byte++) {
-            emit(FRAME, (byte == size - 1) << 8 | frame[byte]);
-        }
+        emit_bytes(frame, fit ? meterpress_fit(&window, number, total, frame)
+                              : meterpress_exact(&window, number, total, frame));
+        end_row();
     }
     emit(INPUT, 0);
     return events;
 }
-#else
-#define run_exact run
+
+int32_t *run_exact(const uint64_t *step, const uint64_t *end, int32_t *events) {
+    return run_modes(step, end, events, 0);
+}
+
+int32_t *run_fit(const uint64_t *step, const uint64_t *end, int32_t *events) {
+    return run_modes(step, end, events, 1);
+}
 #endif
+
+/* The rest of what the headers promise, on one window without gaps. */
+int32_t *run_calls(const uint64_t *step, const uint64_t *end, int32_t *events) {
+    meterpress_window window;
+    uint8_t frame[METERPRESS_FRAME_BYTES];
+    for (int shift = 24; shift >= 0; shift -= 8) {
+        emit(FRAME, METERPRESS_MODEL_ID >> shift & 0xFF);
+    }
+    end_row();
+
+    /* Slots outside the window leave it empty. */
+    meterpress_start(&window);
+    const int past = meterpress_put(&window, METERPRESS_READINGS, 1);
+    const int far_past = meterpress_put(&window, SIZE_MAX, 1);
+    emit(FRAME, (int32_t)meterpress_sketch(&window, frame, NULL));
+#if EXACT
+    uint8_t exact[METERPRESS_EXACT_BYTES];
+    emit(FRAME, (int32_t)meterpress_exact(&window, 0, 0, exact));
+    emit(FRAME, (int32_t)meterpress_fit(&window, sizeof exact, 0, exact));
+#endif
+    end_row();
+
+    /* Slots come in any order, and the later of two readings stands. */
+    emit(FRAME, past);
+    emit(FRAME, far_past);
+    for (size_t slot = (size_t)(end - step); slot--;) {
+        meterpress_put(&window, slot, -1);
+        emit(FRAME, meterpress_put(&window, slot, (int32_t)(uint32_t)step[slot]));
+    }
+    end_row();
+    emit_bytes(frame, meterpress_sketch(&window, frame, NULL));
+    end_row();
+#if METERPRESS_CLASSES
+    for (int index = 0; index < METERPRESS_CLASSES; index++) {
+        const char *letter = meterpress_class_names[index];
+        do emit(FRAME, (uint8_t)*letter); while (*letter++);
+    }
+    end_row();
+#endif
+    emit(INPUT, 0);
+    return events;
+}
 
 #if __STDC_HOSTED__
 int main(int count, char **arguments) {
     static uint64_t steps[1 << 21];
     FILE *given = fopen("steps", "rb");
     recorded = fopen("events", "wb");
-    const size_t read = fread(steps, sizeof *steps, sizeof steps / sizeof *steps, given);
-    (count > 1 && *arguments[1] ? run_exact : run)(steps, steps + read, NULL);
+    const uint64_t *end = steps + fread(steps, sizeof *steps, sizeof steps / sizeof *steps, given);
+    const char *task = arguments[count - 1];
+    if (!strcmp(task, "sketch")) run_sketch(steps, end, NULL);
+    if (!strcmp(task, "calls")) run_calls(steps, end, NULL);
+#if EXACT
+    if (!strcmp(task, "exact")) run_exact(steps, end, NULL);
+    if (!strcmp(task, "fit")) run_fit(steps, end, NULL);
+#endif
     return fclose(given) || fclose(recorded);
 }
 #endif

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from meterpress.hls.c.sources import EXACT_SOURCES, SOURCES
+from meterpress.hls.c.sources import c_files
+from meterpress.quant.model import Model
 from meterpress.readings.errors import MeterpressError
 from meterpress.rtl import tools
-from meterpress.rtl.design import design_file
 from meterpress.sim.bench import Run, Steps
+from meterpress.sim.tasks import CALLS, EXACT, FIT, SKETCH
 
+# c_main.c has a function `run_<name>` for each.
+TASKS_IN_C = SKETCH, EXACT, FIT, CALLS
 _MAIN = Path(__file__).with_name("c_main.c")
 _C99 = ("-std=c99", "-pedantic-errors", "-O2")
 CORTEX_M4 = (
@@ -29,17 +32,14 @@ _STACK_BYTES = 1 << 17
 _PAINT = b"\xa5"
 # The most that a reading may take for each byte of code and weights; a usual one takes under 1.
 _INSTRUCTIONS_A_BYTE = 16
+# meterpress_fit doubles its bound up to 31 times, and then bisects it as often.
+_ENCODINGS_A_FIT = 64
 
 
-def _sources(design: Path) -> list[str]:
-    """With the option that goes with them."""
-    exact = makes_exact_frames(design)
-    names = (*SOURCES, *EXACT_SOURCES * exact)
-    return [*["-DEXACT"] * exact, *(str(design_file(design, name).resolve()) for name in names)]
-
-
-def makes_exact_frames(design: Path) -> bool:
-    return (design / EXACT_SOURCES[0]).exists()
+def _sources(model: Model, design: Path) -> list[str]:
+    """The compiler's arguments for the design and the harness."""
+    files = [str(design.resolve() / name) for name in c_files(model)]
+    return [f"-DEXACT={int(bool(model.predictor))}", f"-I{design.resolve()}", *files, str(_MAIN)]
 
 
 class Native:
@@ -47,20 +47,20 @@ class Native:
 
     probes = True
 
-    def __init__(self, design: Path, folder: Path) -> None:
+    def __init__(self, model: Model, design: Path, folder: Path) -> None:
         self._folder = folder
         tools.run(
             "cc",
             *(*_C99, "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
             *("-DMETERPRESS_PORTABLE", "-include", str(_MAIN.with_name("c_probe.h"))),
-            *(f"-I{design.resolve()}", *_sources(design), str(_MAIN), "-o", "native"),
+            *(*_sources(model, design), "-o", "native"),
             folder=folder,
         )
 
-    def run(self, steps: Steps, exact: bool = False) -> Run:
+    def run(self, task: str, steps: Steps) -> Run:
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             steps.tofile(Path(name) / "steps")
-            tools.run(str(self._folder / "native"), "exact" * exact, folder=Path(name))
+            tools.run(str(self._folder / "native"), task, folder=Path(name))
             return Run.read(np.fromfile(Path(name) / "events", np.int32))
 
 
@@ -69,25 +69,24 @@ class CortexM4:
 
     probes = False
 
-    def __init__(self, design: Path, folder: Path) -> None:
+    def __init__(self, model: Model, design: Path, folder: Path) -> None:
         self._folder = folder
-        sources = *_sources(design), str(_MAIN)
-        self._gcc("-c", f"-I{design.resolve()}", *sources)
+        self._gcc("-c", *(sources := _sources(model, design)))
         self._objects = [f"{Path(each).stem}.o" for each in sources if each.endswith(".c")]
-        self._image = self._link("run", *["run_exact"] * makes_exact_frames(design))
-        listing = tools.run("arm-none-eabi-nm", "-S", "run.elf", folder=folder)
+        self._image = self._link("run_calls", *(f"run_{task.name}" for task in TASKS_IN_C))
+        listing = tools.run("arm-none-eabi-nm", "-S", "run_calls.elf", folder=folder)
         self._functions = {
             line[3]: range(int(line[0], 16), int(line[0], 16) + int(line[1], 16))
             for line in map(str.split, listing.splitlines())
             if len(line) == 4
         }
 
-    def run(self, steps: Steps, exact: bool = False) -> Run:
-        return self._emulate(steps, "run_exact" if exact else "run")[0]
+    def run(self, task: str, steps: Steps) -> Run:
+        return self._emulate(steps, f"run_{task}")[0]
 
-    def figures(self, window: Steps, exact: bool = False) -> dict[str, int]:
+    def figures(self, task: str, window: Steps) -> dict[str, int]:
         """For one window. RAM is the window, the frame and the deepest stack."""
-        blocks, entry = Counter[tuple[int, int]](), "run_exact" if exact else "run"
+        blocks, entry = Counter[tuple[int, int]](), f"run_{task}"
         _, stack = self._emulate(
             window, entry, lambda _, start, size, __: blocks.update([(start, size)])
         )
@@ -101,12 +100,10 @@ class CortexM4:
 
         figures = {
             "instructions": instructions(lambda at: at not in self._functions[entry]),
-            "flash_bytes": len(
-                self._link(*_API, "meterpress_exact" if exact else "meterpress_sketch")
-            ),
+            "flash_bytes": len(self._link(*_API, f"meterpress_{task}")),
             "ram_bytes": len(stack.lstrip(_PAINT)),
         }
-        if not exact:
+        if task == "sketch":
             encoder = self._functions["meterpress_encoder"]
             figures["encoder_instructions"] = instructions(encoder.__contains__)
             figures["encoder_flash_bytes"] = len(self._link("meterpress_encoder"))
@@ -153,6 +150,7 @@ class CortexM4:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
         # Not Unicorn's timeout, which under load at times fires long before it is due.
         most = _INSTRUCTIONS_A_BYTE * len(self._image) * (len(steps) + 1)
+        most *= _ENCODINGS_A_FIT if entry == f"run_{FIT.name}" else 1
         try:
             cpu.emu_start(self._functions[entry].start | 1, _RETURN, count=most)
         except unicorn.UcError as error:

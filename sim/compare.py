@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.exact.modes import encode_in_modes
 from meterpress.codec.packing import Fields, pack
 from meterpress.codec.sketch import classifier_inputs, sketch_fields
 from meterpress.quant.model import Model
@@ -18,7 +17,7 @@ from meterpress.readings.errors import MeterpressError
 Stages = dict[str, Integers]
 
 NORMALISER, FRAME, CLASS, PROBABILITIES = "normaliser", "frame bytes", "class", "probabilities"
-EXACT_FRAME = "exact frame bytes"
+_PARTS = "accumulators", "outputs"
 # Pads the bytes of a frame, and stands for a value that never came.
 NOTHING = -(1 << 40)
 
@@ -93,6 +92,17 @@ def _merged(owners: list[Integers], parts: Sequence[Integers]) -> Integers:
     return np.vstack([rows, np.zeros((extra, width), rows.dtype)])
 
 
+def sketch_stages(model: Model) -> list[str]:
+    """The names in `reference_stages`; none for a model without a sketch."""
+
+    def layers(name: str) -> list[str]:
+        count = len(model.networks[name].layers)
+        return [layer_stage(name, index, part) for index in range(count) for part in _PARTS]
+
+    stages = [NORMALISER, *layers("encoder"), FRAME] if model.sketch else []
+    return stages + ([*layers("classifier"), CLASS, PROBABILITIES] if model.classifier else [])
+
+
 def reference_stages(
     model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]
 ) -> Stages:
@@ -105,7 +115,7 @@ def reference_stages(
     stages = {NORMALISER: feed.shapes}
     for name in model.networks:
         for number, rows in enumerate(feed.through(name, trace)):
-            stages[layer_stage(name, number // 2, ("accumulators", "outputs")[number % 2])] = rows
+            stages[layer_stage(name, number // 2, _PARTS[number % 2])] = rows
         if name == "encoder":
             frames = pack(model, feed.fields)
             stages[FRAME] = padded(frames.data, frames.sizes)
@@ -113,13 +123,6 @@ def reference_stages(
         stages[CLASS] = rows.argmax(axis=1)[:, None]
         stages[PROBABILITIES] = model.classifier.softmax(rows)
     return stages
-
-
-def reference_exact(
-    model: Model, counts: Integers, missing: NDArray[np.bool_], modes: Integers
-) -> Stages:
-    joined = encode_in_modes(model, counts, missing, modes)
-    return {EXACT_FRAME: padded(joined.data, joined.sizes)}
 
 
 def padded(values: Integers, sizes: Integers) -> Integers:
@@ -143,9 +146,13 @@ def agreed(labels: Integers) -> Integers:
 
 
 def first_difference(expected: Stages, got: Mapping[str, Integers]) -> Difference | None:
-    """Over the stages in `got`: the earliest frame, and in it the earliest stage."""
+    """The earliest frame, and in it the earliest stage. Both must have the same stages."""
+    if unknown := got.keys() - expected.keys():
+        raise Mismatch(f"the back end gave a stage that it does not declare: {min(unknown)}")
+    if absent := expected.keys() - got.keys():
+        raise Mismatch(f"the back end did not give a stage that it declares: {min(absent)}")
     differences = []
-    for stage in filter(got.__contains__, expected):
+    for stage in expected:
         shape = np.maximum(expected[stage].shape, got[stage].shape)
         ours, theirs = (_grown(each[stage], shape) for each in (expected, got))
         if (unequal := ours != theirs).any():

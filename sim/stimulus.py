@@ -2,34 +2,81 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.codec.exact.modes import WITH_TOTAL
 from meterpress.quant.model import Model
+from meterpress.readings.arrays import Integers, Mask
+from meterpress.readings.windows import Windows
 from meterpress.sim.compare import layer_stage, reference_stages
-
-Batch = tuple[NDArray[np.int32], NDArray[np.bool_]]
 
 _LOW, _HIGH = -(1 << 31), (1 << 31) - 1
 _TIES_A_LAYER = 8
+_USUAL_EXPONENT = 6
 _SEARCHED_READINGS = 1 << 19
+_READINGS_A_BATCH = 1 << 16
+_PLAUSIBLE_READINGS = 1 << 15
+_STALL_SEED = 0x1F2E3D4C
 
 
-def hard_windows(model: Model, seed: int = 0) -> Batch:
+@dataclass(frozen=True)
+class Batch:
+    """Windows that run together, under random stalls unless the seed is 0.
+
+    An exact or fitted frame has a mode: `WITH_TOTAL` or not, and a number that `setting` explains.
+    """
+
+    name: str
+    counts: Integers
+    missing: Mask
+    stall_seed: int = 0
+    first: int = 0
+    source: Windows | None = None
+    modes: Integers = field(default_factory=lambda: np.empty(0, np.int64))
+    setting: str = ""
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, counts=self.counts[rows], missing=self.missing[rows])
+
+    def describe(self, frame: int) -> str:
+        where = f"frame {self.first + frame} of the {self.name}"
+        if self.source is not None and frame < len(self):
+            meter, start = self.source.keys.row(self.first + frame)
+            where += f" (meter {meter!r} at {start})"
+        if frame < len(self.modes):
+            where += f", at {self.setting.format(self.modes[frame] % WITH_TOTAL)}"
+        return where
+
+
+def batches_for(model: Model, data: Windows | None) -> list[Batch]:
+    """`data` or else synthetic windows, and last the hard cases."""
+    hard = Batch("hard cases", *hard_windows(model), _STALL_SEED)
+    if data is None:
+        count = _PLAUSIBLE_READINGS // model.grid.length
+        counts = plausible_windows(model, count, np.random.default_rng(1))
+        return [Batch("synthetic windows", counts, np.zeros(counts.shape, np.bool_)), hard]
+    size = _READINGS_A_BATCH // model.grid.length
+    return [
+        Batch("data", data.counts[at : at + size], data.missing[at : at + size], 0, at, data)
+        for at in range(0, len(data), size)
+    ] + [hard]
+
+
+def hard_windows(model: Model, seed: int = 0) -> tuple[NDArray[np.int32], Mask]:
     """A few hundred windows. A missing reading holds junk, which the meter must ignore."""
     random = np.random.default_rng(seed)
     length = model.grid.length
-    counts = np.concatenate(
-        [
-            _extremes(length),
-            _magnitudes(length, random),
-            _saturating(model),
-            *_at_thresholds(model),
-            tie_windows(model, random),
-        ]
-    )
+    parts = [_extremes(length), _magnitudes(length, random)]
+    if model.sketch:
+        parts += [_saturating(model), *_at_thresholds(model), tie_windows(model, random)]
+    counts = np.concatenate(parts)
     slots = np.arange(length)
     masks = [slots == 0, slots == length - 1, slots != 0, slots != length - 1, slots % 2 == 0]
     masks += [random.random(length) < share for share in np.linspace(0.05, 0.7, 35)]
@@ -63,7 +110,8 @@ def plausible_windows(model: Model, count: int, random: np.random.Generator) -> 
     switches = random.random(shape) < random.uniform(0.02, 0.5, (count, 1))
     level = random.random(shape) ** random.uniform(1, 6, (count, 1))
     held = np.take_along_axis(level, switches.cumsum(axis=1) % shape[1], axis=1)
-    size = 2 ** (model.sketch.framing.first_exponent + random.uniform(-1, 6, (count, 1)))
+    exponent = model.sketch.framing.first_exponent if model.sketch else _USUAL_EXPONENT
+    size = 2 ** (exponent + random.uniform(-1, 6, (count, 1)))
     return ((held + 0.05 * random.random(shape)) * size).clip(0, _HIGH).astype(np.int32)
 
 

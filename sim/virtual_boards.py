@@ -10,6 +10,7 @@ from typing import Self
 from meterpress.boards import axi_top
 from meterpress.boards.families import Board
 from meterpress.boards.open_flow import TOP
+from meterpress.boards.protocol import AXI_CLOCK_MHZ
 from meterpress.readings.errors import MeterpressError
 from meterpress.rtl import tools
 from meterpress.rtl.design import CORE_FILE
@@ -85,9 +86,17 @@ class _Process:
 
 
 class VirtualMmio(_Process):
+    cycles = 0
+
+    def monotonic(self) -> float:
+        """Simulated seconds up to the last read, to stand in for the driver's `time.monotonic`."""
+        return self.cycles / (AXI_CLOCK_MHZ * 1e6)
+
     def read(self, offset: int) -> int:
         self._send(struct.pack("=3I", 0, offset, 0))
-        return struct.unpack("=I", self._receive(4))[0]
+        value, cycles = struct.unpack("=2I", self._receive(8))
+        self.cycles += cycles
+        return value
 
     def write(self, offset: int, value: int) -> None:
         self._send(struct.pack("=3I", 1, offset, value))

@@ -44,7 +44,7 @@ def network_source(name: str, sections: Sequence[Network], fields: int) -> str:
     parts, body = [], []
     for number, layer in enumerate(sections[0].layers[:-1], start=1):
         body.append(f"ALIGNED int16_t hidden_{number}[PADDED({layer.outputs})];")
-    body.append("switch (section) {")
+    body += ["meterpress_same_model();", "switch (section) {"]
     for section, network in enumerate(sections):
         body.append(f"case {section}:" if section else "default:")
         inputs = "inputs"

@@ -15,28 +15,39 @@ from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Predictor
 from meterpress.quant.storage import model_hash
 from meterpress.readings.units import unit_in
 
-SOURCES = ("meterpress.c", "meterpress_model.c")
-EXACT_SOURCES = ("meterpress_exact.c", "meterpress_predictor.c")
+# Ends every file, so that sources and headers of two models do not compile together.
+_SAME_MODEL = """
+#if METERPRESS_MODEL_ID != 0x{model_id}ul
+#error "{name} is of model {model_id}, but meterpress.h is not; use the files of one model"
+#endif
+"""
+
+
+def c_files(model: Model) -> list[str]:
+    """Those that firmware compiles."""
+    exact = ["meterpress_exact.c", "meterpress_predictor.c"] if model.predictor else []
+    return ["meterpress.c", "meterpress_model.c", *exact]
 
 
 def write_sources(model: Model, folder: Path) -> None:
     values = _constants(model)
-    _fill_in("templates", values, folder)
+    files = _fill_in("templates", values)
     networks = {"encoder": list(model.encoders.values())}
     if model.classifier:
         networks["classifier"] = [model.classifier.network]
-    (folder / SOURCES[1]).write_text(_numbers(values, _tables(model), networks))
+    marker = f"const uint8_t meterpress_model_{values['model_id']} = 1;\n"
+    files["meterpress_model.c"] = _numbers(values, [marker, *_tables(model)], networks)
     if model.predictor:
-        _fill_in("exact_templates", values | _exact_constants(model.predictor), folder)
-        text = _numbers(values, [], {"predictor": [model.predictor.network]})
-        (folder / EXACT_SOURCES[1]).write_text(text)
+        files |= _fill_in("exact_templates", values | _exact_constants(model.predictor))
+        predictor = {"predictor": [model.predictor.network]}
+        files["meterpress_predictor.c"] = _numbers(values, [], predictor)
+    for name, source in files.items():
+        (folder / name).write_text(source + _SAME_MODEL.format(name=name, **values))
 
 
-def _fill_in(templates: str, values: dict[str, object], folder: Path) -> None:
-    for template in Path(__file__).with_name(templates).iterdir():
-        (folder / template.name).write_text(
-            string.Template(template.read_text()).substitute(values)
-        )
+def _fill_in(templates: str, values: dict[str, object]) -> dict[str, str]:
+    paths = Path(__file__).with_name(templates).iterdir()
+    return {path.name: string.Template(path.read_text()).substitute(values) for path in paths}
 
 
 def _numbers(

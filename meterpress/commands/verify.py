@@ -18,7 +18,7 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file from train")
     add("--target", choices=[*TARGETS, "brevitas"], help="what to check (rtl)")
-    add("--design", metavar="DIR", help="check these sources as they stand")
+    add("--design", metavar="DIR", help="check a folder from generate or bitstream")
     add("--data", metavar="DATA", help=f"run besides the hard cases: {DATA}")
     simulators = "rtl: cxxrtl (default), verilator or icarus; c: native or cortex-m4 (both)"
     add("--simulator", metavar="NAME", help=simulators)

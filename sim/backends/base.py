@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
 from meterpress.sim.compare import Stages
+from meterpress.sim.stimulus import Batch
+from meterpress.sim.tasks import TASKS, Task
 
 Figures = dict[str, Any]
 
@@ -23,11 +24,16 @@ class Backend(ABC):
     options: ClassVar[type] = NoOptions
     """The dataclass of what `generate` lets a user choose."""
     simulators: ClassVar[tuple[str, ...]] = ()
+    ways: tuple[str, ...] = ("",)
+    """The names of its builds, if it has several. Each is compared."""
+    exact_readings = 0
+    """How many readings it runs as exact frames in a few seconds."""
     concurrent = True
     has_sources = True
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         self.model, self.folder, self.scratch = model, folder, scratch
+        self.model_stages = {task: task.stages(model) for task in TASKS}
 
     @classmethod
     @abstractmethod
@@ -38,19 +44,20 @@ class Backend(ABC):
         """What generating found out about the design."""
         return {}
 
+    @staticmethod
+    def sources(model: Model, folder: Path) -> set[str]:
+        """The design's files that it runs. The others that it generates must keep their digests."""
+        return set()
+
     @abstractmethod
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        """By the words that tell one way of running from another after the target's name."""
+    def stages(self, way: str) -> list[str]:
+        """The stages that it computes. `run` must give those of its task, and no others."""
 
-    def exact_readings(self) -> int:
-        """How many readings it is worth running as exact frames: 0 if the design makes none."""
-        return 0
-
-    def exact_runs(self, counts: Integers, missing: Mask, modes: Integers) -> dict[str, Stages]:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, task: Task, batch: Batch, way: str) -> Stages: ...
 
     def figures(self) -> Figures:
         return {}
 
-    def write_waveform(self, counts: Integers, missing: Mask, stall_seed: int, path: Path) -> None:
+    def write_waveform(self, batch: Batch, path: Path) -> None:
         raise NotImplementedError

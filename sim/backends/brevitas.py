@@ -6,10 +6,11 @@ from meterpress.quant.brevitas_network import BrevitasNetwork
 from meterpress.quant.draft import Draft
 from meterpress.quant.model import Model
 from meterpress.quant.qonnx_files import export_qonnx, run_qonnx
-from meterpress.readings.arrays import Integers, Mask
-from meterpress.rtl.design import design_file
+from meterpress.readings.arrays import Integers
 from meterpress.sim.backends.base import Backend, NoOptions
-from meterpress.sim.compare import Feed, Stages, layer_stage, output_stage
+from meterpress.sim.compare import Feed, Stages, layer_stage, output_stage, sketch_stages
+from meterpress.sim.stimulus import Batch
+from meterpress.sim.tasks import Task
 
 
 class Brevitas(Backend):
@@ -28,16 +29,18 @@ class Brevitas(Backend):
     def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
         pass
 
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        feed = Feed.of(self.model, counts, missing)
-        stages: Stages = {
+    def stages(self, way: str) -> list[str]:
+        return [stage for stage in sketch_stages(self.model) if stage.endswith("outputs")]
+
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        feed = Feed.of(self.model, batch.counts, batch.missing)
+        return {
             layer_stage(name, index, "outputs"): outputs
             for name in self.model.networks
             for index, outputs in enumerate(
                 feed.through(name, lambda n, rows: self._networks[n].integers(rows))
             )
         }
-        return {"": stages}
 
 
 class Qonnx(Backend):
@@ -48,13 +51,18 @@ class Qonnx(Backend):
         for name, network in model.all_networks.items():
             export_qonnx(network, folder / f"{name}.onnx")
 
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        feed = Feed.of(self.model, counts, missing)
-        stages = {
+    @staticmethod
+    def sources(model: Model, folder: Path) -> set[str]:
+        return {f"{name}.onnx" for name in model.all_networks}
+
+    def stages(self, way: str) -> list[str]:
+        return [output_stage(self.model, name) for name in self.model.networks]
+
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        feed = Feed.of(self.model, batch.counts, batch.missing)
+        return {
             output_stage(self.model, n): feed.through(n, self._run)[0] for n in self.model.networks
         }
-        return {"": stages}
 
     def _run(self, name: str, inputs: Integers) -> list[Integers]:
-        path = design_file(self.folder, f"{name}.onnx")
-        return [run_qonnx(path, self.model.all_networks[name], inputs)]
+        return [run_qonnx(self.folder / f"{name}.onnx", self.model.all_networks[name], inputs)]

@@ -4,56 +4,62 @@ from pathlib import Path
 
 import numpy as np
 
-from meterpress.hls.c.sources import write_sources
+from meterpress.hls.c.sources import c_files, write_sources
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
 from meterpress.sim.backends.base import Backend, Figures, NoOptions
-from meterpress.sim.bench import exact_steps, reading_steps
-from meterpress.sim.c_runs import CortexM4, Native, makes_exact_frames
-from meterpress.sim.compare import EXACT_FRAME, Stages
-from meterpress.sim.rtl_run import frames_of, stages_of
-from meterpress.sim.stimulus import plausible_windows
+from meterpress.sim.bench import Channel, exact_steps, reading_steps
+from meterpress.sim.c_runs import TASKS_IN_C, CortexM4, Native
+from meterpress.sim.compare import CLASS, FRAME, NOTHING, PROBABILITIES, Stages, until_last
+from meterpress.sim.rtl_run import stages_of
+from meterpress.sim.stimulus import Batch, plausible_windows
+from meterpress.sim.tasks import CALLS, EXACT, EXACT_FRAME, EXACT_SIZE, FITTED_FRAME, SKETCH, Task
 
-_EXACT_READINGS = 100_000
 _BUILDS: dict[str, type[Native | CortexM4]] = {"native": Native, "cortex-m4": CortexM4}
 
 
 class C(Backend):
     simulators = tuple(_BUILDS)
+    exact_readings = 100_000
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
-        chosen = self.simulators if simulator is None else [simulator]
-        self._builds = {name: _BUILDS[name](folder, scratch) for name in chosen}
+        self.ways = self.simulators if simulator is None else (simulator,)
+        self._builds = {way: _BUILDS[way](model, folder, scratch) for way in self.ways}
 
     @classmethod
     def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
         write_sources(model, folder)
 
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        steps = reading_steps(counts, missing)
-        return {
-            f" ({name})": stages_of(build.run(steps), self.model, probes=build.probes)
-            for name, build in self._builds.items()
-        }
+    @staticmethod
+    def sources(model: Model, folder: Path) -> set[str]:
+        return {*c_files(model), *(path.name for path in folder.glob("meterpress*.h"))}
 
-    def exact_readings(self) -> int:
-        return _EXACT_READINGS * makes_exact_frames(self.folder)
+    def stages(self, way: str) -> list[str]:
+        stages = [stage for task in TASKS_IN_C for stage in self.model_stages[task]]
+        probed = set(self.model_stages[SKETCH]) - {FRAME, CLASS, PROBABILITIES}
+        absent = {EXACT_SIZE} if self._builds[way].probes else {EXACT_SIZE, *probed}
+        return [stage for stage in stages if stage not in absent]
 
-    def exact_runs(self, counts: Integers, missing: Mask, modes: Integers) -> dict[str, Stages]:
-        steps = exact_steps(counts, missing, modes)
-        return {
-            f" ({name})": {EXACT_FRAME: frames_of(build.run(steps, True))}
-            for name, build in self._builds.items()
-        }
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        build, windows = self._builds[way], (batch.counts, batch.missing)
+        steps = exact_steps(*windows, batch.modes) if batch.setting else reading_steps(*windows)
+        run = build.run(task.name, steps)
+        if task is SKETCH:
+            return stages_of(run, self.model, probes=build.probes)
+        values = run.events[Channel.FRAME].astype(np.int64)
+        rows = until_last(np.where(values < 0, NOTHING, values), (values < 0).astype(np.int64))
+        if task is CALLS:
+            return {stage: rows[n : n + 1] for n, stage in enumerate(self.model_stages[CALLS])}
+        return {EXACT_FRAME if task is EXACT else FITTED_FRAME: rows}
 
     def figures(self) -> Figures:
         figures: Figures = {"ran_on": list(self._builds)}
         if isinstance(emulated := self._builds.get("cortex-m4"), CortexM4):
             counts = plausible_windows(self.model, 1, np.random.default_rng(0))
             missing = np.zeros(counts.shape, np.bool_)
-            figures["cortex_m4"] = emulated.figures(reading_steps(counts, missing))
-            if self.exact_readings():
+            if self.model.sketch:
+                figures["cortex_m4"] = emulated.figures("sketch", reading_steps(counts, missing))
+            if self.model.predictor:
                 steps = exact_steps(counts, missing, np.zeros(1, np.int64))
-                figures["cortex_m4_exact"] = emulated.figures(steps, True)
+                figures["cortex_m4_exact"] = emulated.figures("exact", steps)
         return figures

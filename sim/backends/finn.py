@@ -9,11 +9,13 @@ import numpy as np
 from meterpress.hls.finn import environment, open_tools, project
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
+from meterpress.readings.arrays import Integers
 from meterpress.rtl import tools
 from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.compare import CLASS, Feed, Stages, output_stage, until_last
 from meterpress.sim.compilers import compile_verilator
+from meterpress.sim.stimulus import Batch
+from meterpress.sim.tasks import Task
 
 # Frames that FINN's buffers may still hold when the last input is taken, for each layer.
 _FRAMES_A_LAYER = 8
@@ -67,16 +69,26 @@ class Finn(Backend):
         found = sorted(folder.glob(f"*/{project.ESTIMATES}"), reverse=True)
         return {"estimated_by_finn": {n.parent.name: json.loads(n.read_text()) for n in found}}
 
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        feed, stages = Feed.of(self.model, counts, missing), Stages()
+    @staticmethod
+    def sources(model: Model, folder: Path) -> set[str]:
+        return {
+            f"{n}/rtl/{path.name}" for n in model.all_networks for path in folder.glob(f"{n}/rtl/*")
+        }
+
+    def stages(self, way: str) -> list[str]:
+        outputs = [output_stage(self.model, name) for name in self.model.networks]
+        return [*outputs, CLASS] if self.model.classifier else outputs
+
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        feed, stages = Feed.of(self.model, batch.counts, batch.missing), Stages()
         for name in self.model.networks:
             outputs, labels = feed.through(
-                name, lambda n, rows: self._designs[n].run(rows, stall_seed)
+                name, lambda n, rows: self._designs[n].run(rows, batch.stall_seed)
             )
             stages[output_stage(self.model, name)] = outputs
             if name == "classifier":
                 stages[CLASS] = labels
-        return {"": stages}
+        return stages
 
     def figures(self) -> Figures:
         simulated = {name: design.cycles_a_frame for name, design in self._designs.items()}

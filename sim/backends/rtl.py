@@ -5,14 +5,27 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
 from meterpress.rtl import design
-from meterpress.rtl.contents import Options
+from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.store import load_image
 from meterpress.sim.backends.base import Backend, Figures
-from meterpress.sim.bench import exact_steps
-from meterpress.sim.compare import EXACT_FRAME, Stages
+from meterpress.sim.bench import Channel, Step, exact_steps, image_steps, step
+from meterpress.sim.compare import Stages
 from meterpress.sim.rtl_run import frames_of, run_exact, run_windows, stages_of
 from meterpress.sim.simulators import SIMULATORS, Waveform
+from meterpress.sim.stimulus import Batch
+from meterpress.sim.tasks import (
+    BUILD_ID,
+    EXACT,
+    EXACT_FRAME,
+    EXACT_SIZE,
+    MODEL_ID,
+    PORTS,
+    RELOADED,
+    SKETCH,
+    Task,
+    retagged,
+)
 
 
 class Rtl(Backend):
@@ -21,36 +34,55 @@ class Rtl(Backend):
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
-        self._core = design.design_file(folder, design.CORE_FILE).read_text()
+        self._core = (folder / design.CORE_FILE).read_text(errors="replace")
         self._simulator = SIMULATORS[simulator or "cxxrtl"](self._core, scratch)
+        self.exact_readings = self._simulator.exact_readings
+        self._options = design.read_settings(folder)[0]
         self._unstalled: list[tuple[int, int]] = []
 
     @classmethod
     def generate(cls, model: Model, options: Options, folder: Path) -> None:
         design.write_design(model, options, folder)
 
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        run = run_windows(self._simulator, self.model, counts, missing, stall_seed=stall_seed)
-        if not stall_seed:
-            self._unstalled.append((run.cycles, len(counts)))
-        return {"": stages_of(run, self.model)}
+    @staticmethod
+    def sources(model: Model, folder: Path) -> set[str]:
+        return {design.CORE_FILE}
 
-    def exact_readings(self) -> int:
-        return self._simulator.exact * self._simulator.exact_readings
+    def stages(self, way: str) -> list[str]:
+        tasks = (SKETCH, PORTS) if self._options.sketch_only else (SKETCH, EXACT, PORTS)
+        stages = [stage for task in tasks for stage in self.model_stages[task]]
+        return [stage for stage in stages if not (stage == RELOADED and self._options.rom)]
 
-    def exact_runs(self, counts: Integers, missing: Mask, modes: Integers) -> dict[str, Stages]:
-        run = run_exact(
-            self._simulator, self.model, exact_steps(counts, missing, modes), stall_seed=1
-        )
-        return {"": {EXACT_FRAME: frames_of(run)}}
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        if task is PORTS:
+            return self._ports(batch)
+        windows = batch.counts, batch.missing
+        if task is EXACT:
+            run = run_exact(self._simulator, self.model, exact_steps(*windows, batch.modes), 1)
+            return {EXACT_FRAME: frames_of(run), EXACT_SIZE: run.events[Channel.SIZE][:, None]}
+        run = run_windows(self._simulator, self.model, *windows, stall_seed=batch.stall_seed)
+        if not batch.stall_seed:
+            self._unstalled.append((run.cycles, len(batch)))
+        return stages_of(run, self.model)
+
+    def _ports(self, batch: Batch) -> Stages:
+        steps, loads = step(Step.IDENTIFY, [0, 1]), RELOADED in self.stages("")
+        other = core_contents(retagged(self.model), self._options)
+        if loads:
+            steps = np.concatenate([steps, image_steps(load_image(other))])
+        run = run_windows(self._simulator, self.model, batch.counts, batch.missing, before=steps)
+        ids = run.events[Channel.IDENTITY].astype(np.uint32)[:, None]
+        stages = {MODEL_ID: ids[:1], BUILD_ID: ids[1:] == other.build_id}
+        return stages | {RELOADED: frames_of(run)} if loads else stages
 
     def figures(self) -> Figures:
+        if not self._unstalled:
+            return {}
         cycles, frames = np.sum(self._unstalled, axis=0)
         return {"cycles_a_frame": round(cycles / frames)}
 
-    def write_waveform(self, counts: Integers, missing: Mask, stall_seed: int, path: Path) -> None:
+    def write_waveform(self, batch: Batch, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()
-        run_windows(
-            Waveform(self._core, folder), self.model, counts, missing, stall_seed=stall_seed
-        )
+        slow = Waveform(self._core, folder)
+        run_windows(slow, self.model, batch.counts, batch.missing, stall_seed=batch.stall_seed)
         path.write_bytes((folder / "bench.vcd").read_bytes())

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,9 +11,8 @@ import numpy as np
 
 from meterpress.hls.vitis.project import Reuse, write_projects, write_vectors
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
+from meterpress.readings.arrays import Integers
 from meterpress.rtl import tools
-from meterpress.rtl.design import design_file
 from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import (
     CLASS,
@@ -23,7 +23,17 @@ from meterpress.sim.compare import (
     output_stage,
     until_last,
 )
-from meterpress.sim.stimulus import hard_windows
+from meterpress.sim.stimulus import Batch, hard_windows
+from meterpress.sim.tasks import Task
+
+_BENCH = "stream_test.cpp"
+
+
+def _run_compiler(project: Path, *options: str) -> str:
+    """As one unit, since the fixed-point headers take most of the time."""
+    flags = "-O1", "-std=c++14", "-Iwithout_vitis", "-Ifirmware/ap_types"
+    sources = "-include", "stream.cpp", "-include", f"firmware/{project.name}.cpp", _BENCH
+    return tools.run("c++", *flags, *sources, *options, folder=project)
 
 
 class Hls4ml(Backend):
@@ -41,8 +51,22 @@ class Hls4ml(Backend):
         inputs = {name: feed.inputs(name) for name in model.all_networks}
         write_projects(model, cls.front_end, options, inputs, folder)
 
-    def runs(self, counts: Integers, missing: Mask, stall_seed: int) -> dict[str, Stages]:
-        feed = Feed.of(self.model, counts, missing)
+    @staticmethod
+    def sources(model: Model, folder: Path) -> set[str]:
+        """What the compiler reads, which is a part of hls4ml's library, less the test bench."""
+        return {
+            posixpath.normpath(f"{name}/{file}")
+            for name in model.all_networks
+            for file in _run_compiler(folder / name, "-MM").split()
+            if file != _BENCH
+        }
+
+    def stages(self, way: str) -> list[str]:
+        outputs = [output_stage(self.model, name) for name in self.model.networks]
+        return [*outputs, CLASS, PROBABILITIES] if self.model.classifier else outputs
+
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        feed = Feed.of(self.model, batch.counts, batch.missing)
         stages = {output_stage(self.model, "encoder"): feed.through("encoder", self._latents)[0]}
         if self.model.classifier:
             words, last = self.simulate("classifier", feed.inputs("classifier"))
@@ -51,7 +75,7 @@ class Hls4ml(Backend):
                 PROBABILITIES: until_last(words >> 8 & 0xFF, last),
                 CLASS: agreed(until_last(words >> 16, last)),
             }
-        return {"": stages}
+        return stages
 
     def _latents(self, name: str, inputs: Integers) -> list[Integers]:
         words, last = self.simulate(name, inputs)
@@ -59,18 +83,7 @@ class Hls4ml(Backend):
         return [until_last(words.astype(np.int8) if signed else words, last)]
 
     def _compile(self, name: str) -> None:
-        project = (self.folder / name).resolve()
-        top, network, bench = (
-            str(design_file(project, source))
-            for source in ("stream.cpp", f"firmware/{name}.cpp", "stream_test.cpp")
-        )
-        # As one unit, since the fixed-point headers take most of the time.
-        tools.run(
-            "c++",
-            *("-O1", "-std=c++14", f"-I{project}/without_vitis", f"-I{project}/firmware/ap_types"),
-            *("-include", top, "-include", network, bench, "-o", name),
-            folder=self.scratch,
-        )
+        _run_compiler(self.folder / name, "-o", str(self.scratch.resolve() / name))
 
     def simulate(self, name: str, inputs: Integers) -> tuple[Integers, Integers]:
         """The words and their TLAST. The bench gets nothing to expect, since we compare."""

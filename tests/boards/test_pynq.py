@@ -3,16 +3,19 @@
 import configparser
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from mutations import spoil_each_file
 from support import load_driver, predicting_model, pynq_project
 
 import meterpress
-from meterpress.boards.protocol import FIFO_DEPTH, REGISTERS
+from meterpress.boards.protocol import AXI_CLOCK_MHZ, FIFO_DEPTH, REGISTERS
+from meterpress.sim.manifest import Manifest
 from meterpress.sim.virtual_boards import VirtualMmio, compile_axi
 
 MODEL = predicting_model(hidden=(10,), activation="prelu")
@@ -32,8 +35,11 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture
-def driver(project):
-    return load_driver(project[0])
+def driver(project, mmio):
+    """Its time-outs count the simulation's cycles."""
+    driver = load_driver(project[0])
+    driver.time = mmio
+    return driver
 
 
 @pytest.fixture
@@ -114,16 +120,30 @@ def test_exact_frames_take_turns_with_sketches(driver, mmio):
 
 
 def test_a_half_loaded_model_times_out_and_the_bus_still_answers(driver, mmio):
-    encoder = driver.Encoder(link := driver.AxiLink(mmio, timeout=0.2))
+    encoder = driver.Encoder(link := driver.AxiLink(mmio, timeout=20_000 / (AXI_CLOCK_MHZ * 1e6)))
     link.load(encoder.package.image[:100])
+    started = mmio.cycles
     with pytest.raises(driver.BoardError, match="did not have a reply"):
         encoder.encode([range(24)])
+    assert 20_000 < mmio.cycles - started < 21_000
     for _ in range(FIFO_DEPTH + 7):
         link.write("READING", 1)
     assert [link.read(name) for name in ("READINGS", "FRAMES", "DROPPED", "STATUS")] == [0, 0, 7, 0]
     assert mmio.read(0xFFC) == 0
-    encoder.load(driver.PACKAGE)
-    assert encoder.self_test() == 100
+    assert driver.Encoder(driver.AxiLink(mmio), load=True).self_test() == 100
+
+
+def test_a_bitstream_built_elsewhere_is_not_vouched_for_and_junk_fails(project, tmp_path):
+    folder = shutil.copytree(project[0], tmp_path / "project")
+    (folder / "meterpress.bit").write_bytes(b"junk")
+    with pytest.raises(meterpress.Mismatch, match=r"meterpress\.bit was not built"):
+        meterpress.verify(MODEL, design=folder)
+    (folder / "meterpress.bit").write_bytes(bytes.fromhex("ffffffffaa995566"))
+    assert Manifest.read("rtl", folder).built_elsewhere(folder) == ["meterpress.bit"]
+
+
+def test_every_file_of_the_project_is_checked(project, tmp_path):
+    spoil_each_file(MODEL, shutil.copytree(project[0], tmp_path / "project"), but=["other.npz"])
 
 
 def test_the_identity_check_and_the_self_test_can_fail(project, driver, mmio, tmp_path):

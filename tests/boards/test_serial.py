@@ -1,7 +1,10 @@
 """A real iCEBreaker build, and its driver against its sources at the UART's pins."""
 
+import shutil
+
 import numpy as np
 import pytest
+from mutations import spoil_each_file
 from support import load_driver, random_model
 
 import meterpress
@@ -67,6 +70,15 @@ def test_the_bitstream_is_one_and_meets_timing(build):
     assert "meterpress." not in "".join(
         line for line in (folder / "driver.py").read_text().splitlines() if "import" in line
     )
+
+
+def test_every_file_of_the_build_is_checked(build, tmp_path):
+    folder = shutil.copytree(build[0], tmp_path / "build")
+    spoiled = spoil_each_file(MODEL, folder, but=["other.npz"])
+    assert {"meterpress_top.v", "meterpress.bin", "driver.py", "model.npz"} <= spoiled
+    meterpress.generate(OTHER, folder)
+    with pytest.raises(MeterpressError, match=r"meterpress\.bin was not built from this design"):
+        meterpress.verify(OTHER, design=folder)
 
 
 def test_self_test_and_encode(driver, port):

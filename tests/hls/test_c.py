@@ -1,8 +1,11 @@
+import itertools
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from mutations import edit
 from support import predicting_model, random_model
 
 import meterpress
@@ -37,45 +40,69 @@ def test_the_example_builds_without_warnings_and_keeps_labels_as_text(name, tmp_
     assert printed == f"{frame.hex()}\n" + (f"{name}\n" if name else "")
 
 
-def test_an_empty_window_has_no_frame_and_a_stray_slot_is_refused(tmp_path):
-    meterpress.generate(random_model(length=21), tmp_path, target="c")
-    (tmp_path / "main.c").write_text(
-        '#include "meterpress.h"\n'
-        "int main(void) { meterpress_window window; uint8_t frame[METERPRESS_FRAME_BYTES];\n"
-        "  meterpress_start(&window);\n"
-        "  return meterpress_put(&window, 21, 5) || meterpress_sketch(&window, frame, NULL); }\n"
+def test_a_fit_that_gives_nothing_fails_and_so_does_its_file_deleted(tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    edit(
+        source := tmp_path / "meterpress_exact.c",
+        r"(size_t meterpress_fit[^{]*\{)",
+        r"\1 return 0;",
     )
-    tools.run("cc", *STRICT, "main.c", *SOURCES, "-o", "main", folder=tmp_path)
-    assert tools.run(str(tmp_path / "main"), folder=tmp_path) == ""
+    with pytest.raises(Mismatch, match=rf"fitted frame .*\nChanged in .*: {source.name}"):
+        verify(model, design=tmp_path, exact_frames=8)
+    source.unlink()
+    with pytest.raises(Mismatch, match=f"lacks {source.name}"):
+        verify(model, design=tmp_path)
 
 
-FITTING = """#include <stdio.h>
-#include "meterpress_exact.h"
+def test_a_harmless_edit_passes_unless_exact_frames_are_left_out(tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    for name in (names := ["meterpress.h", "meterpress_exact.c"]):
+        edit(tmp_path / name, r"\A", "/* A comment. */\n")
+    assert verify(model, design=tmp_path, exact_frames=8)["edited"] == names
+    with pytest.raises(Mismatch, match="is not simulated"):
+        verify(model, design=tmp_path, exact_frames=0)
+
+
+FIRMWARE = """#include "meterpress_exact.h"
 int main(void) {
     meterpress_window window; uint8_t frame[METERPRESS_EXACT_BYTES];
     meterpress_start(&window);
-    for (int32_t slot = 0; slot < 24; slot++)
-        meterpress_put(&window, (size_t)slot, slot * slot * 7);
-    for (size_t limit = 11; limit < 50; limit += 7) {
-        const size_t size = meterpress_fit(&window, limit, 1, frame);
-        for (size_t byte = 0; byte < size; byte++) printf("%02x", frame[byte]);
-        puts("");
-    }
-    return 0;
+    return meterpress_sketch(&window, frame, NULL) || meterpress_fit(&window, 51, 1, frame);
 }
 """
+UNITS = ("main", "meterpress", "meterpress_model", "meterpress_exact", "meterpress_predictor")
 
 
-def test_firmware_fits_a_packet_as_the_host_does(tmp_path):
-    meterpress.generate(model := predicting_model(), tmp_path, target="c")
-    (tmp_path / "main.c").write_text(FITTING)
-    sources = *SOURCES, "meterpress_exact.c", "meterpress_predictor.c"
-    tools.run("cc", *STRICT, "main.c", *sources, "-o", "main", folder=tmp_path)
-    counts = [7 * np.arange(24) ** 2]
-    assert tools.run(str(tmp_path / "main"), folder=tmp_path).split() == [
-        meterpress.encode(model, counts, max_bytes=limit, exact_totals=True)[0].hex()
-        for limit in range(11, 50, 7)
-    ]
+@pytest.fixture(scope="module")
+def two_models(tmp_path_factory):
+    """Each one's folder, with its firmware's objects."""
+    folders = [tmp_path_factory.mktemp(name) for name in "ab"]
+    for seed, folder in enumerate(folders):
+        meterpress.generate(predicting_model(seed=seed), folder, target="c")
+        (folder / "main.c").write_text(FIRMWARE)
+        options = "-c", "-O1", "-ffunction-sections", "-fdata-sections"
+        tools.run("cc", *STRICT, *options, *(f"{unit}.c" for unit in UNITS), folder=folder)
+    return folders
+
+
+def test_a_file_of_another_model_does_not_compile(two_models, tmp_path):
+    ours, theirs = two_models
+    for path in [*theirs.glob("meterpress*.[ch]"), theirs / "example.c"]:
+        shutil.copy(path, folder := shutil.copytree(ours, tmp_path / path.name))
+        with pytest.raises(tools.ToolFailed, match="use the files of one model"):
+            tools.run("cc", "-E", *map(str, folder.glob("*.c")), folder=folder)
+
+
+def test_objects_of_two_models_do_not_link(two_models, tmp_path):
+    for folders in itertools.product(two_models, repeat=len(UNITS)):
+        objects = [f"{folder}/{unit}.o" for folder, unit in zip(folders, UNITS, strict=True)]
+        if len(set(folders)) == 1:
+            tools.run("cc", "-Wl,--gc-sections", *objects, folder=tmp_path)
+            assert tools.run(str(tmp_path / "a.out"), folder=tmp_path) == ""
+        else:
+            with pytest.raises(tools.ToolFailed) as failure:
+                tools.run("cc", "-Wl,--gc-sections", *objects, folder=tmp_path)
+            assert "undefined reference to `meterpress_model_" in failure.value.log
 
 
 def test_one_flipped_weight_bit_names_its_layer(tmp_path):

@@ -1,5 +1,6 @@
 """Runs inside the simulator: the shipped driver over cocotbext-axi's master, with random stalls."""
 
+import math
 import random
 
 import cocotb
@@ -43,7 +44,8 @@ async def driver_and_bursts(dut):
     dut.rst.value = 0
 
     def use_the_driver():
-        encoder = driver.Encoder(driver.AxiLink(Mmio(master), timeout=60))
+        # The test's own limit, in simulated time, ends a wait that never would.
+        encoder = driver.Encoder(driver.AxiLink(Mmio(master), timeout=math.inf))
         assert encoder.self_test() == 100
         encoder.load(driver.HERE / "other.npz")
         return encoder.package.identity, encoder.encode([range(-12, 12)])[0].frame

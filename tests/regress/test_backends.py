@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import random_model, sectioned_model
+from mutations import edit, spoil_each_file
+from support import predicting_model, random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
@@ -53,6 +54,22 @@ def test_a_design_passes_for_its_model_and_fails_for_another(target, tmp_path):
     assert "class" in meterpress.verify(mixed_model(), target=target, design=design)["stages"]
     with pytest.raises(Mismatch, match=r"frame 0 .*(normaliser|encoder layer 3 outputs)"):
         meterpress.verify(mixed_model(seed=1), target=target, design=design)
+
+
+@pytest.mark.parametrize(
+    ("target", "source"),
+    [("hls4ml", "stream.cpp"), ("qkeras", "firmware/weights/w*.h"), ("finn", "rtl/meterpress_*.v")],
+)
+def test_a_projects_sources_may_be_edited_and_its_other_files_not(target, source, tmp_path):
+    meterpress.generate(model := random_model(classes=0), tmp_path, target=target)
+    libraries = [*tmp_path.glob("encoder/firmware/*/**/*"), *tmp_path.glob("encoder/rtl/*")]
+    spoil_each_file(model, tmp_path, target, but=[path.name for path in libraries])
+    edit(path := min(tmp_path.glob(f"encoder/{source}")), r"\A", "// A comment.\n")
+    name = str(path.relative_to(tmp_path))
+    assert meterpress.verify(model, target=target, design=tmp_path)["edited"] == [name]
+    path.write_text("junk")
+    with pytest.raises(Mismatch, match=name):
+        meterpress.verify(model, target=target, design=tmp_path)
 
 
 def test_the_hls_test_bench_fails_on_one_wrong_word(tmp_path):
@@ -173,6 +190,29 @@ def test_the_exact_encoder_keeps_its_budget_on_the_cortex_m4(trained):
     assert 96 * 48 * 20 < figures["instructions"] <= 1_000_000
     assert 2000 < figures["flash_bytes"] <= 24 * 1024
     assert 96 * 4 < figures["ram_bytes"] <= 2048
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "replacement", "stage"),
+    [
+        ("meterpress_exact.c", r"frame\) <= max_bytes", "frame) < max_bytes", "fitted"),
+        ("meterpress_exact.c", r"(!present\) \{\s+return) 0", r"\1 1", "an empty window"),
+        ("meterpress.c", r"window->counts\[slot\] = count;", "", "normaliser"),
+        ("meterpress.c", r"(>= METERPRESS_READINGS\) \{\s+return) 0", r"\1 1", "meterpress_put"),
+        ("meterpress.c", r"if \(result\) \{", "if (!result) return 0; {", "a NULL result"),
+        ("meterpress_model.c", "class 2", "class 3", "class names"),
+    ],
+)
+def test_a_fault_in_any_c_entry_point_fails(name, pattern, replacement, stage, tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    edit(tmp_path / name, pattern, replacement)
+    with pytest.raises(Mismatch, match=rf"{stage}.*\nChanged in .*: {name}"):
+        meterpress.verify(model, target="c", simulator="native", design=tmp_path, exact_frames=8)
+
+
+def test_each_c_file_fails_by_name_when_it_is_missing_or_junk(tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    assert len(spoil_each_file(model, tmp_path, "c", simulator="cortex-m4")) == 12
 
 
 def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):

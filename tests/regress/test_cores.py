@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import random_model
+from mutations import edit
+from support import predicting_model, random_model
 
 import meterpress
 from meterpress.boards.families import ICE40
@@ -157,3 +158,19 @@ def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
             simulator, model, np.arange(24, dtype=np.int32)[None], np.zeros((1, 24), bool), "wrong"
         )
     assert "reading_value" in (WAVEFORMS / "wrong.vcd").read_text()
+
+
+@pytest.mark.parametrize(
+    ("port", "stage"),
+    [
+        ("model_id", "model_id"),
+        ("build_id", "build_id"),
+        ("exact_size", "exact_size"),
+        ("image_ready", "after loading another model"),
+    ],
+)
+def test_a_port_that_is_stuck_at_zero_fails(port, stage, tmp_path):
+    meterpress.generate(model := predicting_model(length=5, levels=(2, 3), size=8), tmp_path)
+    edit(tmp_path / "meterpress_core.v", rf"assign {port} = .*;", f"assign {port} = 0;")
+    with pytest.raises(meterpress.Mismatch, match=stage):
+        meterpress.verify(model, design=tmp_path, exact_frames=2)

@@ -106,6 +106,10 @@ def test_with_vivado_the_flow_ends_in_a_bitstream(vivado, tmp_path):
         "route_design",
         "write_bitstream",
     ]
+    assert meterpress.verify(MODEL, design=tmp_path / "new")["not_compared"] == []
+    Path(report["bitstream"]).write_bytes(bytes.fromhex("ffffffffaa99556600"))
+    with pytest.raises(MeterpressError, match=r"meterpress\.bit is not simulated"):
+        meterpress.verify(MODEL, design=tmp_path / "new")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from amaranth.back import rtlil
 from amaranth.lib import wiring
 from support import load_driver, pynq_project, random_model
 
+import meterpress
 from meterpress.boards import axi_top
 from meterpress.rtl.contents import Options, core_contents, engine_contents
 from meterpress.rtl.engine import Engine
@@ -57,8 +58,10 @@ def test_the_driver_passes_its_self_test_through_the_same_registers(tmp_path):
     for name in MODEL.networks:
         assert f"set_top meterpress_{name}" in (tmp_path / name / "build_prj.tcl").read_text()
         (tmp_path / f"{name}.il").write_text(stand_in(name))
+    assert "class" in meterpress.verify(MODEL, target="hls4ml", design=tmp_path)["stages"]
     reads = "read_verilog meterpress_core.v meterpress_axi.v; read_rtlil *.il"
     compile_cxxrtl(reads, axi_top.NAME, "axi_main.cc", tmp_path)
     driver = load_driver(tmp_path)
     with VirtualMmio(tmp_path / "main") as mmio:
+        driver.time = mmio
         assert driver.Encoder(driver.AxiLink(mmio)).self_test() == 100

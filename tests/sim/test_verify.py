@@ -1,14 +1,19 @@
+import json
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import random_model
+from mutations import spoil_each_file
+from support import predicting_model, random_model
 
 import meterpress
 from meterpress import Mismatch
+from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import NOTHING, Feed, first_difference
-from meterpress.sim.stimulus import tie_windows
+from meterpress.sim.stimulus import batches_for, tie_windows
+from meterpress.sim.tasks import EXACT, EXACT_FRAME
+from meterpress.sim.verification import compare_stages
 
 
 @pytest.mark.parametrize("target", ["rtl", "qonnx", "brevitas"])
@@ -37,7 +42,7 @@ def test_one_flipped_weight_bit_fails(trained, tmp_path):
     assert flipped == 1
     source.write_text(text)
     with pytest.raises(
-        Mismatch, match=r"frame \d+ .*encoder layer 1 accumulators, value 1: expected"
+        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value 1: .*\n.*: meterpress_core.v"
     ):
         meterpress.verify(trained, design=tmp_path)
 
@@ -54,6 +59,68 @@ def test_a_design_that_differs_only_in_its_tag_fails_with_a_waveform(tmp_path):
     with pytest.raises(Mismatch, match=r"frame 0 .*frame bytes, value 0"):
         meterpress.verify(model, design=tmp_path, waveform=tmp_path / "wave.vcd")
     assert "frame_data" in (tmp_path / "wave.vcd").read_text()
+
+
+@pytest.mark.parametrize("target", ["rtl", "qonnx"])
+def test_a_file_that_is_missing_or_junk_fails_by_name(target, tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target=target)
+    assert len(spoil_each_file(model, tmp_path, target)) == 3
+
+
+def test_a_file_cannot_be_struck_off_the_manifest(tmp_path):
+    meterpress.generate(model := random_model(), tmp_path, target="c")
+    manifest = json.loads((path := tmp_path / "manifest-c.json").read_text())
+    del manifest["files"]["example.c"]
+    (tmp_path / "example.c").unlink()
+    for content in (manifest, manifest | {"files": {}}, {}, []):
+        path.write_text(json.dumps(content))
+        with pytest.raises(Mismatch, match=r"manifest-c\.json is damaged"):
+            meterpress.verify(model, target="c", design=tmp_path)
+
+
+def test_a_design_of_another_model_fails_even_where_its_stages_are_equal(tmp_path):
+    meterpress.generate(model := random_model(), tmp_path, target="qonnx")
+    with pytest.raises(Mismatch, match="written for another model"):
+        meterpress.verify(replace(model, tag=model.tag ^ 1), target="qonnx", design=tmp_path)
+
+
+def compare_stand_in(model, declared, given, exact_readings=200):
+    """A back end that gives the reference's exact frames under the names `given`."""
+
+    class StandIn(Backend):
+        generate = None
+
+        def stages(self, way):
+            return declared
+
+        def run(self, task, batch, way):
+            return dict.fromkeys(given, EXACT.reference(model, batch)[EXACT_FRAME])
+
+    StandIn.exact_readings = exact_readings
+    return compare_stages(StandIn(model, None, None, None), "it", batches_for(model, None))
+
+
+def test_a_model_without_a_sketch_is_compared_at_its_exact_frames(monkeypatch):
+    model = predicting_model(classes=0)
+    object.__setattr__(model, "sketch", None)
+    monkeypatch.setattr("meterpress.sim.tasks.model_hash", lambda _: "0" * 64)
+    result = compare_stand_in(model, [EXACT_FRAME], [EXACT_FRAME])
+    assert (result["stages"], result["not_compared"], result["frames"]) == ([EXACT_FRAME], [], 9)
+
+
+@pytest.mark.parametrize(
+    ("declared", "given", "readings", "cause"),
+    [
+        ([EXACT_FRAME, "checksum"], [EXACT_FRAME], 200, "the reference lacks: checksum"),
+        ([EXACT_FRAME], [EXACT_FRAME, "checksum"], 200, "does not declare: checksum"),
+        ([EXACT_FRAME], [], 200, "did not give a stage that it declares: exact frame"),
+        ([EXACT_FRAME], [EXACT_FRAME], 0, "not compared at exact frame"),
+        ([], [], 200, "not compared at all"),
+    ],
+)
+def test_a_stage_that_is_unknown_or_left_out_fails(declared, given, readings, cause):
+    with pytest.raises(Mismatch, match=cause):
+        compare_stand_in(predicting_model(), declared, given, readings)
 
 
 def test_a_missing_compiler_is_no_pass(monkeypatch):
@@ -86,7 +153,8 @@ def test_the_hard_cases_hold_ties_for_the_encoder(trained):
         ({"target": "hls4ml", "reuse": 0}, "--reuse must be at least 1"),
         ({"target": "c", "simulator": "icarus"}, "one of native, cortex-m4"),
         ({"target": "finn", "design": ".", "cycles": 99}, "leave --cycles out"),
-        ({"target": "hls4ml", "design": "nowhere"}, "holds no stream.cpp"),
+        ({"target": "hls4ml", "design": "nowhere"}, "holds no manifest-hls4ml.json"),
+        ({"exact_frames": -1}, "--exact-frames must be 0 or more"),
     ],
 )
 def test_options_that_do_not_fit_the_target_are_refused(options, cause):

@@ -1,6 +1,9 @@
 /* A window to its exact or bounded frame: predicted, or packed where that is no larger. */
 #include "meterpress_history.h"
 
+#undef meterpress_exact
+#undef meterpress_fit
+
 #define EACH_READING(slot, window) \
     for (size_t slot = 0; slot < METERPRESS_READINGS; slot++) \
         if (!IS_MISSING(window, slot))
@@ -123,6 +126,7 @@ size_t meterpress_exact(const meterpress_window *window, uint32_t max_error, int
                         uint8_t frame[METERPRESS_EXACT_BYTES]) {
     int32_t least = INT32_MAX, greatest = INT32_MIN;
     uint32_t present = 0;
+    meterpress_same_model();
     EACH_READING(slot, window) {
         least = window->counts[slot] < least ? window->counts[slot] : least;
         greatest = window->counts[slot] > greatest ? window->counts[slot] : greatest;

@@ -29,6 +29,9 @@ size_t meterpress_exact(const meterpress_window *window, uint32_t max_error, int
 size_t meterpress_fit(const meterpress_window *window, size_t max_bytes, int exact_total,
                       uint8_t frame[METERPRESS_EXACT_BYTES]);
 
+#define meterpress_exact(window, ...) meterpress_exact((meterpress_same_model(), (window)), __VA_ARGS__)
+#define meterpress_fit(window, ...) meterpress_fit((meterpress_same_model(), (window)), __VA_ARGS__)
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,10 @@
 /* Readings to a frame and a class: the normaliser, the gate, the packer and the softmax. */
 #include "meterpress_model.h"
 
+#undef meterpress_start
+#undef meterpress_put
+#undef meterpress_sketch
+
 /* The range is scaled to SCALED_BITS by a shift, then to a byte by a gain in eighths. */
 #define SCALED_BITS $top_bits
 #define GAIN_SHIFT $gain_shift
@@ -23,6 +27,7 @@ typedef struct {
 } writer;
 
 void meterpress_start(meterpress_window *window) {
+    meterpress_same_model();
     for (size_t byte = 0; byte < METERPRESS_MASK_BYTES; byte++) {
         const size_t slots = METERPRESS_READINGS - 8 * byte;
         window->missing[byte] = (uint8_t)(0xFF00u >> (slots < 8 ? slots : 8));
@@ -201,6 +206,7 @@ size_t meterpress_sketch(const meterpress_window *window, uint8_t frame[METERPRE
     /* The classifier's inputs: the exponent, the total's width, and the latents. */
     ALIGNED int16_t features[PADDED(2 + LATENTS)];
     header head;
+    meterpress_same_model();
     if (!normalise(window, &head, inputs)) {
         return 0;
     }

@@ -60,6 +60,17 @@ extern const char *const meterpress_class_names[METERPRESS_CLASSES];
 size_t meterpress_sketch(const meterpress_window *window, uint8_t frame[METERPRESS_FRAME_BYTES],
                          meterpress_class *result);
 
+/* Each source file and each call reads this byte, which only this model's meterpress_model.c
+ * defines. If the linker cannot find it, some object was compiled from another model's files. */
+extern const uint8_t meterpress_model_$model_id;
+static inline void meterpress_same_model(void) {
+    const volatile uint8_t *marker = &meterpress_model_$model_id;
+    (void)*marker;
+}
+#define meterpress_start(window) meterpress_start((meterpress_same_model(), (window)))
+#define meterpress_put(window, ...) meterpress_put((meterpress_same_model(), (window)), __VA_ARGS__)
+#define meterpress_sketch(window, ...) meterpress_sketch((meterpress_same_model(), (window)), __VA_ARGS__)
+
 #ifdef __cplusplus
 }
 #endif
