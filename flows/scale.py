@@ -47,12 +47,12 @@ def scale_record(keys: pl.DataFrame, levels: Floats) -> dict[str, Any]:
     """What a model's `training` keeps of the windows that taught its classifier."""
     if not len(meters := meter_levels(keys, levels)["level"].to_numpy()):
         return {}
-    return {"scale": np.quantile(meters, [0, 0.5, 1]).tolist()}
+    return {"scale": np.quantile(meters, [0.01, 0.5, 0.99]).tolist()}
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The levels of the meters that a classifier learned from."""
+    """The levels of the meters that a classifier learned from, less 1% at each end."""
 
     smallest: float
     typical: float
@@ -67,8 +67,8 @@ class Scale:
         if isinstance(model, HostModel):
             typical = 10 * model.network["unit"]
         elif "settings" in model.training:
-            # The short header's seven octaves are centred on the usual range, about twice the mean.
-            typical = 2.0 ** (model.sketch.framing.first_exponent + 2) * model.grid.resolution
+            # The short header's seven octaves cover the usual ranges, and a mean is near the least.
+            typical = 2.0 ** (model.sketch.framing.first_exponent + 1) * model.grid.resolution
         else:
             return None
         return cls(typical / _USUAL_SPREAD, typical, typical * _USUAL_SPREAD, estimated=True)
@@ -105,11 +105,11 @@ class Scale:
         if low <= upper and lower <= high:
             return
         if model_unit is None:
-            mend = "The model states no unit: convert to that of its training readings with --to"
+            mend = "If the units differ, convert the readings with --unit and --to"
         elif unit is None:
-            mend = "If these are in another unit, name it with --unit when they are read"
+            mend = "If the readings are in another unit, name it with --unit when they are read"
         else:
-            mend = f"Check that they really are in {unit}"
+            mend = f"Check that the readings really are in {unit}"
         raise MeterpressError(
             f"{source} is far off the classifier's scale: its typical reading counts as "
             f"{level:.3g}, and the classifier learned from {self.typical:.3g} "
