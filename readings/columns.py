@@ -34,6 +34,8 @@ def read_columns(
             for each in texts
         )
         tables.append(rows.filter(pl.any_horizontal(pl.all().is_not_null())))
+    if not tables:
+        return pl.DataFrame(schema=dict.fromkeys(required, pl.String))
     return pl.concat(tables, how="diagonal_relaxed")
 
 

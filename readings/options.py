@@ -1,6 +1,6 @@
 """How to read DATA: the options that every job with readings takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ CHOICES = {
     "decimal": (".", ","),
     "on_conflict": ("first", "last", "largest", "sum"),
 }
-ROLES = ("meter", "date", "time", "value", "channel", "unit", "quality")
+ROLES = ("meter", "date", "time", "end", "duration", "value", "channel", "unit", "quality")
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Reading:
 
     timezone: str | None = None
     round: bool = False
-    missing: float | None = None
+    missing: float | str | Sequence[float | str] | None = None
     resample: str | None = None
     unit: str | None = None
     to: str | None = None
@@ -36,7 +36,10 @@ class Reading:
     decimal: str | None = None
     meter_id: str | None = None
     channel: str | Sequence[str] = ()
-    column: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    column: Mapping[str, str | int | Sequence[str | int]] = field(default_factory=dict)
+    header_row: int | None = None
+    wide: bool = False
+    skip_undated: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -44,6 +47,8 @@ class Reading:
                 raise MeterpressError(
                     f"--{name.replace('_', '-')} must be one of {' '.join(choices)}"
                 )
+        if (self.header_row or 0) < 0:
+            raise MeterpressError("--header-row counts from 1, and 0 means that there is no header")
         if unknown := self.column.keys() - set(ROLES):
             raise MeterpressError(
                 f"--column takes ROLE=NAME, where the role is one of {', '.join(ROLES)}; "
@@ -56,5 +61,10 @@ class Reading:
         return cls(**{n.name: options.pop(n.name) for n in fields(cls) if n.name in options})
 
 
-def listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def listed(given: str | float | Sequence[str | float] | None) -> list[str]:
+    """An option that takes one value or several, as texts."""
+    if given is None:
+        return []
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [str(given)]
+    return list(map(str, given))

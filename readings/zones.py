@@ -25,6 +25,16 @@ def standard_offset(times: pl.Series) -> int:
     return min((each.utcoffset() or timedelta()) // timedelta(microseconds=1) for each in seasons)
 
 
+def instants(times: pl.Series, zone: str) -> tuple[pl.Series, pl.Series]:
+    """The first and the last instant of each wall-clock time; null for one that clocks skip."""
+    zone_named(zone)
+    early, late = (
+        times.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
+        for which in ("earliest", "latest")
+    )
+    return early, late
+
+
 def in_zone(rows: pl.DataFrame, zone: str | None, source: str) -> pl.DataFrame:
     """Where a wall-clock `time` happens twice it is the first, and `again` is the second."""
     if zone is None:
@@ -32,14 +42,13 @@ def in_zone(rows: pl.DataFrame, zone: str | None, source: str) -> pl.DataFrame:
     zone_named(zone)
     if zone_of(times := rows["time"]):
         return rows.with_columns(times.dt.convert_time_zone(zone))
-    distinct = times.unique()
-    early, late = (
-        distinct.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
-        for which in ("earliest", "latest")
-    )
+    early, late = instants(distinct := times.unique(), zone)
     if early.has_nulls():
-        stamp = distinct.filter(early.is_null()).min()
-        raise MeterpressError(f"{source}: {stamp!s} does not exist in {zone}; is the zone right?")
+        raise MeterpressError(
+            f"{source}: {distinct.filter(early.is_null()).min()!s} does not exist in {zone}; if "
+            "the meter's clock never changes, leave --timezone out or name a fixed offset, such as "
+            "Etc/GMT-1 for UTC+1"
+        )
     placed = {"time": early}
     if (early != late).any():
         placed["again"] = late.set(early == late, None)
@@ -49,30 +58,39 @@ def in_zone(rows: pl.DataFrame, zone: str | None, source: str) -> pl.DataFrame:
 
 
 def settle_repeats(rows: pl.DataFrame, source: str) -> pl.DataFrame:
-    """Each series has two rows for a stamp that happens twice, and their order tells them apart."""
+    """Row order tells apart a series' two rows for a stamp that happens twice.
+
+    A stamp that is given once is the first of the two, unless the rows before it are the second.
+    """
     if "again" not in rows.columns:
         return rows
     series, time = [each for each in ("meter", "register") if each in rows.columns], pl.col("time")
     # Files of one day each may run backwards, while the files themselves run forwards.
     steps = time.to_physical().diff().sign()
     newest_first = rows.group_by(series).agg(backwards=steps.sum() < 0)
+    hour = rows.with_row_index("row").drop_nulls("again")
+    # Files that overlap repeat every stamp, which the hour before shows.
+    shift = pl.duration(hours=1)
+    before = rows.filter(time.is_in(hour.select((time - shift).unique().implode()).to_series()))
+    copies = before.group_by(*series, time + shift).len("copies")
     hour = (
-        rows.with_row_index("row")
-        .drop_nulls("again")
-        .join(newest_first, on=series, maintain_order="left", nulls_equal=True)
+        hour.join(newest_first, series, maintain_order="left", nulls_equal=True)
+        .join(copies, [*series, "time"], "left", maintain_order="left", nulls_equal=True)
         .with_columns(
             count=pl.len().over(*series, "time"),
-            second=pl.int_range(pl.len()).over(*series, "time") == 1,
+            second=pl.int_range(pl.len()).over(*series, "time") % 2 == 1,
         )
     )
-    if not (unsettled := hour.filter(pl.col("count") != 2)).is_empty():
+    twice = pl.col("count") > pl.col("copies").fill_null(1)
+    if not (unsettled := hour.filter(twice, pl.col("count") % 2 == 1)).is_empty():
         meter, stamp, count = unsettled["meter", "time", "count"].row(0)
         raise MeterpressError(
             f"{source}: {stamp.replace(tzinfo=None)} happens twice in {zone_of(rows['time'])}, and "
-            f"meter {meter!r} has {count} row(s) for it, not 2; write the stamps with their UTC "
-            "offset, or leave --timezone out if the meter's clock never changes"
+            f"meter {meter!r} has {count} rows for it; write the stamps with their UTC offset, or "
+            "leave --timezone out and pass --on-conflict"
         )
-    later = hour.filter(pl.col("second") != pl.col("backwards"))
+    is_later = pl.when(twice).then(pl.col("second") != pl.col("backwards"))
+    later = hour.filter(is_later.forward_fill().over(*series, time.dt.date()))
     return rows.drop("again").with_columns(
         rows["time"].clone().scatter(later["row"], later["again"])
     )

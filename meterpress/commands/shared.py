@@ -8,7 +8,7 @@ from meterpress.readings.options import CHOICES, ROLES
 Result = dict[str, Any]
 
 TARGETS = ["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx"]
-DATA = "readings: CSV, Parquet, xlsx, NEM12 or Green Button, or a folder of them"
+DATA = "readings: CSV, Parquet, Excel, NEM12 or Green Button, or a folder of them"
 
 
 def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
@@ -49,10 +49,14 @@ def add_reading_options(parser: ArgumentParser) -> None:
     add("--interval", metavar="INTERVAL", help="each reading's length (from the stamps)")
     add("--on-conflict", choices=CHOICES["on_conflict"], help="which of two different rows wins")
     add("--decimal", choices=CHOICES["decimal"], metavar="MARK", help="the decimal mark: . or ,")
-    add("--missing", type=float, metavar="VALUE", help="a value that marks a missing reading")
+    add("--missing", action="append", metavar="VALUE", help="a number or word that marks a gap")
     add("--resample", metavar="INTERVAL", help="put the readings on this grid, as 15min")
     add("--round", action="store_true", help="round readings finer than a model's resolution")
-    add("--column", action=_Roles, metavar="ROLE=NAME", help=f"ROLE: {', '.join(ROLES)}")
+    roles = f"ROLE: {', '.join(ROLES)}; NAME may be a position, as #3"
+    add("--column", action=_Roles, metavar="ROLE=NAME", help=roles)
+    add("--header-row", type=int, metavar="N", help="the line with the columns' names; 0 for none")
+    add("--wide", action="store_true", help="each column of values is a meter")
+    add("--skip-undated", action="store_true", help="leave out rows that have no time")
     add("--meter-id", metavar="ID", help="for files that name no meter (the file's name)")
     add("--channel", action="append", metavar="NAME", help="read only these channels")
 

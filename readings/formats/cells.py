@@ -1,20 +1,24 @@
 """Cells as text, ids and numbers."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from meterpress.readings.errors import CHANNEL_MARK, MeterpressError
 from meterpress.readings.ids import by_text, new_categories
+from meterpress.readings.units import unit_in
 
 # A spreadsheet runs a cell that starts with one of these, so CSV output guards it with a quote.
-FORMULA_START = r"'*[=+\-@\t\r]"
-_NO_VALUE = ["", "-", "--", "?", "nan", "na", "n/a", "#n/a", "null", "none", r"\n"]
+# Exports guard long numbers in the same way.
+FORMULA_START = r"'*[=+\-@\t\r]|'+\d+$"
+NO_VALUE = ["", "-", "--", "?", "nan", "na", "n/a", "#n/a", "null", "none", r"\n"]
 _GROUPED = {mark: rf"^[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+" for mark in ".,"}
 
 
 def cleaned(text: pl.Series) -> pl.Series:
     """Without padding and without a spreadsheet's guards. An empty cell is null."""
     bare = text.str.strip_chars(" \u00a0").str.replace(r'^=?"([^"]*)"$', "$1")
-    bare = bare.str.replace(f"^'({FORMULA_START})", "$1")
+    bare = bare.str.replace(rf"^'({FORMULA_START}|\d+$)", "$1")
     return bare.set(bare == "", None)
 
 
@@ -48,6 +52,31 @@ def as_numbers(column: pl.Series, decimal: str | None, source: str) -> pl.Series
     return by_text(column, lambda text: _numbers(text, decimal, source))
 
 
+def without_markers(column: pl.Series, markers: Sequence[str]) -> pl.Series:
+    """Null in place of the words and numbers that mark a missing reading, in any letter case."""
+    if column.dtype.is_numeric():
+        numbers = pl.Series(markers).str.replace(",", ".").cast(pl.Float64, strict=False)
+        return column.set(column.is_in(numbers.implode()).fill_null(False), None)
+    words = [each.strip().lower() for each in markers]
+
+    def unmarked(text: pl.Series) -> pl.Series:
+        return text.set(cleaned(text).str.to_lowercase().is_in(words).fill_null(False), None)
+
+    return by_text(column, unmarked)
+
+
+def split_unit(column: pl.Series) -> tuple[pl.Series, str | None]:
+    """Where every number is followed by the same unit, as in 0.5 kWh: the numbers and that unit."""
+    if not isinstance(column.dtype, pl.Categorical | pl.String):
+        return column, None
+    after = r"\s*([^\W\d]\D*)$"
+    numbers = cleaned(column.unique().cast(pl.String))
+    ends = numbers.filter(numbers.str.contains(r"\d")).str.extract(after).unique()
+    if len(ends) != 1 or not (unit := unit_in(ends[0] or "")):
+        return column, None
+    return by_text(column, lambda text: cleaned(text).str.replace(rf"(\d){after}", "$1")), unit
+
+
 class NotANumber(MeterpressError):
     """The message is the cell; the caller knows its meter and time."""
 
@@ -56,7 +85,7 @@ def _numbers(cells: pl.Series, decimal: str | None, source: str) -> pl.Series:
     text = cleaned(cells).str.replace("\u2212", "-")
     text = text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-$1$2")
     text = text.str.replace_all(r"(\d)[ '\u2019\u00a0\u202f](\d{3})", "$1$2")
-    text = text.set(text.str.to_lowercase().is_in(_NO_VALUE).fill_null(False), None)
+    text = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
     decimal = decimal or _decimal_mark(text.drop_nulls(), source)
     grouping = "," if decimal == "." else "."
     grouped = text.str.contains(rf"{_GROUPED[grouping]}(\{decimal}\d*)?$")

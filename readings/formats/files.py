@@ -1,34 +1,46 @@
-"""DATA as pieces of files, each small enough to read at once, and the limits on them."""
+"""DATA as pieces of files, each small enough to read at once."""
 
-import gzip
-import re
 import time
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
-from pathlib import Path
-from typing import IO
+from pathlib import Path, PurePath
+from typing import Any
 
 import polars as pl
 
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.output import PathLike
+from meterpress.readings.formats.contents import (
+    GZIP,
+    LARGEST_WHOLE,
+    NEM,
+    PARQUET,
+    TEXT,
+    UTF_16_MARKS,
+    WORKBOOK,
+    XML,
+    ZIP,
+    Stored,
+    Unpacker,
+    as_utf8,
+    form_of,
+    is_scratch,
+    may_be_data,
+    members,
+    opened,
+    opening_of,
+    scan_parquet,
+)
+from meterpress.readings.formats.naming import ids_of, stem_of
+from meterpress.readings.output import PathLike, refuse_url
 
-Source = PathLike | pl.DataFrame
+Source = PathLike | pl.DataFrame | pl.LazyFrame
 
 PIECE_READINGS = 4_000_000
 HEAD_LINES = 64
 # Text has about this many bytes a reading: between a wide table's and a long one's.
 _BYTES_A_READING = 12
-LARGEST_WHOLE, MOST_EXPANSION, _ALWAYS_UNPACKED = 512 << 20, 200, 16 << 20
-MOST_CELLS_A_BYTE, _ALWAYS_READ_CELLS = 200, 50_000_000
 _LONGEST_LINE = 16 << 20
-_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xml", ".gz", ".zip"}
-NEM_OPENING = rb'(?im)^\W*100[" ]*([,;\t])[" ]*NEM(1[23])'
-_PACKED = (b"PK\x03\x04", b"\x1f\x8b")
 
 
 def name_of(source: Source) -> str:
@@ -37,14 +49,31 @@ def name_of(source: Source) -> str:
 
 
 def is_parquet(path: PathLike) -> bool:
-    return _opening(Path(path)).startswith(b"PAR1")
+    return opening_of(Path(path)).startswith(b"PAR1")
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file, or a piece of one. `stem` names its meter where nothing else does.
+
+    Text is in UTF-8, and `head` has the file's first lines. What is skipped has no `form`.
+    """
+
+    source: str
+    stem: str
+    form: str | None
+    data: bytes | pl.LazyFrame = field(default=b"", repr=False)
+    head: bytes = field(default=b"", repr=False)
+    continues: bool = False
 
 
 @dataclass(frozen=True)
 class Piece:
     """Rows of a Parquet file or bytes of any other, from `start` to `stop`; or a whole `table`.
 
-    `changed` tells a resumed job whether it is the piece that it was; a table never is.
+    `changed` tells a resumed job whether it is the piece that it was; a table never is. `stems`
+    are the ids that its path gives: one for each file in a zip. A piece with neither `path` nor
+    `table` stands for a file that is skipped.
     """
 
     source: str
@@ -54,115 +83,146 @@ class Piece:
     readings: int = 0
     changed: int = 0
     table: pl.DataFrame | None = field(default=None, repr=False)
+    stems: tuple[str, ...] = ("meter",)
+    in_folder: bool = False
 
-    @property
-    def is_text(self) -> bool:
-        return self.path is not None and not is_parquet(self.path)
+    def contents(self, head_lines: int = HEAD_LINES) -> Iterator[Content]:
+        """Of each file that it is or packs."""
+        source, stem = self.source, self.stems[0]
+        if self.table is not None:
+            yield Content(source, stem, PARQUET, self.table.lazy())
+        elif self.path is None:
+            yield Content(source, stem, None)
+        elif (form := form_of(self.path, source)) in (ZIP, GZIP):
+            yield from self._unpacked(self.path, form == ZIP, head_lines)
+        elif form == PARQUET:
+            table = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+            yield Content(source, stem, form, table.slice(self.start, self.stop - self.start))
+        else:
+            with self.path.open("rb") as file:
+                file.seek(self.start)
+                data = file.read(self.stop - self.start)
+            if self.start:
+                head = as_utf8(_head(self.path, head_lines))
+                yield Content(source, stem, form, as_utf8(data), head, continues=True)
+            else:
+                yield _content(source, stem, form, data, head_lines)
 
-    def contents(self) -> Iterator[tuple[str, bytes, bytes]]:
-        """Of each file that it is or packs: the name, the first lines, and this piece's bytes."""
-        assert self.path is not None
-        if (opening := _opening(self.path)).startswith(_PACKED) and not self.is_workbook:
-            for name, data in self.unpacked(opening.startswith(_PACKED[1])):
-                if Path(name).suffix.lower() in _SUFFIXES or name == self.path.stem:
-                    yield name, b"\n".join(data.split(b"\n", HEAD_LINES)[:HEAD_LINES]), data
-            return
-        with self.path.open("rb") as file:
-            head = b"".join(islice(iter(lambda: file.readline(_LONGEST_LINE), b""), HEAD_LINES))
-            file.seek(self.start)
-            yield self.path.name, head, file.read(self.stop - self.start)
+    def _unpacked(self, path: Path, zipped: bool, head_lines: int) -> Iterator[Content]:
+        stems = dict(zip(members(path, self.source) if zipped else [], self.stems, strict=False))
+        for names, data in Unpacker(self.source, self.stop).files(path):
+            source, name = "/".join([self.source, *names]), PurePath(*names)
+            outer, inner = (stems[names[0]], names[1:]) if zipped else (self.stems[0], names)
+            wanted = not is_scratch(name) and may_be_data(data, name.name or ".csv", source)
+            form = form_of(data, source) if wanted else None
+            stem = "/".join([outer, *map(stem_of, inner)])
+            yield _content(source, stem, form, data, head_lines)
 
-    @property
-    def is_workbook(self) -> bool:
-        if self.path is None or not zipfile.is_zipfile(self.path):
-            return False
-        with self._packed_errors(), zipfile.ZipFile(self.path) as packed:
-            return "xl/workbook.xml" in packed.namelist()
 
-    def unpacked(self, gzipped: bool = False) -> Iterator[tuple[str, bytes]]:
-        assert self.path is not None
-        room = min(max(MOST_EXPANSION * self.stop, _ALWAYS_UNPACKED), LARGEST_WHOLE)
+def _content(source: str, stem: str, form: str | None, data: bytes, head_lines: int) -> Content:
+    if form == PARQUET:
+        return Content(source, stem, form, scan_parquet(data, source)[0])
+    if form == WORKBOOK:
+        return Content(source, stem, form, data)
+    if form in (TEXT, NEM, XML):
+        return Content(source, stem, form, text := as_utf8(data), _head(text, head_lines))
+    return Content(source, stem, None)
 
-        def read(file: IO[bytes] | gzip.GzipFile) -> bytes:
-            nonlocal room
-            if (room := room - len(data := file.read(room + 1))) < 0:
-                raise MeterpressError(
-                    f"{self.source} unpacks to more than {MOST_EXPANSION} times its size or "
-                    f"{LARGEST_WHOLE >> 20} MB; if that is right, save its content as plain CSV"
-                )
-            return data
 
-        with self._packed_errors():
-            if gzipped:
-                with gzip.open(self.path) as file:
-                    yield self.path.stem, read(file)
-                return
-            with zipfile.ZipFile(self.path) as packed:
-                for name in sorted(packed.namelist()):
-                    if not any(part.startswith((".", "__MACOSX")) for part in Path(name).parts):
-                        with packed.open(name) as member:
-                            yield name, read(member)
-
-    @contextmanager
-    def _packed_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise MeterpressError(f"{self.source} cannot be unpacked: {error}") from error
+def _head(file: Stored, lines: int) -> bytes:
+    with opened(file) as stream:
+        return b"".join(islice(iter(lambda: stream.readline(_LONGEST_LINE), b""), lines))
 
 
 def files_of(data: PathLike) -> list[Path]:
-    """A folder's hidden files, and the lock files of open workbooks, are left out."""
-    if not (folder := Path(data)).is_dir():
-        return [folder]
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in _SUFFIXES
-        and path.is_file()
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-    ]
+    """The file itself, or those in a folder that may be data."""
+    return [path for path, wanted in _listed(data) if wanted]
+
+
+def _listed(data: PathLike) -> list[tuple[Path, bool]]:
+    refuse_url(data)
+    top = Path(data)
+    return list(_walk(top, {top.resolve()})) if top.is_dir() else [(top, True)]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, bool]]:
+    """Links are followed, but to no folder twice."""
+    for path in sorted(folder.iterdir()):
+        if is_scratch(PurePath(path.name)):
+            yield path, False
+        elif path.is_dir() and path.resolve() not in seen:
+            seen.add(path.resolve())
+            yield from _walk(path, seen)
+        else:
+            yield path, path.is_file() and may_be_data(path, path.name, str(path))
 
 
 def pieces_of(data: Source, readings: int = PIECE_READINGS) -> list[Piece]:
     if not isinstance(data, str | Path):
-        table = pl.DataFrame(data)
+        table = _in_polars(data)
         return [Piece(name_of(data), readings=len(table), changed=time.time_ns(), table=table)]
+    top, listed = Path(data), _listed(data)
+    forms = {path: form_of(path, str(path)) for path, wanted in listed if wanted}
+    stems, in_folder = _stems(top, forms), top.is_dir()
     pieces = []
-    for path in files_of(data):
-        cuts, each = _cuts(path, readings)
+    for path, form in forms.items():
+        cuts, each = _cuts(path, form, readings)
         where, changed = path.resolve(), path.stat().st_mtime_ns
-        pieces += [
-            Piece(str(path), where, start, stop, round((stop - start) * each), changed)
-            for start, stop in pairwise(cuts)
-        ]
-    return pieces
+        for start, stop in pairwise(cuts):
+            span = start, stop, round((stop - start) * each)
+            pieces.append(Piece(str(path), where, *span, changed, None, stems[path], in_folder))
+    return pieces + [Piece(str(path), in_folder=True) for path, wanted in listed if not wanted]
 
 
-def _opening(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(1024)
+def _stems(top: Path, forms: dict[Path, str | None]) -> dict[Path, tuple[str, ...]]:
+    """A zip counts as a folder."""
+    names = {}
+    for path, form in forms.items():
+        inside = members(path, str(path)) if form == ZIP else []
+        names[path] = [path.relative_to(top) / each for each in inside or [""]]
+    if forms.get(top, ZIP) != ZIP:
+        return {top: (stem_of(top.name),)}
+    every = [name for each in names.values() for name in each]
+    ids = iter(ids_of(every, stem_of(top.absolute().name)))
+    return {path: tuple(islice(ids, len(each))) for path, each in names.items()}
 
 
-def is_xml(head: bytes) -> bool:
-    return head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<")
+def _in_polars(table: Any) -> pl.DataFrame:
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    if not hasattr(table, "reset_index"):
+        return pl.DataFrame(table)
+    # A pandas frame or series, whose index may hold the times and the meters.
+    frame = table.to_frame(table.name or "value") if table.ndim == 1 else table
+    if frame.index.dtype.name.startswith("period"):
+        frame = frame.to_timestamp()
+    names = frame.columns
+    while names.nlevels > 1 and names.get_level_values(0).nunique() == 1:
+        names = names.droplevel(0)
+    frame = frame.set_axis([str(name) for name in names], axis="columns")
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        numbers_rows = name is None and values.dtype.kind in "iu"
+        if not numbers_rows and name not in frame.columns:
+            frame.insert(level, f"index {level}" if name is None else str(name), values)
+    return pl.from_pandas(frame)
 
 
-def is_nem(head: bytes) -> bool:
-    return bool(re.search(NEM_OPENING, head[:1024]))
-
-
-def _cuts(path: Path, readings: int) -> tuple[list[int], float]:
+def _cuts(path: Path, form: str | None, readings: int) -> tuple[list[int], float]:
     """Where its pieces start and end, and about how many readings a row or a byte holds."""
-    opening, size = _opening(path), path.stat().st_size
-    if opening.startswith(b"PAR1"):
-        return _parquet_cuts(path, size, readings)
-    if opening.startswith(_PACKED) or is_xml(opening):
-        if size > LARGEST_WHOLE:
-            raise MeterpressError(f"{path} is over {LARGEST_WHOLE >> 20} MB; split it, or use CSV")
-        return [0, size], 1 / _BYTES_A_READING if is_xml(opening) else 1
+    if form == PARQUET:
+        table, rows = scan_parquet(path, str(path))
+        width = max(sum(dtype.is_numeric() for dtype in table.collect_schema().dtypes()), 1)
+        return [*range(0, max(rows, 1), max(readings // width, 1)), rows], width
+    size = path.stat().st_size
     # A NEM12 block starts with a 200 record, and is parsed into far larger objects.
-    start, each = (b"200", 1) if is_nem(opening) else (b"", 1 / _BYTES_A_READING)
+    start, each = (b"200", 1) if form == NEM else (b"", 1 / _BYTES_A_READING)
+    if form not in (TEXT, NEM) or opening_of(path).startswith(UTF_16_MARKS):
+        if size > LARGEST_WHOLE:
+            raise MeterpressError(
+                f"{path} is over {LARGEST_WHOLE >> 20} MB; split it, or save it as CSV in UTF-8"
+            )
+        return [0, size], 1 if form in (ZIP, GZIP, WORKBOOK) else each
     cuts = [0]
     with path.open("rb") as file:
         for _ in range(HEAD_LINES if size > readings / each else 0):
@@ -174,25 +234,3 @@ def _cuts(path: Path, readings: int) -> tuple[list[int], float]:
                 pass
             cuts.append(file.tell() - len(line))
     return sorted({*cuts, size}) if size else [0, 0], each
-
-
-def _parquet_cuts(path: Path, size: int, readings: int) -> tuple[list[int], float]:
-    with polars_errors(str(path)):
-        table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        rows, types = table.select(pl.len()).collect().item(), table.collect_schema().dtypes()
-    if rows * len(types) > max(MOST_CELLS_A_BYTE * size, _ALWAYS_READ_CELLS):
-        raise MeterpressError(
-            f"{path} holds over {MOST_CELLS_A_BYTE} cells for each of its bytes, which no real "
-            "readings do"
-        )
-    each = max(sum(dtype.is_numeric() for dtype in types), 1)
-    return [*range(0, max(rows, 1), max(readings // each, 1)), rows], each
-
-
-@contextmanager
-def polars_errors(source: str) -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).splitlines()[0]
-        raise MeterpressError(f"{source} cannot be read: {reason}") from error

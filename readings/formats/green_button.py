@@ -1,7 +1,10 @@
 """Green Button XML: an Atom feed of ESPI resources that point at each other by links."""
 
+import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 from xml.etree import ElementTree
@@ -11,7 +14,10 @@ import polars as pl
 
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.cells import as_ids
+from meterpress.readings.formats.contents import NoReadings
 from meterpress.readings.formats.tabular import Stated
+from meterpress.readings.notes import note_names
+from meterpress.readings.options import Reading, listed
 from meterpress.readings.stamps import SECOND
 
 # ESPI's codes.
@@ -19,13 +25,20 @@ _UNITS = {"72": "Wh", "38": "W", "73": "varh", "63": "var", "71": "VAh", "61": "
 _UNITS |= {"42": "m3", "119": "ft3", "128": "gal", "169": "therm"}
 _FLOWS = {"1": "import", "4": "net", "19": "export", "20": "total"}
 _QUALITIES = {"0": "valid", "7": "edited", "8": "estimated", "9": "estimated", "10": "questionable"}
-_REGISTERS = ("1", "3", "9")
+_IS_REGISTER = {"1": True, "3": True, "9": True, "4": False}
+_OPTIONAL = ("quality", "cumulative", "delivery", "length")
+_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(("meter", "flow", "type", "unit", "quality"), pl.String),
+    **{"cumulative": pl.Boolean, "delivery": pl.Int64, "length": pl.Int64},
+    **{"time": pl.Datetime("us", "UTC"), "value": pl.Float64},
+}
 
 
 @dataclass(frozen=True)
 class _Resource:
     links: dict[str, list[str]]
     body: Element
+    entry: Element
 
     def text(self, name: str) -> str | None:
         return (self.body.findtext(f"{{*}}{name}") or "").strip() or None
@@ -39,25 +52,74 @@ class _Resource:
         return bool(named or (self.href and other.href.startswith(f"{self.href}/")))
 
 
-def read_green_button(data: bytes, stem: str, cumulative: bool, source: str) -> Stated:
+def read_green_button(data: bytes, stem: str, reading: Reading, source: str) -> Stated:
+    if b"IntervalBlock" not in data:
+        raise NoReadings(f"{source} is XML or HTML, but has none of Green Button's interval blocks")
     if b"<!DOCTYPE" in data:
         raise MeterpressError(f"{source} has a DOCTYPE, which Green Button files never do")
     try:
-        resources = _resources(ElementTree.fromstring(data))
+        resources = _resources(ElementTree.fromstring(data.decode().lstrip()))
         rows = [
             row
             for block in resources["IntervalBlock"]
-            for row in _block(block, resources, stem, cumulative, source)
+            for row in _block(block, resources, stem, reading.meter_id, source)
         ]
         offsets = [int(n.text("tzOffset") or 0) for n in resources["LocalTimeParameters"]]
+        table = pl.DataFrame(rows, _SCHEMA, orient="row")
     except (ElementTree.ParseError, ValueError, InvalidOperation, OverflowError) as error:
         raise MeterpressError(f"{source} is not valid Green Button XML: {error}") from error
-    texts = dict.fromkeys(("meter", "channel", "unit", "quality"), pl.String)
-    schema: dict[str, Any] = texts | {"time": pl.Datetime("us", "UTC"), "value": pl.Float64}
-    table = pl.DataFrame(rows, schema, orient="row")
-    table = table.drop(*["quality"] * table["quality"].is_null().all())
-    table = table.with_columns(as_ids(table["meter"], source))
-    return Stated(table, "Green Button", min(offsets, default=0) * SECOND)
+    table = _with_channels(table)
+    spare = pl.col("spare") & ~pl.col("channel").is_in(listed(reading.channel))
+    left_out = table.filter(spare)["channel"].unique().sort()
+    table = table.filter(~spare).drop("spare")
+    if reading.cumulative is False:
+        table = table.drop("cumulative")
+    else:
+        table = table.with_columns(pl.when(pl.col("cumulative").ne_missing(True)).then("length"))
+    table = table.drop(
+        each.name for each in table if each.name in _OPTIONAL and each.is_null().all()
+    )
+    return Stated(
+        table.with_columns(as_ids(table["meter"], source)),
+        "Green Button",
+        min(offsets, default=0) * SECOND,
+        notes=note_names("channels that repeat another's energy, read only by --channel", left_out),
+    )
+
+
+def _with_channels(rows: pl.DataFrame) -> pl.DataFrame:
+    """The finest intervals of each flow have its name, and other reading types their number too.
+
+    A register, daily totals or demand over the same time are `spare`: they would count it twice.
+    """
+    keys, flow = ["meter", "flow", "type"], ["meter", "flow"]
+    types = rows.group_by(keys, maintain_order=True).agg(
+        register=pl.col("cumulative").any(),
+        measure=pl.col("unit").first(),
+        step=pl.col("length").median(),
+        first=pl.col("time").min(),
+        last=pl.col("time").max(),
+    )
+    measure = pl.col("measure")
+    types = types.sort(
+        measure.ne_missing("Wh"), "register", "step", nulls_last=True, maintain_order=True
+    )
+
+    def main(name: str) -> pl.Expr:
+        return pl.col(name).first().over(flow)
+
+    alike = measure.eq_missing(main("measure"))
+    same_kind = alike & (pl.col("register") == main("register"))
+    overlaps = (pl.col("first") <= main("last")) & (pl.col("last") >= main("first"))
+    joins = (pl.col("type") == main("type")) | (same_kind & ~overlaps)
+    peer = same_kind & pl.col("step").eq_missing(main("step"))
+    demand = (measure + "h").eq_missing(main("measure"))
+    types = types.select(
+        *keys,
+        channel=pl.when(joins).then("flow").otherwise(pl.col("flow") + " " + pl.col("type")),
+        spare=~joins & ~peer & overlaps & (alike | demand),
+    )
+    return rows.join(types, keys, maintain_order="left").drop("flow", "type")
 
 
 def _resources(feed: Element) -> dict[str, list[_Resource]]:
@@ -67,17 +129,42 @@ def _resources(feed: Element) -> dict[str, list[_Resource]]:
         for link in entry.findall("{*}link"):
             links[link.get("rel", "")].append(link.get("href", "").rstrip("/"))
         for body in entry.findall("{*}content/*"):
-            resources[body.tag.rpartition("}")[2]].append(_Resource(links, body))
+            resources[body.tag.rpartition("}")[2]].append(_Resource(links, body, entry))
     return resources
+
+
+def _meter(point: _Resource | None, stem: str, given: str | None) -> str:
+    """A usage point's number, after its customer's. One such as 1 alone tells no meters apart."""
+    if point is None or not point.href:
+        return given or stem
+    owned = re.search(r"(?:Customer|Subscription|User)/([^/]+)/UsagePoint/([^/]+)$", point.href)
+    number = owned[2] if owned else point.href.rpartition("/")[2]
+    # Some utilities number each customer's usage points from 1, or from 0001.
+    if not re.fullmatch(r"0*\d{1,2}" if owned else r"\d{1,2}", number):
+        return number
+    if owned:
+        return f"{owned[1]}/{number}"
+    name = (point.entry.findtext("{*}id") or point.entry.findtext("{*}title") or "").strip()
+    return f"{given or name.removeprefix('urn:uuid:') or stem}/{number}"
+
+
+def _updated(block: _Resource) -> int | None:
+    text = block.entry.findtext("{*}updated") or block.entry.findtext("{*}published") or ""
+    with suppress(ValueError):
+        issued = datetime.fromisoformat(text.strip())
+        return round(issued.replace(tzinfo=issued.tzinfo or UTC).timestamp() * SECOND)
+    return None
 
 
 def _block(
     block: _Resource,
     resources: dict[str, list[_Resource]],
     stem: str,
-    cumulative: bool,
+    meter_id: str | None,
     source: str,
 ) -> list[Any]:
+    """Rows of `_SCHEMA`."""
+
     def only(kind: str, linked: list[_Resource]) -> _Resource | None:
         if len(found := linked or resources[kind]) > 1:
             raise MeterpressError(f"{source}: no link says which {kind} {block.href!r} belongs to")
@@ -88,24 +175,25 @@ def _block(
         "ReadingType", [n for n in resources["ReadingType"] if reading and reading.holds(n)]
     )
     point = only("UsagePoint", [n for n in resources["UsagePoint"] if n.holds(reading or block)])
-    kind = kind or _Resource({}, Element("none"))
-    if kind.text("accumulationBehaviour") in _REGISTERS and not cumulative:
-        raise MeterpressError(f"{source} holds registers' totals; pass --cumulative")
-    meter = (point and point.href.rpartition("/")[2]) or stem
+    kind = kind or _Resource(defaultdict(list), Element("none"), Element("none"))
     unit, flow = kind.text("uom"), kind.text("flowDirection") or "1"
-    channel = _FLOWS.get(flow, f"flow {flow}")
-    # Monthly totals or demand may stand beside the interval readings.
-    alike = [n for n in resources["MeterReading"] if point and point.holds(n)]
-    kinds = [n for n in resources["ReadingType"] if any(each.holds(n) for each in alike)]
-    if sum((n.text("flowDirection") or "1") == flow for n in kinds) > 1:
-        channel += f" {kind.href.rpartition('/')[2]}"
+    series = (
+        _meter(point, stem, meter_id),
+        _FLOWS.get(flow, f"flow {flow}"),
+        kind.href.rpartition("/")[2],
+        unit and _UNITS.get(unit, f"uom {unit}"),
+    )
+    facts = _IS_REGISTER.get(kind.text("accumulationBehaviour") or ""), _updated(block)
     power, rows = int(kind.text("powerOfTenMultiplier") or 0), []
     for each in block.body.findall("{*}IntervalReading"):
         value, flag = each.findtext("{*}value"), each.findtext("{*}ReadingQuality/{*}quality")
+        seconds = each.findtext("{*}timePeriod/{*}duration") or kind.text("intervalLength")
         rows.append(
             (
-                *(meter, channel, unit and _UNITS.get(unit, f"uom {unit}")),
+                *series,
                 flag and _QUALITIES.get(flag, flag),
+                *facts,
+                int(seconds or 0) * SECOND or None,
                 int(each.findtext("{*}timePeriod/{*}start") or "no start") * SECOND,
                 float(Decimal(value).scaleb(power)) if value else None,
             )

@@ -6,25 +6,33 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import islice, product, takewhile
 
 from meterpress.readings.errors import MeterpressError
+from meterpress.readings.formats.contents import NoReadings
 from meterpress.readings.formats.dates import has_date
 from meterpress.readings.formats.files import HEAD_LINES
+from meterpress.readings.units import without_unit
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50
-_CELLS_LOOKED_AT = 100
+_CELLS_LOOKED_AT, _MOST_SUBTITLES = 100, 3
+_NUMBER = re.compile(r"[-+.]?\d|[A-Za-z]{3,9}\.? \d")
 
 Line = list[str]
 
 
 @dataclass(frozen=True)
 class Header:
-    """`title` has the lines above it. `width` is the most cells in any of the first lines."""
+    """`title` has the lines above it, and `subtitles` those of types or units under it.
+
+    The rows start after `lines` lines. `width` is the most cells in any of the first lines.
+    """
 
     names: Line
     title: list[Line]
+    subtitles: list[Line]
+    lines: int
     separator: str
     ending: str
     width: int
@@ -36,43 +44,76 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", " ", "".join(letters).casefold()).strip()
 
 
-def find_header(head: bytes, known: Collection[str], source: str) -> Header | None:
-    """The line that dated rows follow, or else the one with the most `known` names."""
+def find_header(head: bytes, known: Collection[str], source: str, row: int | None = None) -> Header:
+    """The line that dated rows follow, or else the one with the most `known` names.
+
+    `row` is its number, if the user gave it. With 0 the columns are called #1, #2 and so on.
+    """
+    file = io.StringIO(head[: 1 << 25].decode("utf-8-sig", "replace"), newline=None)
+    lines = [line.rstrip("\n") for line in islice(file, HEAD_LINES + (row or 0))]
     try:
-        file = io.StringIO(head[: 1 << 25].decode("utf-8-sig"), newline=None)
-        lines = [line.rstrip("\n") for line in islice(file, HEAD_LINES)]
         split = {each: [_cells(line, each) for line in lines] for each in SEPARATORS}
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise MeterpressError(
-            f"{source} is not UTF-8 text, Parquet or xlsx; save it as one of them"
-        ) from error
+    except csv.Error as error:
+        raise NoReadings(f"{source} is not CSV: {error}") from error
     names = set(map(plain, known))
     dated = {each: list(map(_is_dated, rows)) for each, rows in split.items()}
+
+    def matches(cells: Line) -> int:
+        return len(names & set(map(plain, cells[:_CELLS_LOOKED_AT])))
+
+    def subtitles(number: int, rows: list[Line]) -> list[Line]:
+        def is_one(cells: Line) -> bool:
+            few = 0 < _filled(cells) <= _filled(rows[number]) + 1 and len(cells) > 1
+            return few and not any(map(_NUMBER.match, cells)) and matches(cells) <= most
+
+        # A row of types may have a word such as Status.
+        most = 1 if _filled(rows[number]) > 2 else 0
+        return list(takewhile(is_one, rows[number + 1 :][:_MOST_SUBTITLES]))
 
     def odds(choice: tuple[int, str]) -> tuple[int, ...]:
         number, rows, is_dated = choice[0], split[choice[1]], dated[choice[1]]
         if is_dated[number] and number and is_dated[number - 1]:
-            return 0, 0, 0, -number
+            return 0, 0, 0, 0
         cells = rows[number]
-        matches = len(names & set(map(plain, cells[:_CELLS_LOOKED_AT])))
-        below = [n for n in range(number + 1, len(rows)) if any(rows[n]) and rows[n] != cells][:4]
-        # A line of units may follow the header, and one of totals may end a short file.
-        if below and matches and not re.search(r"\d", "".join(rows[below[0]])):
-            below = below[1:]
+        first = number + 1 + len(subtitles(number, rows))
+        below = [n for n in range(first, len(rows)) if any(rows[n]) and rows[n] != cells][:4]
         heads = len(cells) > 1 and any(cells) and not is_dated[number] and bool(below)
-        return (
-            heads and all(is_dated[n] for n in below[:-1] or below),
-            matches,
-            sum(map(bool, cells)),
-            -number,
-        )
+        # A line of totals may end a short file.
+        if heads and all(is_dated[n] for n in below[:-1] or below):
+            distinct = {plain(without_unit(cell)) for cell in cells[:_CELLS_LOOKED_AT]} - {""}
+            return 1, matches(cells) if matches(cells) > 1 else 0, len(distinct), number
+        return 0, matches(cells), _filled(cells), -number
 
-    best = max(product(range(len(lines))[:TITLE_LINES], SEPARATORS), key=odds, default=None)
-    if best is None or not any(odds(best)[:2]):
-        return None
+    numbers = (
+        range(len(lines))[:TITLE_LINES] if row is None else range(len(lines))[max(row - 1, 0) :][:1]
+    )
+    best = max(product(numbers, SEPARATORS), key=odds, default=None)
+    if best is None or (row is None and not any(odds(best)[:2])):
+        raise (MeterpressError if has_rows(head) else NoReadings)(
+            f"{source} has no header line that names its columns; give its number with "
+            "--header-row N, or pass --header-row 0 and positions, as in --column time=1"
+        )
     (number, separator), ending = best, "\r" if file.newlines == "\r" else "\n"
     rows = split[separator]
-    return Header(rows[number], rows[:number], separator, ending, max(map(len, rows)))
+    width = max(map(len, rows))
+    if row == 0:
+        return Header([f"#{at + 1}" for at in range(width)], [], [], 0, separator, ending, width)
+    under = subtitles(number, rows)
+    if not any(dated[separator][number + 1 + len(under) :][:2]):
+        under = []
+    lines_before = number + 1 + len(under)
+    return Header(rows[number], rows[:number], under, lines_before, separator, ending, width)
+
+
+def has_rows(head: bytes) -> bool:
+    """Whether several of the first lines have a date and other cells."""
+    lines = head[: 1 << 20].decode("utf-8-sig", "replace").splitlines()[: 4 * HEAD_LINES]
+    cells = (re.split(f'"?[{SEPARATORS}]"?', line.strip('"')) for line in lines)
+    return sum(map(_is_dated, cells)) > 1
+
+
+def _filled(cells: Line) -> int:
+    return sum(map(bool, cells))
 
 
 def _cells(line: str, separator: str) -> Line:
@@ -81,4 +122,4 @@ def _cells(line: str, separator: str) -> Line:
 
 
 def _is_dated(cells: Line) -> bool:
-    return sum(map(bool, cells)) > 1 and any(map(has_date, cells[:20]))
+    return _filled(cells) > 1 and any(map(has_date, cells[:20]))

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
 
 import polars as pl
 import polars.selectors as cs
 
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.formats.files import Piece, polars_errors
-from meterpress.readings.formats.headers import Header, find_header, plain
+from meterpress.readings.formats.contents import PARQUET, TEXT, WORKBOOK, NoReadings, polars_errors
+from meterpress.readings.formats.files import HEAD_LINES, Content, Piece
+from meterpress.readings.formats.headers import Header, find_header, has_rows, plain
+from meterpress.readings.formats.naming import undated
 from meterpress.readings.formats.workbooks import sheets_as_csv
 from meterpress.readings.ids import new_categories
 
@@ -19,35 +21,53 @@ _SAMPLE_ROWS = 200
 
 @dataclass(frozen=True)
 class Sheet:
-    """`stem` names a meter where nothing else does. Text has a `header`, and `skipped` lines."""
+    """`stem` names a meter where nothing else does. Text has a `header`.
+
+    A sheet that `continues` is a later piece of its file.
+    """
 
     source: str
     stem: str
     names: list[str]
     content: pl.LazyFrame | bytes = field(repr=False)
     header: Header | None = None
-    skipped: int = 0
+    continues: bool = False
 
-    def find(self, names: Sequence[str]) -> int | None:
-        """The column with the first of these names that any has."""
-        own = list(map(plain, self.names))
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for at, name in enumerate(self.names):
+            places.setdefault(_key(name), []).append(at)
+        return places
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        """The columns with the first of these names that any has."""
         for name in names:
-            alike = [at for at, each in enumerate(own) if each == plain(name)]
-            alike = [at for at in alike if self.names[at] == name] or alike
-            if len(alike) > 1:
-                raise MeterpressError(
-                    f"{self.source} has several columns called {name!r}; keep one"
-                )
-            if alike:
-                return alike[0]
-        return None
+            if alike := self._places.get(_key(name)):
+                return [at for at in alike if self.names[at] == name] or alike
+        return []
 
+    def find(self, names: Sequence[str], role: str = "ROLE") -> int | None:
+        if len(found := self.find_all(names)) > 1:
+            raise MeterpressError(
+                f"{self.source} has several columns called {self.names[found[0]]!r}; choose one "
+                f"by position, with {' or '.join(f'--column {role}=#{at + 1}' for at in found[:3])}"
+            )
+        return found[0] if found else None
+
+    def label(self, at: int) -> str:
+        """A column as messages name it: with its position, where its name is not enough."""
+        name = self.names[at]
+        return name if name and self.names.count(name) == 1 else f"{name} #{at + 1}".strip()
+
+    @cached_property
     def sample(self) -> pl.DataFrame:
         """Its first rows, as text."""
         with polars_errors(self.source):
             rows = self._scan({}).head(_SAMPLE_ROWS).collect()
-        other = cs.nested() | cs.binary()
-        return rows.with_columns(other.is_null()).cast(pl.String)
+        other = cs.nested() | cs.binary() | cs.object()
+        rows = rows.with_columns(other.is_null(), cs.duration().dt.to_string("iso"))
+        return rows.select(pl.all().cast(pl.String).str.strip_chars(' "\u00a0').replace("", None))
 
     def read(self, columns: Mapping[str, int], numbers: Collection[str] = ()) -> pl.DataFrame:
         """Text comes as categories. `numbers` come as floats if they are all written plainly."""
@@ -84,7 +104,7 @@ class Sheet:
             self.content,
             has_header=False,
             schema={str(at): types.get(at, pl.String()) for at in range(self.header.width)},
-            skip_lines=self.skipped,
+            skip_lines=0 if self.continues else self.header.lines,
             separator=self.header.separator,
             eol_char=self.header.ending,
             missing_columns="insert",
@@ -92,34 +112,48 @@ class Sheet:
         )
 
 
-def sheets_of(piece: Piece, known: Collection[str]) -> Iterator[Sheet]:
+def _key(name: str) -> str:
+    return plain(name).replace(" ", "")
+
+
+def parts_of(piece: Piece, head_lines: int = HEAD_LINES) -> Iterator[Content]:
+    """Its files, with each sheet of a workbook as a file of text."""
+    for content in piece.contents(head_lines):
+        if content.form != WORKBOOK:
+            yield content
+            continue
+        assert isinstance(content.data, bytes)
+        sheets = sheets_as_csv(content.data, content.source)
+        tables = [name for name, data in sheets.items() if has_rows(data)]
+        for name, data in sheets.items():
+            source = f"{content.source}, sheet {name!r}" if len(sheets) > 1 else content.source
+            # A sheet for each month is still one meter.
+            stem = f"{content.stem} {name}" if len(tables) > 1 and undated(name) else content.stem
+            yield Content(source, stem, TEXT, data, data)
+
+
+def sheet_of(content: Content, known: Collection[str], header_row: int | None = None) -> Sheet:
     """`known` are names that mark a line as the header."""
-    if piece.is_text and not piece.is_workbook:
-        for name, head, data in piece.contents():
-            yield text_sheet(piece, name, head, data, known)
-    elif piece.path is None:
-        assert piece.table is not None
-        yield Sheet(piece.source, "meter", piece.table.columns, piece.table.lazy())
-    elif piece.is_text:
-        sheets = sheets_as_csv(piece)
-        # A sheet of notes has no header.
-        read = {n: data for n, data in sheets.items() if find_header(data, known, "")} or sheets
-        for name, data in read.items():
-            stem = piece.path.stem + f" {name}" * (len(read) > 1)
-            yield text_sheet(piece, f"{stem}.xlsx", data, data, known)
-    else:
-        with polars_errors(piece.source):
-            table = pl.scan_parquet(piece.path, glob=False, hive_partitioning=False)
-            names = table.collect_schema().names()
-        yield Sheet(
-            piece.source, piece.path.stem, names, table.slice(piece.start, piece.stop - piece.start)
-        )
+    source, data = content.source, content.data
+    if content.form not in (PARQUET, TEXT):
+        raise NoReadings(f"{source} is not CSV, Parquet, Excel, NEM12 or Green Button XML")
+    if isinstance(data, pl.LazyFrame):
+        with polars_errors(source):
+            return Sheet(source, content.stem, data.collect_schema().names(), data)
+    header = find_header(content.head, known, source, header_row)
+    if content.continues and b'"' in data and data.count(b'"') % 2:
+        raise MeterpressError(f"{source} is too large to have line breaks inside its cells")
+    return Sheet(source, content.stem, header.names, data, header, content.continues)
 
 
-def text_sheet(piece: Piece, name: str, head: bytes, data: bytes, known: Collection[str]) -> Sheet:
-    if (header := find_header(head, known, piece.source)) is None:
-        raise MeterpressError(f"{piece.source} has no header line that names its columns")
-    if piece.start and b'"' in data and data.count(b'"') % 2:
-        raise MeterpressError(f"{piece.source} is too large to have line breaks inside its cells")
-    skipped = 0 if piece.start else len(header.title) + 1
-    return Sheet(piece.source, Path(name).stem, header.names, data, header, skipped)
+def sheets_of(piece: Piece, known: Collection[str]) -> list[Sheet]:
+    """Those that have a header."""
+    sheets, refusals = [], []
+    for content in parts_of(piece):
+        try:
+            sheets.append(sheet_of(content, known))
+        except NoReadings:
+            refusals.append(f"{content.source} has no header line that names its columns")
+    if refusals and not sheets and piece.path:
+        raise MeterpressError(refusals[0])
+    return sheets

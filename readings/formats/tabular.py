@@ -1,7 +1,10 @@
 """A sheet in any layout to raw rows."""
 
 import re
-from dataclasses import dataclass
+import shlex
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 import numpy as np
@@ -10,26 +13,36 @@ import polars as pl
 from meterpress.readings import units
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats import vocabulary as words
-from meterpress.readings.formats.cells import NotANumber, as_ids, as_numbers, as_text, cleaned
-from meterpress.readings.formats.dates import has_date, parse_stamps
-from meterpress.readings.formats.headers import plain
-from meterpress.readings.formats.layout import (
-    CHANNELS,
-    METERS,
-    SLOTS,
-    STAMPS,
-    Layout,
-    direction_of,
-    layout_of,
+from meterpress.readings.formats.cells import (
+    NotANumber,
+    as_ids,
+    as_numbers,
+    as_text,
+    cleaned,
+    split_unit,
+    without_markers,
 )
+from meterpress.readings.formats.clock_changes import numbered_slots
+from meterpress.readings.formats.dates import parse_stamps
+from meterpress.readings.formats.headers import plain
+from meterpress.readings.formats.layout import CHANNELS, METERS, SLOTS, STAMPS, Layout, layout_of
+from meterpress.readings.formats.meanings import meaning_of
+from meterpress.readings.formats.other_rows import without_other_rows
+from meterpress.readings.formats.periods import read_times, stated_lengths
 from meterpress.readings.formats.sheets import Sheet
-from meterpress.readings.ids import categories_of, new_categories, repeated
-from meterpress.readings.options import Reading
+from meterpress.readings.ids import by_text, repeated
+from meterpress.readings.notes import Notes, merge_notes, note, note_names
+from meterpress.readings.options import Reading, listed
+from meterpress.readings.provenance import KINDS
+from meterpress.readings.stamps import zone_of
+
+MARKED = "values marked as missing"
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
 class Stated:
-    """What a file says. `rows` has `meter`, `time`, `value`, and any of the other roles."""
+    """What a file says. `rows` are those of a `Raw`, with `channel` apart and no zone applied."""
 
     rows: pl.DataFrame
     layout: str
@@ -38,18 +51,16 @@ class Stated:
     unit: str | None = None
     """Of rows without their own."""
     marks: int | None = None
-    ignored: tuple[str, ...] = ()
+    notes: Notes = field(default_factory=dict)
 
 
 def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
     layout, source = layout_of(sheet, reading), sheet.source
     values = {f"value{n}": at for n, at in enumerate(layout.values)}
     cells = sheet.read(layout.roles | values, values if reading.decimal != "," else ())
-    cells = _without_other_rows(cells, sheet, layout)
+    cells, skipped = without_other_rows(cells, sheet, layout, reading)
     names = pl.Series([sheet.names[at] for at in layout.values], dtype=pl.String)
-    # An id such as W_12 is one word, and names no unit.
-    worded = (n if layout.shape != METERS or re.search(r"[ (\[]", n) else "" for n in names)
-    stated = list(map(units.unit_in, worded))
+    stated = [_unit_of(sheet, at, layout.shape == METERS) for at in layout.values]
 
     rows = cells.select(list(layout.roles))
     if "meter" in rows.columns:
@@ -57,25 +68,25 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
     rows = rows.with_columns(as_text(rows[n]) for n in ("channel", "unit", "quality") if n in rows)
     offset = None
     if layout.shape != STAMPS:
-        times, offset = parse_stamps(_stamps(rows, source), layout.dates, source)
-        rows = rows.drop("date", strict=False).with_columns(time=times)
+        rows, offset = read_times(rows, sheet, layout, reading)
+    rows = _with_trust(_with_delivery(rows, layout), layout, reading)
     rows, column = _stacked(rows, cells.select(list(values)))
 
     if layout.shape == STAMPS:
         times, offset = parse_stamps(names, layout.dates, source)
         rows = rows.with_columns(time=times.gather(column))
     elif layout.shape == SLOTS:
-        slots = pl.Series(layout.slots).cast(pl.Duration("us")).gather(column)
-        rows = rows.with_columns(pl.col("time") + slots)
+        rows = _in_slots(rows, layout, column)
     elif layout.shape == METERS:
         ids = [units.without_unit(n) if unit else n for n, unit in zip(names, stated, strict=True)]
         rows = rows.with_columns(as_ids(pl.Series("meter", ids), source).gather(column))
     elif layout.shape == CHANNELS:
-        rows = rows.with_columns(channel=names.gather(column))
+        labels = pl.Series(map(sheet.label, layout.values), dtype=pl.String)
+        rows = rows.with_columns(channel=labels.gather(column))
     if "meter" not in rows.columns:
-        given = reading.meter_id or _in_title(sheet, "meter") or _in_path(source) or sheet.stem
-        rows = rows.with_columns(repeated(given, len(rows), "meter"))
-    rows = rows.with_columns(value=_values(rows, reading, source))
+        given = reading.meter_id or _in_title(sheet, words.NAMES["meter"]) or _in_path(source)
+        rows = rows.with_columns(repeated(given or sheet.stem, len(rows), "meter"))
+    rows, unit, marked = _with_values(rows, reading, source)
 
     if "unit" not in rows.columns and len(set(stated)) > 1:
         rows = rows.with_columns(unit=pl.Series(stated, dtype=pl.String).gather(column))
@@ -83,56 +94,106 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
         layout.shape == CHANNELS or plain(sheet.names[layout.roles["channel"]]) != "channel"
     ):
         rows = _registers(rows)
-    used = {*layout.roles.values(), *layout.values}
+    if "slot" in rows.columns and len(rows):
+        rows = numbered_slots(rows, rows["length"][0], reading.timezone, source)
+    rows = _with_durations(rows, sheet, layout)
+    unit = unit or (stated[0] if len(set(stated)) == 1 else None)
     return Stated(
         rows,
-        layout.shape + f" ({layout.export})" * bool(layout.export),
+        layout.shape + (f" ({layout.export})" if layout.export else ""),
         offset,
-        stated[0] if len(set(stated)) == 1 and stated[0] else _in_title(sheet, "unit"),
+        unit or _in_title(sheet, words.BESIDE_VALUES["unit"]),
         layout.marks,
-        tuple(name for at, name in enumerate(sheet.names) if at not in used and name),
+        merge_notes([_not_read(sheet, layout), skipped, marked]),
     )
 
 
-def _without_other_rows(cells: pl.DataFrame, sheet: Sheet, layout: Layout) -> pl.DataFrame:
-    """Without empty rows, a repeated header, a row of units and a row of totals."""
-    keys = [name for name in ("meter", "date", "time") if name in cells.columns]
-    if not (stamps := [name for name in keys if name != "meter"]):
-        return cells.filter(~pl.all_horizontal(pl.all().is_null()))
-    worded = [name for name in cells.columns if isinstance(cells[name].dtype, pl.Categorical)]
-    if not any(
-        cells[name].has_nulls()
-        or (name in worded and not categories_of(cells[name]).str.contains(r"\d").all())
-        for name in stamps
-    ):
-        return cells
-    text = {name: pl.col(name).cast(pl.String).str.strip_chars(' ":') for name in cells.columns}
-    digits = {name: each.str.contains(r"\d").fill_null(False) for name, each in text.items()}
-    heading = text[stamps[0]] == sheet.names[layout.roles[stamps[0]]]
-    summed = pl.any_horizontal(text[name].str.to_lowercase().is_in(words.TOTALS) for name in keys)
-    empty = ~pl.any_horizontal(each for name, each in digits.items() if name not in layout.roles)
-    undated = ~pl.any_horizontal(digits[name] for name in stamps)
-    kept = cells.filter(~(undated & (heading | summed | empty)).fill_null(False))
-    # Fresh categories leave out those that only the dropped rows had.
-    return kept.with_columns(kept[name].cast(pl.String).cast(new_categories()) for name in worded)
+def _unit_of(sheet: Sheet, at: int, is_meter: bool) -> str | None:
+    """In the column's name, or in a line under it. An id such as W_12 names no unit."""
+    name, under = sheet.names[at], sheet.header.subtitles if sheet.header else []
+    texts = [name] if not is_meter or re.search(r"[ (\[]", name) else []
+    texts += [cell for line in under for cell in line[at:][:1]]
+    return next(filter(None, map(units.unit_in, texts)), None)
 
 
-def _stamps(rows: pl.DataFrame, source: str) -> pl.Series:
-    """A time of day joins its date; a whole stamp needs none."""
-    stamps = rows["time" if "time" in rows.columns else "date"]
-    if "date" in rows.columns and "time" in rows.columns:
-        clock = as_text(stamps)
-        if not any(map(has_date, clock.drop_nulls()[:1])):
-            date = as_text(rows["date"]).str.replace(r"[ T]00:00(:00[.0]*)?$", "")
-            # A range of times, as in 00:00-00:15, is stamped with its start.
-            clock = clock.str.replace(r"^(\d+:\d\d)(?: ?- |-|\u2013| to )\d+:\d\d$", "$1")
-            stamps = date + " " + clock
-    if stamps.has_nulls():
-        meter = (
-            f" of meter {rows['meter'].filter(stamps.is_null())[0]!r}" if "meter" in rows else ""
-        )
-        raise MeterpressError(f"{source}: a row{meter} has no time")
-    return stamps
+def _not_read(sheet: Sheet, layout: Layout) -> Notes:
+    used = {*layout.roles.values(), *layout.values}
+    unread = [
+        sheet.label(at)
+        for at, name in enumerate(sheet.names)
+        if at not in used and (name or sheet.sample.to_series(at).is_not_null().any())
+    ]
+    notes = note_names("columns not read", unread)
+    if sheet.header and not sheet.continues:
+        lines = sheet.header.title + sheet.header.subtitles
+        titles = [" ".join(filter(None, line))[:80] for line in lines if any(line)]
+        notes |= note("title lines skipped", len(titles), titles)
+    return notes
+
+
+def _in_slots(rows: pl.DataFrame, layout: Layout, column: np.ndarray) -> pl.DataFrame:
+    slots = pl.Series("slot", layout.slots)
+    if len(steps := slots.unique().sort().diff().drop_nulls().unique()) == 1:
+        rows = rows.with_columns(length=pl.lit(steps[0], pl.Int64))
+    if layout.numbered and not zone_of(rows["time"]):
+        return rows.with_columns(slots.gather(column))
+    return rows.with_columns(pl.col("time") + slots.cast(pl.Duration("us")).gather(column))
+
+
+def _with_durations(rows: pl.DataFrame, sheet: Sheet, layout: Layout) -> pl.DataFrame:
+    """From a column or from the title lines. Stated ends come first."""
+    lengths = None
+    if "duration" in rows.columns:
+        name = sheet.names[layout.roles["duration"]]
+        if (lengths := stated_lengths(rows["duration"], name, rows["time"])) is None:
+            del layout.roles["duration"]
+        rows = rows.drop("duration")
+    elif sheet.header and sheet.header.title:
+        for name in words.BESIDE_VALUES["duration"]:
+            if lengths is None and (cell := _in_title(sheet, [name])):
+                lengths = stated_lengths(pl.Series([cell]), name, rows["time"])
+    if lengths is None or "length" in rows.columns:
+        return rows
+    return rows.with_columns(
+        length=lengths if len(lengths) == len(rows) else pl.lit(lengths[0], pl.Int64)
+    )
+
+
+def _with_delivery(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    if "delivery" not in rows.columns:
+        return rows
+    with suppress(MeterpressError):
+        issued, _ = parse_stamps(rows["delivery"], layout.dates, "")
+        return rows.with_columns(issued.to_physical())
+    del layout.roles["delivery"]
+    return rows.drop("delivery")
+
+
+def _with_trust(rows: pl.DataFrame, layout: Layout, reading: Reading) -> pl.DataFrame:
+    """The columns that meterpress writes. One that only shares their name is not read."""
+
+    def own(name: str, cells: pl.Series) -> pl.Series | None:
+        if name in ("max_error", "gap_total"):
+            with suppress(MeterpressError):
+                return as_numbers(cells, reading.decimal, "").fill_nan(None)
+            return None
+        meanings = _TRUTHS if name == "estimated" else {n: n for n in KINDS.categories}
+        dtype = pl.Boolean() if name == "estimated" else KINDS
+        text = by_text(cells, lambda each: cleaned(each).str.to_lowercase())
+        if not text.unique().is_in(list(meanings)).all():
+            return None
+        return text.replace_strict(meanings, default=None, return_dtype=dtype)
+
+    for name in (each for each in words.OWN if each in rows.columns):
+        if (read := own(name, rows[name])) is None:
+            del layout.roles[name]
+        rows = rows.drop(name) if read is None else rows.with_columns(read)
+    if "estimated" not in rows.columns:
+        return rows
+    kind = pl.when("estimated").then(pl.lit("estimated", KINDS))
+    return rows.with_columns(kind=kind.otherwise("kind") if "kind" in rows else kind).drop(
+        "estimated"
+    )
 
 
 def _stacked(rows: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
@@ -145,37 +206,57 @@ def _stacked(rows: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, np
     return rows[row].with_columns(value=cells), column
 
 
-def _values(rows: pl.DataFrame, reading: Reading, source: str) -> pl.Series:
+def _with_values(
+    rows: pl.DataFrame, reading: Reading, source: str
+) -> tuple[pl.DataFrame, str | None, Notes]:
+    """Also the unit that the cells themselves state, and how many words marked them missing."""
     if rows["meter"].has_nulls():
         time = rows["time"].filter(rows["meter"].is_null())[0]
-        raise MeterpressError(f"{source}: the row at {time} has no meter")
+        raise MeterpressError(
+            f"{source}: the row at {time} has no meter; fill the cell in, or name another "
+            "--column meter=NAME"
+        )
+    cells = rows["value"]
+    if (markers := listed(reading.missing)) and not cells.dtype.is_numeric():
+        cells = without_markers(cells, markers)
+    marked = note(MARKED, cells.null_count() - rows["value"].null_count())
+    cells, unit = split_unit(cells)
     try:
-        return as_numbers(rows["value"], reading.decimal, source)
+        return rows.with_columns(as_numbers(cells, reading.decimal, source)), unit, marked
     except NotANumber as error:
         cell = str(error)
-        meter, time = rows.filter(pl.col("value") == cell)["meter", "time"].row(0)
+        meter, time = rows.filter(cells.cast(pl.String) == cell)["meter", "time"].row(0)
+        decimal = "name the --decimal mark, or " if re.fullmatch(r"[\d.,\s+-]+", cell) else ""
         raise MeterpressError(
-            f"{source}: {cell.strip()!r} of meter {meter!r} at {time} is not a number"
+            f"{source}: {cell.strip()!r} of meter {meter!r} at {time} is not a number; {decimal}"
+            f"if it marks a missing reading pass --missing {shlex.quote(cell.strip())}"
         ) from None
 
 
 def _registers(rows: pl.DataFrame) -> pl.DataFrame:
-    """Names of a direction become that channel, whose tariffs are its registers."""
-    names = rows["channel"].drop_nulls().unique().to_list()
-    channels, tariffs = {}, {}
-    for name in names:
-        own = plain(units.without_unit(name)).split()
-        tariffs[name] = " ".join(word for word in own if word in words.TARIFFS)
-        direction, spare = direction_of(name), {"active", "interval", "energy", *words.TARIFFS}
-        simple = direction and set(own) - spare <= set(words.DIRECTIONS[direction])
-        channels[name] = direction if simple else units.without_unit(name) or name
-        tariffs[name] *= bool(simple)
-    # A register without a tariff is already the sum of those with one.
-    whole = {channels[name] for name in names if not tariffs[name]}
-    channels |= {
-        n: f"{channels[n]} {tariffs[n]}" for n in names if tariffs[n] and channels[n] in whole
+    """The tariffs of one flow are registers of one channel."""
+    meanings = {name: meaning_of(name) for name in rows["channel"].drop_nulls().unique()}
+    channels = {name: each.channel for name, each in meanings.items()}
+    tariffs = {
+        name: each.tariff if channels[name] in (each.flow, "import") else ""
+        for name, each in meanings.items()
     }
-    channel, stated = pl.col("channel"), {name: units.unit_in(name) for name in names}
+    # A register without a tariff is already the sum of those with one.
+    whole = {channels[name] for name in meanings if not tariffs[name]}
+    channels |= {
+        n: f"{channels[n]} {tariffs[n]}" for n in meanings if tariffs[n] and channels[n] in whole
+    }
+    # Import (kWh) and Import (kW) are not the same register.
+    uses = Counter((channels[name], tariffs[name]) for name in meanings)
+    measures = Counter(
+        (channels[name], tariffs[name], each.unit) for name, each in meanings.items()
+    )
+    channels |= {
+        name: name
+        for name, each in meanings.items()
+        if uses[channels[name], tariffs[name]] > measures[channels[name], tariffs[name], each.unit]
+    }
+    channel, stated = pl.col("channel"), {name: each.unit for name, each in meanings.items()}
     if "unit" not in rows.columns and any(stated.values()):
         rows = rows.with_columns(unit=channel.replace_strict(stated, default=None))
     if any(tariffs.values()):
@@ -183,13 +264,13 @@ def _registers(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(channel.replace(channels))
 
 
-def _in_title(sheet: Sheet, role: str) -> str | None:
-    """What stands under its name in a table above the header, or after it on a line."""
+def _in_title(sheet: Sheet, names: list[str]) -> str | None:
+    """What stands under one of these names in a table above the header, or after it on a line."""
     title = sheet.header.title if sheet.header else []
     lines = [[part for cell in line for part in cell.split(": ", 1)] for line in title]
     for line, below in zip(lines, [*lines[1:], []], strict=False):
         for at, cell in enumerate(line):
-            if plain(cell) in words.NAMES[role]:
+            if plain(cell) in names:
                 pair = sum(map(bool, line)) == 2 and at == 0
                 if found := (line[1:2] if pair else below[at : at + 1]):
                     return cleaned(pl.Series(found))[0]

@@ -1,31 +1,33 @@
-"""An xlsx workbook's sheets, as CSV."""
+"""An Excel workbook's sheets, as CSV."""
 
 import polars as pl
 
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.formats.files import Piece
+from meterpress.readings.formats.contents import Unpacker
 
 MOST_CELLS = 20_000_000
 
 
-def sheets_as_csv(piece: Piece) -> dict[str, bytes]:
+def sheets_as_csv(book_file: bytes, source: str) -> dict[str, bytes]:
     import fastexcel
 
-    for name, data in piece.unpacked():
+    # A sheet of the older, binary format cannot span that many cells.
+    zipped = book_file.startswith(b"PK")
+    for name, data in Unpacker(source, len(book_file)).zipped(book_file) if zipped else ():
         if name.startswith("xl/worksheets/") and _extent(data) > MOST_CELLS:
             raise MeterpressError(
-                f"{piece.source} has a sheet that spans over {MOST_CELLS:,} cells; "
+                f"{source} has a sheet that spans over {MOST_CELLS:,} cells; "
                 "delete any stray cell, or save it as CSV"
             )
     try:
-        book = fastexcel.read_excel(str(piece.path))
+        book = fastexcel.read_excel(book_file)
         sheets = {
-            name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in book.sheet_names
         }
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
-        raise MeterpressError(f"{piece.source} cannot be read: {reason}") from error
+        raise MeterpressError(f"{source} cannot be read: {reason}") from error
     return {
         name: sheet.select(map(_tidy_stamps, sheet.columns))
         .write_csv(include_header=False)
