@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -19,9 +19,9 @@ from meterpress.codec.frames import Frames
 from meterpress.quant import storage
 from meterpress.quant.model import Model
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.formats.files import is_parquet
 from meterpress.readings.ids import join_channels, meter_of, split_channels
 from meterpress.readings.output import PathLike, whole_file
+from meterpress.readings.runs import RUNS, flat
 from meterpress.readings.stamps import zone_of
 from meterpress.readings.windows import Grid
 
@@ -36,7 +36,7 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Archive:
-    """`rows` has `meter`, the id of a series; `start`; `payload`; and maybe runs of `quality`."""
+    """`rows` has `meter`, the id of a series; `start`; `payload`; and maybe columns of `RUNS`."""
 
     model: Model
     rows: pl.DataFrame
@@ -59,10 +59,30 @@ class Archive:
     def grid(self) -> Grid:
         return self.model.grid.in_unit(self.unit)
 
+    @property
+    def offset(self) -> int:
+        """How long before a whole number of windows since 1970 its windows start."""
+        span = self.model.grid.interval * self.model.grid.length
+        return (span // 2 - self.rows["start"].to_physical()[0]) % span - span // 2
 
-def write_archive(parts: Iterable[Archive], path: PathLike) -> None:
-    """The parts are in order, and differ only in their rows."""
-    first, groups = next(parts := iter(parts)), []
+    def only(self, rows: pl.Series | pl.Expr | slice) -> Self:
+        chosen = self.rows[rows] if isinstance(rows, slice) else self.rows.filter(rows)
+        return replace(self, rows=chosen)
+
+    def with_runs(self, columns: Collection[str]) -> Self:
+        """With just these columns of `RUNS`, and an empty list wherever it had none."""
+        runs = (
+            (pl.col(name) if name in self.rows.columns else pl.lit(None, dtype)).fill_null([]).alias(name)
+            for name, dtype in RUNS.items()
+            if name in columns
+        )
+        return replace(self, rows=self.rows.select("meter", "start", "payload", *runs))
+
+
+def write_archive(parts: Iterable[Archive], path: PathLike, runs: Collection[str] = ()) -> None:
+    """The parts are in order, and differ only in their rows. `runs` are those that any has."""
+    parts = (each.with_runs(runs) for each in parts)
+    first, groups = next(parts), []
 
     def stored(rows: pl.DataFrame) -> pa.Table:
         return split_channels(rows, first.channels).to_arrow(compat_level=pl.CompatLevel.oldest())
@@ -95,16 +115,6 @@ def write_archive(parts: Iterable[Archive], path: PathLike) -> None:
         writer.add_key_value_metadata({_DESCRIPTION: sealed, _MODEL: model})
 
 
-def is_archive(path: object) -> bool:
-    """Whether a file's Parquet footer can be read, and says that it is one."""
-    if not isinstance(path, str | Path) or not Path(path).is_file() or not is_parquet(path):
-        return False
-    try:
-        return _DESCRIPTION in (pq.read_metadata(path).metadata or {})
-    except _DAMAGE:
-        return False
-
-
 class ArchiveFile:
     """Each of `groups` counts its `frames`, and has its least and greatest `meters` and `starts`.
 
@@ -131,10 +141,10 @@ class ArchiveFile:
                 self._check(description.pop("sha256") == _seal(description | found))
                 self.groups = description["groups"]
                 self._check(len(self.groups) == file.num_row_groups)
-            self._empty = Archive(
+            self.empty = Archive(
                 model, pl.DataFrame(), description.get("unit"), "channel" in self.columns
             )
-        self.model, self.grid = model, self._empty.grid
+        self.model, self.grid = model, self.empty.grid
 
     def read(self, groups: Sequence[int]) -> Archive:
         parts = []
@@ -149,7 +159,7 @@ class ArchiveFile:
                 table.validate(full=True)
                 parts.append(rows := join_channels(pl.DataFrame(table)))
                 self._check(_digest(rows, opening) == sealed)
-        return replace(self._empty, rows=pl.concat(parts))
+        return replace(self.empty, rows=pl.concat(parts))
 
     def _check(self, intact: bool) -> None:
         if not intact:
@@ -181,8 +191,14 @@ def _digest(rows: pl.DataFrame, opening: str) -> str:
         digest.update(numbers.astype("<i8").tobytes())
     digest.update(frames.data.tobytes())
     if "quality" in rows.columns:
-        slots, flags = rows["quality"].explode().struct.unnest()
+        _, slots, flags = flat(rows["quality"])
         for each in (rows["quality"].list.len(), slots, flags.str.len_bytes().fill_null(0)):
             digest.update(each.to_numpy().astype("<i8").tobytes())
         digest.update(flags.str.join("").item().encode())
+    if "marks" in rows.columns:
+        _, slots, lengths, kinds, amounts = flat(rows["marks"])
+        for each in (rows["marks"].list.len(), slots, lengths):
+            digest.update(each.to_numpy().astype("<i8").tobytes())
+        digest.update(amounts.fill_null(-1).to_numpy().astype("<f8").tobytes())
+        digest.update(kinds.str.join(",").item().encode())
     return digest.hexdigest()

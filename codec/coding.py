@@ -1,11 +1,13 @@
 """Windows to frames of any kind, and back."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from meterpress.codec.blocks import in_blocks
-from meterpress.codec.exact.decoder import decode_exact
-from meterpress.codec.exact.encoder import encode_exact
+from meterpress.codec.exact.decoder import bounds_of, decode_exact
+from meterpress.codec.exact.encoder import encode_exact, left_over
 from meterpress.codec.exact.fitting import SMALLEST_PACKET, encode_fitting
 from meterpress.codec.exact.plan import FORM_BITS, LARGEST_BOUND, USUAL, WITH_HEADER, mask_sizes
 from meterpress.codec.frames import BadFrame, Decoded, Fault, Frames
@@ -13,7 +15,7 @@ from meterpress.codec.header import SKETCH_WITH_GAPS, mask_bytes
 from meterpress.codec.packing import pack, unpack
 from meterpress.codec.sketch import classifier_inputs, decode_sketches, sketch_fields
 from meterpress.quant.model import TAG_BITS, Model
-from meterpress.readings.arrays import Mask
+from meterpress.readings.arrays import Longs, Mask
 from meterpress.readings.errors import MeterpressError
 
 
@@ -50,6 +52,15 @@ def encode(
         if (over := frames.sizes > allowed).any():
             raise BadFrame(int(over.argmax()), f"fits {max_bytes} bytes at no bound; allow more")
     return frames
+
+
+def rounded_off(model: Model, frames: Frames, counts: NDArray[Any], missing: Mask) -> Longs:
+    """How many counts of its window's total each bounded frame loses, without decoding it."""
+
+    def work(rows: slice) -> Longs:
+        return left_over(counts[rows], missing[rows], bounds_of(model, frames.part(rows)))
+
+    return np.concatenate(in_blocks(work, *counts.shape))
 
 
 def check_bound(max_error: float) -> None:

@@ -8,6 +8,8 @@ import polars as pl
 from meterpress.codec.archive import Archive
 from meterpress.codec.coding import decode_all, explain
 from meterpress.codec.frames import Frames
+from meterpress.codec.readings import Restored, overlapping
+from meterpress.readings.tidy.conflicts import contradictions
 from meterpress.quant.model import TAG_BITS, Model
 from meterpress.quant.storage import model_hash
 from meterpress.readings.columns import read_columns, read_starts
@@ -23,14 +25,15 @@ _READINGS_A_PART = 1 << 22
 def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
     """The good packets of each model, and the `meter`, `start` and `fault` of the rest.
 
-    All are sorted by meter and start. A packet that was logged twice counts once.
+    All are sorted by meter and start. A packet that was logged twice counts once. Good packets may
+    still overlap, where their readings agree.
     """
     ids = pl.col("meter").cast(pl.String)
     rows = raw.rows.select(ids, pl.col("time").alias("start"), "payload")
     rows = rows.unique().sort("meter", "start", "payload")
     frames = Frames.from_series(rows["payload"].fill_null(b""))
     tags = np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
-    faults, spans = np.full(len(rows), "", object), np.zeros(len(rows), np.int64)
+    faults = np.full(len(rows), "", object)
     for row in np.flatnonzero(~np.isin(tags, list(by_tag))):
         known = " or ".join(map(str, by_tag))
         other = f"has the model tag {tags[row]}, not {known}; give the model that made it"
@@ -38,7 +41,6 @@ def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.
     for tag, model in by_tag.items():
         own, size = frames.take(tags == tag), _READINGS_A_PART // model.grid.length
         places = np.flatnonzero(tags == tag)
-        spans[places] = model.grid.interval * model.grid.length
         for first in range(0, len(own), size):
             found = decode_all(model, own.part(slice(first, first + size))).faults
             for at in found.nonzero()[0].tolist():
@@ -46,7 +48,7 @@ def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.
     faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
     faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")
-    faults[good[_overlapping(rows[good], spans[good])]] = "overlaps another packet that differs"
+    faults[good[_contradicting(rows[good], tags[good], by_tag)]] = "overlaps another packet that differs"
 
     keys, bad = rows.select("meter", "start"), faults != ""
     chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())
@@ -85,13 +87,22 @@ def read_packets(piece: Piece) -> Iterator[Raw]:
     yield Raw(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), facts)
 
 
-def _overlapping(rows: pl.DataFrame, spans: np.ndarray) -> np.ndarray:
-    """Both of two packets that claim one slot, since nothing says which is right."""
-    start, end = pl.col("start").to_physical(), pl.col("start").to_physical() + pl.col("span")
-    clash = (start < end.cum_max().shift(1)) | (end > start.shift(-1))
-    return (
-        rows.with_columns(span=spans)
-        .select(clash.over("meter").fill_null(False))
-        .to_series()
-        .to_numpy()
-    )
+def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model]) -> list[int]:
+    """Both of two packets that differ on a slot or on the grid, since either may be wrong."""
+    numbered = rows.with_row_index("packet")
+    archives = [Archive(model, numbered.filter(tags == tag)) for tag, model in by_tag.items()]
+    shared = [each.only(clash) for each, clash in zip(archives, overlapping(archives), strict=True)]
+    if not (shared := [each for each in shared if len(each.rows)]):
+        return []
+    readings = pl.concat(
+        Restored.of(each, "")
+        .readings(packet=each.rows["packet"])
+        .with_columns(length=each.grid.interval)
+        for each in shared
+    ).sort("meter", "time", "length")
+    time, length = pl.col("time").to_physical(), pl.col("length")
+    aligned = (time.diff() == 0) & (length.diff() == 0)
+    askew = ((time.diff() < length.shift()) & ~aligned).over("meter").fill_null(False)
+    off_grid = readings.filter(askew | askew.shift(-1))["packet"]
+    differing = readings.join(contradictions(readings), ["meter", "time"], "semi")["packet"]
+    return pl.concat([off_grid, differing]).unique().to_list()

@@ -1,30 +1,33 @@
 """The `convert` job: any DATA to the tidy table."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from meterpress.flows.fleet.job import Part, Spread
-from meterpress.flows.fleet.shuffle import over_readings
-from meterpress.flows.fleet.tally import Tally
+from meterpress.flows.fleet.shuffle import Parts, over_readings
+from meterpress.flows.fleet.tally import Tally, count_readings
+from meterpress.readings.account import accounted
 from meterpress.readings.errors import MeterpressWarning, some
 from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.ids import split_channels
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.series import without_repeats
+from meterpress.readings.published import marked_columns, published
 from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
 
+@accounted
 def convert(data: Source, output: PathLike, **options: Any) -> dict[str, Any]:
     """One row for each reading that is present, sorted by meter, channel and time."""
     check_extension(output)
     check_output(output, data)
     spread, reading, tally = Spread.take(options), Reading(**options), Tally()
-    with over_readings(data, reading, _tidy, output, spread, "convert") as (job, parts):
-        write_table((part.tables["rows"] for part in map(tally.add, parts)), output)
+    with over_readings(data, reading, _convert, output, spread, "convert") as (job, parts):
+        write_table(tidy_tables(parts, tally, lengths=bool(reading.interval)), output)
     units = [each for each in tally.last["units"] if each]
     if reading.to is not None and len(units) > 1:
         message = (
@@ -34,14 +37,24 @@ def convert(data: Source, output: PathLike, **options: Any) -> dict[str, Any]:
     return {**tally.counts, "units": units, **job.summary(), "table": str(output)}
 
 
-def _tidy(table: Table) -> Part:
-    present, facts = table.present, table.facts
-    rows = without_repeats(present, table.source).with_columns(pl.col("meter").cast(pl.String))
-    if len(facts.units) == 1 and facts.units[0]:
-        rows = rows.with_columns(unit=pl.lit(facts.units[0]))
-    order = [name for name in ("meter", "time", "value", "unit", "quality") if name in rows.columns]
-    counts = {"readings": len(rows), "repeated_rows": len(present) - len(rows)}
-    return Part(
-        {"rows": split_channels(rows.select(order), facts.channels)},
-        Tally.facts(rows["meter"], counts) | {"units": facts.units},
-    )
+def _convert(table: Table) -> Part:
+    return tidy_part(table, count_readings(table))
+
+
+def tidy_part(table: Table, counts: dict[str, int]) -> Part:
+    """The table's readings and its gaps of known total, for `tidy_tables`."""
+    rows = table.rows.filter(pl.coalesce("value", *{"gap_total"} & set(table.rows.columns)).is_not_null())
+    rows = split_channels(rows, table.facts.channels).cast({"meter": pl.String, "value": pl.Float64})
+    facts = {"units": table.facts.units, "columns": marked_columns(rows), "interval": table.interval}
+    return Part({"rows": rows}, Tally.facts(table.ids, counts) | facts)
+
+
+def tidy_tables(
+    parts: Parts, tally: Tally, lengths: bool = False, estimated: bool = False
+) -> Iterator[pl.DataFrame]:
+    """All with the same columns. They give each row's length if asked to, or if lengths differ."""
+    lengths |= len({each["interval"] for each in parts.facts}) > 1
+    columns = {name for each in parts.facts for name in each["columns"]}
+    columns |= {*["length"] * lengths, *["estimated"] * estimated}
+    for part in map(tally.add, parts):
+        yield published(part.tables["rows"], columns, part.facts["units"][-1], part.facts["interval"])

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from meterpress.codec.archive import Archive
-from meterpress.codec.coding import decode_all, explain
-from meterpress.codec.frames import NO_BOUND, BadFrame
+from meterpress.codec.readings import Restored, window_totals
+from meterpress.readings.account import accounted, book
+from meterpress.readings.raw import Facts
+from meterpress.readings.table import Table
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
 from meterpress.flows.fleet.job import Part, Spread
 from meterpress.quant.model import Model
@@ -19,17 +21,17 @@ from meterpress.quant.storage import load_meter_model
 from meterpress.readings.counts import to_values
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.files import Source, name_of
-from meterpress.readings.ids import meter_of, split_channels
-from meterpress.readings.options import listed
+from meterpress.readings.ids import join_channels, meter_of, new_categories, split_channels
+from meterpress.readings.options import Reading, listed
 from meterpress.readings.output import PathLike, check_output
-from meterpress.readings.quality import flags_of
+from meterpress.readings.published import published
 from meterpress.readings.stamps import zone_of
-from meterpress.readings.windows import Grid, Windows
+from meterpress.readings.windows import Grid
 from meterpress.readings.writer import check_extension, write_table
 
 Models = Model | PathLike | Sequence[Model | PathLike] | None
 
-_KINDS = pl.Enum(["sketch", "exact", "bounded"])
+_FRAME_KINDS = pl.Enum(["sketch", "exact", "bounded"])
 _MOST_NAMED = 10
 
 
@@ -66,6 +68,7 @@ def decompress(archive: Source, **options: Any) -> pl.DataFrame:
     return readings
 
 
+@accounted
 def decompress_to(
     archive: Source, output: PathLike, *, totals: PathLike | None = None, **options: Any
 ) -> dict[str, Any]:
@@ -92,30 +95,9 @@ def decompress_to(
 
 def decode_archives(archives: list[Archive], source: str) -> Part:
     """A table of each archive's windows, by its number, with its grid in the facts."""
-    tables, facts = {}, {}
-    for number, archive in enumerate(archives):
-        decoded = decode_all(archive.model, frames := archive.frames)
-        for row in decoded.faults.nonzero()[0][:1].tolist():
-            reason = explain(archive.model, frames[row], decoded.faults[row])
-            raise BadFrame(row, reason).at(archive.keys, source)
-        narrow = decoded.counts.astype(np.int32)
-        tables[str(number)] = archive.rows.drop("payload").with_columns(
-            counts=narrow if np.array_equal(narrow, decoded.counts) else decoded.counts,
-            missing=np.packbits(decoded.missing, axis=1),
-            bound=decoded.bounds,
-            total=pl.Series(decoded.totals).set(pl.Series(~decoded.has_total), None),
-        )
-        facts[str(number)] = {"grid": asdict(archive.grid), "channels": archive.channels}
-    return Part(tables, facts)
-
-
-def windows_of(part: Part) -> Iterator[tuple[Windows, pl.DataFrame, bool]]:
-    """From `decode_archives`: the windows, their other columns, and whether they have channels."""
-    for name, facts in part.facts.items():
-        rows, grid = part.tables[name], Grid(**facts["grid"])
-        missing = np.unpackbits(rows["missing"].to_numpy(), axis=1, count=grid.length).view(bool)
-        windows = Windows(grid, rows["meter", "start"], rows["counts"].to_numpy(), missing)
-        yield windows, rows, facts["channels"]
+    restored = [Restored.of(each, source) for each in archives]
+    facts = {"grids": [asdict(each.grid) for each in restored], "channels": archives[0].channels}
+    return Part({str(number): each.rows for number, each in enumerate(restored)}, facts)
 
 
 @dataclass
@@ -137,13 +119,15 @@ class _Run:
             self.bad += [
                 each for each in [part.tables.get("bad")] if each is not None and len(each)
             ]
-            for windows, rows, channels in windows_of(part):
-                self.frames += len(windows)
-                channels |= "channel" in self.columns
-                unseen -= set(meter_of(rows["meter"].unique())) if unseen else set()
+            channels, tables = part.facts["channels"] or "channel" in self.columns, []
+            for number, grid in enumerate(part.facts["grids"]):
+                restored = Restored(Grid(**grid), part.tables[str(number)])
+                self.frames += len(restored.rows)
+                unseen -= set(meter_of(restored.rows["meter"].unique())) if unseen else set()
                 if with_totals:
-                    self.totals.append(self._totals(windows, rows, channels))
-                yield self._table(windows, rows, channels)
+                    self.totals.append(self._totals(restored, channels))
+                tables.append(self._table(restored, channels))
+            yield tables[0] if len(tables) == 1 else _sorted(pl.concat(tables))
         if unseen and not self.bad:
             raise MeterpressError(
                 f"{self.source} has no readings of meter {some(sorted(unseen))} there"
@@ -151,39 +135,42 @@ class _Run:
         if not self.frames and not self.bad:
             raise MeterpressError(f"{self.source} has no readings in that time")
 
-    def _table(self, windows: Windows, rows: pl.DataFrame, channels: bool) -> pl.DataFrame:
-        bounds = rows["bound"].to_numpy()
-        errors = pl.Series(to_values(bounds, windows.grid.resolution))
-        table = windows.to_table(
-            channels,
-            kind=pl.Series(_KINDS.categories, dtype=_KINDS).gather(np.sign(bounds) + 1),
-            max_error=errors.set(rows["bound"] == NO_BOUND, None),
-        )
-        flags = flags_of(rows["quality"], windows.missing) if "quality" in rows.columns else None
-        table = self._with(table, quality=flags, unit=windows.grid.unit)
-        table = table.select(pl.exclude("kind", "max_error"), "kind", "max_error")
-        if self.selection.since is None and self.selection.until is None:
-            return table
-        span = self.selection.span(zone_of(table["time"]))
-        return table.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
+    def _table(self, restored: Restored, channels: bool) -> pl.DataFrame:
+        rows, grid, windows = restored.readings(channels), restored.grid, restored.windows
+        if (gaps := restored.gaps()) is not None:
+            rows = _sorted(pl.concat([rows, split_channels(gaps, channels)], how="diagonal"))
+        sums = windows.counts.sum(axis=1)
+        taken = window_totals(windows, restored.rows["total"].fill_null(pl.Series(sums)).to_numpy(), "in")
+        if partly := self.selection.since is not None or self.selection.until is not None:
+            span = self.selection.span(zone_of(rows["time"]))
+            rows = rows.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
+        if partly or "marks" in restored.rows.columns:
+            ids = join_channels(rows).cast({"meter": new_categories()}).drop("length", strict=False)
+            table = Table(ids, Facts("", None, units=[grid.unit or ""]), grid.interval)
+            book(table.totals("in") + table.totals("out"))
+        else:
+            book(taken + window_totals(windows, sums, "out"))
+        columns = {"meter", "time", "value", "kind", "max_error", *["channel"] * channels, *self.columns}
+        rows = published(rows, columns, grid.unit, grid.interval)
+        return rows if "estimated" in columns else rows.cast({"kind": _FRAME_KINDS})
 
-    def _totals(self, windows: Windows, rows: pl.DataFrame, channels: bool) -> pl.DataFrame:
-        """The total is empty where a bounded frame does not carry it."""
-        totals = pl.Series(
-            to_values(rows["total"].fill_null(0).to_numpy(), windows.grid.resolution)
-        )
+    def _totals(self, restored: Restored, channels: bool) -> pl.DataFrame:
+        """The total is empty where a bounded frame lacks it, or the values were not exact before."""
+        windows, totals = restored.windows, restored.rows["total"]
+        unknown = totals.is_null()
+        if "marks" in restored.rows.columns:
+            kinds = pl.element().struct["kind"]
+            unknown |= restored.rows["marks"].list.eval(kinds != "gap").list.any()
+        values = pl.Series(to_values(totals.fill_null(0).to_numpy(), windows.grid.resolution))
         table = split_channels(windows.keys, channels).with_columns(
-            readings=np.count_nonzero(~windows.missing, axis=1),
-            total=totals.set(rows["total"].is_null(), None),
+            readings=np.count_nonzero(~windows.missing, axis=1), total=values.set(unknown, None)
         )
-        return self._with(table, unit=windows.grid.unit)
+        unit = pl.lit(windows.grid.unit, pl.String)
+        return table.with_columns(unit=unit) if "unit" in self.columns else table
 
-    def _with(self, table: pl.DataFrame, **columns: pl.Series | str | None) -> pl.DataFrame:
-        return table.with_columns(
-            pl.lit(columns[name], pl.String).alias(name)
-            for name in ("unit", "quality")
-            if name in self.columns and name in columns
-        )
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort(name for name in ("meter", "channel", "time") if name in rows.columns)
 
 
 @contextmanager
@@ -195,16 +182,18 @@ def _decoding(
     meter: str | Sequence[str] = (),
     since: Any = None,
     until: Any = None,
+    on_conflict: str | None = None,
     **spread: Any,
 ) -> Iterator[_Run]:
     models, selection = (
         list(map(load_meter_model, _listed(model))),
-        Selection(tuple(listed(meter)), since, until),
+        Selection(tuple(listed(meter)), since, until, Reading(on_conflict=on_conflict).on_conflict),
     )
     columns = {"unit" for each in models if each.grid.unit}
     if not models or holds_archives(source):
         files = open_archives(source, models)
         columns = {n for file in files for n in [*file.columns, *["unit"] * bool(file.grid.unit)]}
+        columns |= {"estimated", "gap_total"} if "marks" in columns else set()
     arguments = source, models, selection, decode_archives, output, Spread(**spread), "decompress"
     with over_archives(*arguments) as (job, parts):
         yield _Run(name_of(source), parts, selection, columns, job.summary)

@@ -7,13 +7,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from meterpress.readings.formats.files import Source, name_of, pieces_of
-from meterpress.readings.formats.reader import read_piece
+from meterpress.readings.formats.files import Source, name_of
+from meterpress.flows.sources import data_pieces, read_data
+from meterpress.readings.account import book, open_account
+from meterpress.readings.notes import merge_notes, note
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import by_text, meter_of
 from meterpress.readings.options import Reading
 from meterpress.readings.raw import Facts, Raw
-from meterpress.readings.series import to_table
+from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.stamps import DAY
 from meterpress.readings.table import Table
 from meterpress.readings.windows import Grid, Windows
@@ -25,7 +27,7 @@ _PLAIN = Reading()
 
 def read_table(data: Source, reading: Reading = _PLAIN) -> Table:
     """All of a file, a folder of files or a table in memory."""
-    return to_table(Raw.gathered(list(_raws(data, reading)), name_of(data)), reading)
+    return _booked(Raw.gathered(list(_raws(data, reading)), name_of(data)), reading)
 
 
 def read_windows(data: Source, grid: Grid, reading: Reading = _PLAIN) -> Windows:
@@ -49,15 +51,22 @@ def read_sample(
             kept = [_thinned(kept, name_of(data), favoured, most)]
     if sum(len(each.rows) for each in kept) > most:
         kept = [_thinned(kept, name_of(data), favoured, most)]
-    return to_table(Raw.gathered(kept, name_of(data)), reading)
+    return _booked(Raw.gathered(kept, name_of(data)), reading)
+
+
+def _booked(raw: Raw, reading: Reading) -> Table:
+    table = to_table(raw, reading)
+    open_account()
+    book(table.taken + table.totals("out"), merge_notes([raw.facts.notes, table.notes]))
+    return table
 
 
 def _raws(data: Source, reading: Reading) -> Iterator[Raw]:
     """One piece is parsed while the next comes from the disk."""
     with ThreadPoolExecutor(2) as pool:
         ahead: deque[Future[list[Raw]]] = deque()
-        for piece in pieces_of(data):
-            ahead.append(pool.submit(list, read_piece(piece, reading)))
+        for piece in data_pieces(data):
+            ahead.append(pool.submit(list, read_data(piece, reading)))
             if len(ahead) > 2:
                 yield from ahead.popleft().result()
         for each in ahead:
@@ -80,4 +89,5 @@ def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int
         before - pl.col("len") < most - first["len"].sum()
     )
     chosen = lots["lot"].is_in(pl.concat([first, rest])["lot"].implode())
-    return replace(parts[0], rows=rows.filter(chosen), facts=replace(facts, sampled=True))
+    notes = merge_notes([facts.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))])
+    return Raw(rows.filter(chosen), replace(facts, sampled=True, notes=notes))

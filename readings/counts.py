@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.table import Table
 
 MOST_DECIMALS = 6
 SHARE_OF_METERS = 0.99
@@ -20,23 +19,23 @@ def is_whole(count: float) -> bool:
 
 
 @numba.njit(cache=True, nogil=True)
-def _raise_decimals(
-    meter: NDArray[np.uint32], value: NDArray[np.floating], decimals: NDArray[np.int64]
-) -> None:
-    powers = 10.0 ** np.arange(MOST_DECIMALS + 1)
-    for row in range(len(value)):
-        if np.isfinite(value[row]):
-            needed = max(decimals[meter[row]], 0)
-            while needed < MOST_DECIMALS and not is_whole(value[row] * powers[needed]):
-                needed += 1
-            decimals[meter[row]] = needed
+def decimals_of(values: NDArray[np.floating], starts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many decimals each series' values have, or -1 if it has none."""
+    powers, decimals = 10.0 ** np.arange(MOST_DECIMALS + 1), np.empty(len(starts) - 1, np.int64)
+    for series in range(len(decimals)):
+        needed = -1
+        for value in values[starts[series] : starts[series + 1]]:
+            if np.isfinite(value):
+                needed = max(needed, 0)
+                while needed < MOST_DECIMALS and not is_whole(value * powers[needed]):
+                    needed += 1
+        decimals[series] = needed
+    return decimals
 
 
-def infer_resolution(table: Table) -> float:
-    """The coarsest power of ten, at most 1, that fits 99% of the meters."""
-    decimals = np.full(len(table.meters), -1)
-    for meter, _, value in table.parts():
-        _raise_decimals(meter, value, decimals)
+def infer_resolution(values: NDArray[np.floating], starts: NDArray[np.int64]) -> float:
+    """The coarsest power of ten, at most 1, that fits 99% of the series."""
+    decimals = decimals_of(values, starts)
     known = decimals[decimals >= 0]
     needed = np.quantile(known, SHARE_OF_METERS, method="inverted_cdf") if len(known) else 0
     return float(f"1e-{needed}")

@@ -8,11 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.gridding import infer_grid, place
 from meterpress.readings.ids import new_categories
 from meterpress.readings.raw import Facts
 from meterpress.readings.stamps import DAY, zone_of
 from meterpress.readings.table import Table
+from meterpress.readings.tidy.report import first_of
 from meterpress.readings.windows import Grid, Windows
 
 
@@ -42,19 +43,14 @@ def day_grid(table: Table, window: int | None = None) -> Grid:
 
 
 def to_days(table: Table, grid: Grid) -> Days:
-    values = table.rows["value"].fill_nan(None)
-    if values.is_infinite().any():
-        meter, time = table.rows["meter", "time"].row(values.is_infinite().arg_true()[0])
-        raise MeterpressError(
-            f"{table.source}: the reading of meter {meter!r} at {time} is infinite"
-        )
-    # Each value travels as its rank, which any grid holds exactly.
-    ranked = table.rows.with_columns(value=(values.rank("dense") - 1).cast(pl.Float64))
-    windows = to_windows(replace(table, rows=ranked), replace(grid, unit=None))
-    distinct = values.drop_nulls().unique().sort().to_numpy()
+    if len(infinite := table.rows.filter(pl.col("value").is_infinite())):
+        raise MeterpressError(f"{table.source}: the reading of {first_of(infinite)} is infinite")
+    keys, cells = place(table, grid)
+    values, present = np.full((len(keys), grid.length), np.nan), cells >= 0
     # On a grid of whole units, what a count is worth converts the readings to the grid's unit.
-    distinct = distinct / grid.in_unit(table.unit, table.source).resolution
-    return Days(grid, windows.keys, np.where(windows.missing, np.nan, distinct[windows.counts]))
+    worth = grid.in_unit(table.unit, table.source).resolution
+    values.ravel()[cells[present]] = table.values[present] / worth
+    return Days(grid, keys, values)
 
 
 def days_of(windows: Windows, grid: Grid, source: str) -> Days:
@@ -66,4 +62,4 @@ def days_of(windows: Windows, grid: Grid, source: str) -> Days:
         else 0
     )
     facts = Facts(source, zone_of(rows["time"]), offset, [windows.grid.unit or ""])
-    return to_days(Table(rows, facts), grid)
+    return to_days(Table(rows, facts, windows.grid.interval), grid)

@@ -38,6 +38,10 @@ def meter_of(series: pl.Series) -> pl.Series:
     return series.str.split_exact(CHANNEL_MARK, 1).struct.field("field_0").alias("meter")
 
 
+def channel_of(series: pl.Series) -> pl.Series:
+    return series.str.split_exact(CHANNEL_MARK, 1).struct.field("field_1").alias("channel")
+
+
 def split_channels(table: pl.DataFrame, channels: bool) -> pl.DataFrame:
     """With `channels`, the column of series becomes `meter` and `channel`."""
     if not channels:

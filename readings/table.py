@@ -1,28 +1,41 @@
 """The tidy table: one row a reading, with its series, the start of its interval and its value."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from meterpress.readings.account import Total
+from meterpress.readings.arrays import Floats, Longs
 from meterpress.readings.errors import MeterpressError, some
-from meterpress.readings.ids import categories_of
+from meterpress.readings.ids import channel_of
+from meterpress.readings.notes import Notes
+from meterpress.readings.order import series_starts
 from meterpress.readings.raw import Facts
+from meterpress.readings.stamps import SECOND
+from meterpress.readings.tidy.conversion import as_energy
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of `meter` (categorical), `time` and `value` (NaN or null where missing).
+    """Rows of `meter` (the categorical id of a series), `time` and `value` (null where missing).
 
-    They have `quality` if the facts say so, and `unit` if those name several.
+    They are sorted by id and time, and no two readings of a series overlap. Further columns:
+
+    - `length`, in microseconds, unless all readings have the same one, which is then `interval`.
+      There is neither if no meter has two readings.
+    - `quality` if the facts say so, and `unit` if those name several.
+    - Any of the columns that `provenance.py` describes.
+
+    `notes` and `taken` say what tidying did to these rows, and which totals it was given.
     """
 
     rows: pl.DataFrame
     facts: Facts
     interval: int | None = None
-    """Set where the rows were resampled to it."""
+    notes: Notes = field(default_factory=dict)
+    taken: list[Total] = field(default_factory=list)
 
     @property
     def source(self) -> str:
@@ -41,17 +54,82 @@ class Table:
             )
         return units[0] or None
 
-    @property
-    def meters(self) -> list[str]:
-        """The ids, by their code in `parts`."""
-        return categories_of(self.rows["meter"]).to_list()
+    @cached_property
+    def starts(self) -> Longs:
+        """The first row of each series, and then the number of rows."""
+        return series_starts(self.rows)
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        """Of each series, in order."""
+        return self.rows["meter"].gather(self.starts[:-1]).cast(pl.String)
+
+    @cached_property
+    def values(self) -> Floats:
+        """NaN where missing."""
+        return self.rows["value"].to_numpy()
 
     @property
     def present(self) -> pl.DataFrame:
-        return self.rows.filter(pl.col("value").is_not_nan())
+        return self.rows.drop_nulls("value")
 
-    def parts(self) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[np.floating]]]:
-        """Meter codes, microseconds and values, a million rows at a time."""
-        for part in self.rows.iter_slices(1 << 20):
-            meter, time, value = (part[name].to_physical() for name in ("meter", "time", "value"))
-            yield meter.to_numpy(), time.to_numpy(), value.to_numpy()
+    @property
+    def gaps(self) -> pl.DataFrame:
+        """The rows that stand for a gap whose total is known."""
+        if "gap_total" not in self.rows.columns:
+            return self.rows.clear().with_columns(gap_total=0.0, length=pl.lit(0, pl.Int64))
+        return self.rows.drop_nulls("gap_total")
+
+    @property
+    def length(self) -> pl.Expr:
+        """Of each row, in microseconds."""
+        known = "length" in self.rows.columns
+        return pl.col("length") if known else pl.lit(self.interval, pl.Int64)
+
+    def series_totals(self) -> pl.DataFrame:
+        """`meter`, `unit` and `total`, which includes the parts `estimated` and `in_gaps`.
+
+        Energy and mean power are given in kWh, kvarh or kVAh, and other units as they are.
+        """
+        rows, totals = self.rows, []
+        units = self.facts.units
+        by_unit = rows.partition_by("unit", as_dict=True) if len(units) > 1 else {(units[0],): rows}
+        for (unit,), part in by_unit.items():
+            name, scale, power = as_energy(unit)
+            amount = pl.col("value").cast(pl.Float64)
+            if power:
+                amount *= self.length / (3600 * SECOND)
+            parts = {"total": amount}
+            if "kind" in rows.columns:
+                parts["estimated"] = pl.when(kind="estimated").then(amount)
+            if "gap_total" in rows.columns:
+                parts |= {"total": pl.coalesce(amount, "gap_total"), "in_gaps": pl.col("gap_total")}
+            firsts = (self.starts if part is rows else series_starts(part))[:-1]
+            sums = {
+                each.name: np.add.reduceat(each.fill_null(0).to_numpy(), firsts) * scale
+                for each in part.select(**parts)
+            }
+            ids = part["meter"].gather(firsts).cast(pl.String)
+            totals.append(ids.to_frame().with_columns(unit=pl.lit(name), **sums))
+        return pl.concat(totals)
+
+    def totals(self, side: str) -> list[Total]:
+        """By channel. `side` is "in" or "out"; only the latter has its parts listed."""
+        if self.rows.is_empty():
+            return []
+        sums = self.series_totals().rename({"total": side})
+        sums = sums.with_columns(meter=channel_of(sums["meter"]).fill_null(""))
+        sums = sums.group_by("meter", "unit").sum()
+        names = sums.columns[2 : None if side == "out" else 3]
+        return [
+            (row[0], row[1], name, row[2 + at])
+            for row in sums.rows()
+            for at, name in enumerate(names)
+        ]
+
+    def marked_totals(self) -> list[Total]:
+        """What an output's totals have beside the sum of its values: its gaps and its parts."""
+        if not {"kind", "gap_total"} & set(self.rows.columns):
+            return []
+        parts = [each for each in self.totals("out") if each[2] != "out"]
+        return parts + [(*each[:2], "out", each[3]) for each in parts if each[2] == "in_gaps"]

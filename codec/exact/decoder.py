@@ -6,6 +6,8 @@ import numpy as np
 
 from meterpress.codec.exact import range_coder
 from meterpress.codec.exact.plan import (
+    DIVISOR,
+    REACH,
     ENTRIES,
     FORM,
     LEAST,
@@ -60,6 +62,16 @@ def decode_exact(model: Model, frames: Frames) -> Decoded:
             part.faults[plans[:, FORM] == PREDICTED] = _DAMAGED
         _close(coders, frames.data, plans, *vars(part).values())
     return decoded
+
+
+def bounds_of(model: Model, frames: Frames) -> Longs:
+    """Each frame's bound in counts, from its header alone."""
+    scratch, usual = Decoded.empty(len(frames), model.grid.length), model.predictor
+    _, plans = _open(
+        frames.data, frames.offsets, usual.bound if usual else 0,
+        scratch.counts, scratch.missing, scratch.faults,
+    )  # fmt: skip
+    return plans[:, DIVISOR] * plans[:, REACH]
 
 
 @kernel

@@ -58,6 +58,11 @@ def encode_exact(
     return Frames.from_sizes(_pack_and_join(counts, missing, model.tag, data, sizes), sizes)
 
 
+def left_over(counts: Counts, missing: Mask, bounds: Longs) -> Longs:
+    """What each window's decoded readings fall short of its total by, at these bounds."""
+    return _plan(counts, missing, bounds, 0, False)[2]
+
+
 @kernel
 def _plan(
     counts: Counts, missing: Mask, bounds: Longs, usual_bound: int, totals: bool

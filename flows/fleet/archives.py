@@ -9,18 +9,22 @@ from typing import Any
 
 import polars as pl
 
-from meterpress.codec.archive import Archive, ArchiveFile, is_archive
+from meterpress.codec.archive import Archive, ArchiveFile
+from meterpress.codec.readings import merged
+from meterpress.flows.sources import Group, groups_of, is_archive
+from meterpress.readings.account import book, open_account
+from meterpress.readings.notes import merge_notes, note
 from meterpress.codec.packets import models_by_tag, read_packets, sort_packets
-from meterpress.flows.fleet.job import Job, Part, Spread, job_for
-from meterpress.flows.fleet.shuffle import batched, by_series
+from meterpress.flows.fleet.job import Job, Part, Spread, Task, job_for
+from meterpress.flows.fleet.shuffle import Reader, batched, by_series
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.dates import parse_stamps
-from meterpress.readings.formats.files import Source, files_of, is_parquet, name_of, pieces_of
-from meterpress.readings.ids import meter_of
+from meterpress.readings.formats.files import Piece, Source, files_of, is_parquet, name_of, pieces_of
+from meterpress.readings.ids import meter_of, new_categories
 from meterpress.readings.output import PathLike
-from meterpress.readings.raw import Raw
+from meterpress.readings.raw import Facts, Raw
 from meterpress.readings.stamps import zone_of
 from meterpress.readings.windows import Grid
 from meterpress.readings.zones import in_zone
@@ -31,11 +35,12 @@ Work = Callable[[list[Archive], str], Part]
 
 @dataclass(frozen=True)
 class Selection:
-    """Some meters, from `since` up to but not including `until`."""
+    """Some meters, from `since` up to but not including `until`; and which of two wins."""
 
     meters: tuple[str, ...] = ()
     since: Any = None
     until: Any = None
+    on_conflict: str | None = None
 
     def span(self, zone: str | None) -> tuple[int, int]:
         """In microseconds. A stamp without a zone is on the readings' clock."""
@@ -63,11 +68,13 @@ class Selection:
         chosen = (starts < until) & (starts + grid.interval * grid.length > since)
         if self.meters:
             chosen &= meter_of(rows["meter"]).is_in(self.meters)
-        return replace(archive, rows=rows.filter(chosen))
+        return archive.only(chosen)
 
 
 def holds_archives(source: Source) -> bool:
-    return isinstance(source, str | Path) and any(map(is_archive, files_of(source)[:1]))
+    """Whether it is an archive, or a folder whose Parquet files are all archives."""
+    paths = files_of(source) if isinstance(source, str | Path) else []
+    return any(map(is_archive, paths[:1]))
 
 
 def open_archives(source: Source, models: Sequence[Model]) -> Iterator[ArchiveFile]:
@@ -94,41 +101,94 @@ def over_archives(
     spread: Spread,
     *identity: object,
 ) -> Iterator[tuple[Job, Iterator[Part]]]:
-    """With `models`, the source may be packets. Then each part also has the table `bad`."""
+    """With `models`, the source may be packets. Then each part also has the table `bad`.
+
+    Windows that overlap, among packets or in a folder of archives, are merged before `work`.
+    """
+    name, pieces = name_of(source), list[Piece | Group]()
     if models and not holds_archives(source):
-        by_tag, pieces = models_by_tag(models), pieces_of(source, spread.partition // 4)
-        pieces = [replace(each, readings=4 * each.readings) for each in pieces]
-        on_raw = partial(_on_packets, by_tag, selection, work)
-        most = spread.partition // max(model.grid.length for model in models)
-        hashes = list(map(model_hash, models))
-        with job_for(output, spread, pieces, hashes, selection, *identity) as job:
-            yield job, by_series(job, pieces, read_packets, on_raw, name_of(source), most + 1)
-        return
-    tasks, zones, stamps = [], {}, []
+        pieces += [replace(n, readings=4 * n.readings) for n in pieces_of(source, spread.partition // 4)]
+        read: Reader = read_packets
+        on_raw = partial(_on_packets, models_by_tag(models), selection, work)
+        length = max(model.grid.length for model in models)
+    else:
+        kinds, chosen = _chosen_groups(source, models, selection)
+        pieces += [group for group, _ in chosen]
+        read = partial(_read_frames, {group.path: kind for group, kind in chosen}, selection)
+        on_raw = partial(_on_frames, kinds, selection, work)
+        length = max(each.grid.length for each in kinds)
+    hashes = list(map(model_hash, models))
+    with job_for(output, spread, pieces, hashes, selection, *identity) as job:
+        if all(isinstance(n, Group) and n.path == pieces[0].path for n in pieces):
+            runs = batched(pieces, [each.readings for each in pieces], spread.partition)
+            tasks: list[Task] = [partial(_on_groups, run, selection, work) for run in runs]
+        else:
+            tasks = by_series(job, pieces, read, on_raw, name, spread.partition // length + 1)
+        open_account()
+        yield job, map(_booked, job.results("decoding", tasks))
+
+
+def _booked(part: Part) -> Part:
+    book(map(tuple, part.facts.get("totals", [])), part.facts.get("notes"))
+    return part
+
+
+def _chosen_groups(
+    source: Source, models: Sequence[Model], selection: Selection
+) -> tuple[list[Archive], list[tuple[Group, int]]]:
+    """An archive without rows for each model and unit, and each group with the number of its own."""
+    kinds: dict[tuple[str, str | None], Archive] = {}
+    chosen, zones = [], {}
     for file in open_archives(source, models):
         span, zones[file.zone] = selection.span(file.zone), file.path
-        chosen = [
-            n for n, each in enumerate(file.groups) if selection.touches(each, file.grid, span)
-        ]
-        sizes = [file.groups[n]["frames"] * file.grid.length for n in chosen]
-        path = Path(file.path).resolve()
-        stamps.append((path, path.stat().st_size, path.stat().st_mtime_ns))
-        tasks += [
-            partial(_on_groups, path, groups, selection, work)
-            for groups in batched(chosen, sizes, spread.partition)
+        kinds.setdefault(key := (model_hash(file.model), file.grid.unit), file.empty)
+        chosen += [
+            (group, list(kinds).index(key))
+            for group, extent in zip(groups_of(file), file.groups, strict=True)
+            if selection.touches(extent, file.grid, span)
         ]
     if len(zones) > 1:
         one, other, *_ = zones.values()
         raise MeterpressError(f"{one} and {other} differ in time zone; decode them apart")
-    with job_for(output, spread, stamps, selection, *identity) as job:
-        yield job, job.results("decoding", tasks)
+    return list(kinds.values()), chosen
 
 
-def _on_groups(path: Path, groups: list[int], selection: Selection, work: Work) -> Part:
-    return work([selection.windows(ArchiveFile(path).read(groups))], str(path))
+def _on_groups(groups: Sequence[Any], selection: Selection, work: Work) -> Part:
+    """One file has each window once and in order, so its rows need no shuffle."""
+    archive = ArchiveFile(groups[0].path).read([each.number for each in groups])
+    return work([selection.windows(archive)], groups[0].source)
+
+
+def _read_frames(kinds: dict[Path, int], selection: Selection, group: Group) -> Iterator[Raw]:
+    archive = selection.windows(ArchiveFile(group.path).read([group.number]))
+    rows = archive.rows.rename({"start": "time"}).with_columns(
+        pl.col("meter").cast(new_categories()), origin=kinds[group.path]
+    )
+    yield Raw(rows, Facts(group.source, zone_of(rows["time"]), channels=archive.channels))
+
+
+def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: Raw) -> Part:
+    rows = raw.rows.rename({"time": "start"}).cast({"meter": pl.String})
+    rows = rows.unique(maintain_order=True).sort("meter", "start", maintain_order=True)
+    archives = [
+        replace(kind, rows=rows.filter(origin=n), channels=raw.facts.channels).with_runs(rows.columns)
+        for n, kind in enumerate(kinds)
+    ]
+    part = _on_merged(archives, selection, work, raw.facts.source)
+    repeated = note("repeated frames dropped", len(raw.rows) - len(rows))
+    return Part(part.tables, part.facts | {"notes": merge_notes([repeated, part.facts["notes"]])})
 
 
 def _on_packets(by_tag: dict[int, Model], selection: Selection, work: Work, raw: Raw) -> Part:
     archives, bad = sort_packets(raw, by_tag)
-    part = work(list(map(selection.windows, archives)), raw.facts.source)
-    return Part(part.tables | {"bad": bad}, part.facts)
+    repeats = len(raw.rows) - len(bad) - sum(len(each.rows) for each in archives)
+    part = _on_merged(list(map(selection.windows, archives)), selection, work, raw.facts.source)
+    counted = note("repeated packets dropped", repeats), note("bad packets left out", len(bad))
+    notes = merge_notes([*counted, part.facts["notes"]])
+    return Part(part.tables | {"bad": bad}, part.facts | {"notes": notes})
+
+
+def _on_merged(archives: list[Archive], selection: Selection, work: Work, source: str) -> Part:
+    archives, table = merged(archives, source, selection.on_conflict)
+    part = work(archives, source)
+    return Part(part.tables, part.facts | {"notes": table.notes if table else {}})

@@ -6,28 +6,32 @@ which is one slice of each run.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import groupby, pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from meterpress.flows.fleet.job import Job, Part, Spread, Stored, job_for
+from meterpress.flows.fleet.job import Job, Part, Spread, Stored, Task, job_for
+from meterpress.flows.sources import Group, data_pieces, read_data
+from meterpress.readings.account import book, open_account
+from meterpress.readings.notes import merge_notes
+from meterpress.readings.order import id_ranks
 from meterpress.readings.errors import MeterpressError
-from meterpress.readings.formats.files import Piece, Source, name_of, pieces_of
-from meterpress.readings.formats.reader import read_piece
+from meterpress.readings.formats.files import Piece, Source, name_of
 from meterpress.readings.ids import categories_of, new_categories
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike
 from meterpress.readings.raw import Facts, Raw
-from meterpress.readings.series import to_table
+from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.table import Table
 
 Item = TypeVar("Item")
-Reader = Callable[[Piece], Iterable[Raw]]
+AnyPiece = TypeVar("AnyPiece", bound=Piece | Group)
+Reader = Callable[[Any], Iterable[Raw]]
 Work = Callable[[Raw], Part]
 
 _INDEXES_AT_ONCE = 16
@@ -42,6 +46,17 @@ class Slice(NamedTuple):
     rows: slice
 
 
+@dataclass(frozen=True)
+class Parts:
+    """A finished stage: every part's `facts`, and the parts themselves to go through once."""
+
+    facts: list[dict[str, Any]]
+    _parts: Iterator[Part]
+
+    def __iter__(self) -> Iterator[Part]:
+        return self._parts
+
+
 @contextmanager
 def over_readings(
     data: Source,
@@ -50,40 +65,53 @@ def over_readings(
     output: PathLike | None,
     spread: Spread,
     *identity: object,
-) -> Iterator[tuple[Job, Iterator[Part]]]:
-    """`work` on each partition that has a reading. Its results are valid inside the block."""
-    pieces, source = pieces_of(data, spread.partition), name_of(data)
-    read, on_raw = partial(read_piece, reading=reading), partial(_on_table, work, reading)
+) -> Iterator[tuple[Job, Parts]]:
+    """`work` on each partition that has a reading. Its results are valid inside the block.
 
-    def some(parts: Iterator[Part]) -> Iterator[Part]:
-        found = False
-        for part in filter(lambda each: each.facts, parts):
-            found = True
-            yield part
-        if not found:
-            raise MeterpressError(f"{source} holds no readings, only missing values")
-
+    The account gets a part's fact "out", or else the totals of the table that it was given.
+    """
+    pieces, source = data_pieces(data, spread.partition), name_of(data)
+    read, on_raw = partial(read_data, reading=reading), partial(_on_table, work, reading)
     with job_for(output, spread, pieces, reading, *identity) as job:
-        yield job, some(by_series(job, pieces, read, on_raw, source, spread.partition))
+        facts, parts = job.finished("working", by_series(job, pieces, read, on_raw, source, spread.partition))
+        open_account()
+        book(notes=facts[0]["file_notes"] if facts else None)
+        for each in facts:
+            book(map(tuple, each["in"] + each.get("out", [])), each["notes"])
+        if not (facts := [each for each in facts if "out" in each]):
+            raise MeterpressError(f"{source} holds no readings, only missing values")
+        yield job, Parts(facts, (part for part in parts if "out" in part.facts))
 
 
 def _on_table(work: Callable[[Table], Part], reading: Reading, raw: Raw) -> Part:
     table = to_table(raw, reading)
-    return work(table) if table.rows["value"].is_not_nan().any() else Part()
+    facts = {"in": table.taken, "notes": table.notes, "file_notes": raw.facts.notes}
+    if not table.rows["value"].count() and not len(table.gaps):
+        return Part(facts=facts)
+    part = work(table)
+    out = part.facts["out"] if "out" in part.facts else table.totals("out")
+    return Part(part.tables, facts | part.facts | {"out": out})
 
 
 def by_series(
-    job: Job, pieces: Sequence[Piece], read: Reader, work: Work, source: str, most_rows: int
-) -> Iterator[Part]:
-    """A series of more than `most_rows` makes its partition larger."""
+    job: Job,
+    pieces: Sequence[AnyPiece],
+    read: Callable[[AnyPiece], Iterable[Raw]],
+    work: Work,
+    source: str,
+    most_rows: int,
+) -> list[Task]:
+    """Reads and sorts the pieces, and gives a task for `work` on each partition.
+
+    A series of more than `most_rows` makes its partition larger.
+    """
     runs = batched(pieces, [each.readings for each in pieces], job.spread.partition)
     if len(runs) <= 1:
-        return job.results("working", [partial(_at_once, pieces, read, work, source)])
-    stored = job.stored("reading", [partial(_sorted_run, run, read, source) for run in runs])
-    filled = [each for each in stored if each.facts]
-    facts = Facts.merged([Facts(**each.facts) for each in filled], source)
-    tasks = [partial(_on_slices, each, facts, work) for each in _partitions(filled, most_rows)]
-    return job.results("working", tasks)
+        return [partial(_at_once, pieces, read, work, source)]
+    stored = list(job.stored("reading", [partial(_sorted_run, run, read) for run in runs]))
+    facts = Facts.merged([Facts(**each.facts) for each in stored], source)
+    filled = [each for each in stored if each.facts["units"]]
+    return [partial(_on_slices, each, facts, work) for each in _partitions(filled, most_rows)]
 
 
 def batched(items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list[Item]]:
@@ -99,22 +127,23 @@ def batched(items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list
     return lists
 
 
-def _at_once(pieces: Sequence[Piece], read: Reader, work: Work, source: str) -> Part:
+def _at_once(pieces: Sequence[AnyPiece], read: Reader, work: Work, source: str) -> Part:
     return work(Raw.gathered([raw for piece in pieces for raw in read(piece)], source))
 
 
-def _sorted_run(pieces: Sequence[Piece], read: Reader, source: str) -> Part:
-    if not (raws := [raw for piece in pieces for raw in read(piece)]):
-        return Part()
-    raw = Raw.gathered(raws, raws[0].facts.source)
+def _sorted_run(pieces: Sequence[AnyPiece], read: Reader) -> Part:
+    raws = [raw for piece in pieces for raw in read(piece)]
+    if not (filled := [each for each in raws if each.facts.units]):
+        notes = merge_notes(each.facts.notes for each in raws)
+        return Part(facts=asdict(Raw.skipped("", notes).facts))
+    raw = Raw.gathered(raws, filled[0].facts.source)
     ids = categories_of(raw.rows["meter"])
-    ranks = (ids.rank("ordinal") - 1).gather(raw.rows["meter"].to_physical())
-    rows = raw.rows.drop("meter")
-    if not ranks.is_sorted():
+    ranks, rows = id_ranks(raw.rows["meter"]), raw.rows.drop("meter")
+    if (ranks[1:] < ranks[:-1]).any():
         # Row order settles the hour that repeats in autumn, so the sort must be stable.
-        rows = rows.with_columns(rank=ranks).sort("rank", maintain_order=True).drop("rank")
+        rows = rows[np.argsort(ranks, kind="stable")]
     index = (
-        ids.sort().to_frame().with_columns(rows=np.bincount(ranks.to_numpy(), minlength=len(ids)))
+        ids.sort().to_frame().with_columns(rows=np.bincount(ranks, minlength=len(ids)))
     )
     return Part({"rows": rows, "index": index}, asdict(raw.facts))
 

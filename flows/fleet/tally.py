@@ -7,6 +7,8 @@ import polars as pl
 
 from meterpress.flows.fleet.job import Part
 from meterpress.readings.ids import meter_of
+from meterpress.readings.table import Table
+from meterpress.readings.tidy.report import REPEATED
 
 
 class Tally:
@@ -29,3 +31,8 @@ class Tally:
             self.counts["meters"] -= 1
         self.last = part.facts
         return part
+
+
+def count_readings(table: Table) -> dict[str, int]:
+    repeated = table.notes[REPEATED]["count"] if REPEATED in table.notes else 0
+    return {"readings": table.rows["value"].count(), "repeated_rows": repeated}

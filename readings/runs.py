@@ -1,0 +1,112 @@
+"""What is known about readings besides their values, as one list of runs for each window.
+
+- `quality`: each `flag` holds from its `slot` until the next.
+- `marks`: from `slot` on, `slots` readings are of a `kind` other than exact, and `amount` is their
+  bound. The kind "gap" is a gap whose total is `amount`. It belongs to the last window that starts
+  no later, or else to its series' first, so its slots may lie outside that window.
+"""
+
+import numpy as np
+import polars as pl
+
+from meterpress.readings.arrays import Mask
+from meterpress.readings.errors import MeterpressError
+from meterpress.readings.gridding import place
+from meterpress.readings.provenance import KINDS
+from meterpress.readings.table import Table
+from meterpress.readings.tidy.report import first_of
+from meterpress.readings.windows import Grid, Windows
+
+RUNS = {
+    "quality": pl.List(pl.Struct({"slot": pl.UInt16, "flag": pl.String})),
+    "marks": pl.List(
+        pl.Struct({"slot": pl.Int64, "slots": pl.Int64, "kind": pl.String, "amount": pl.Float64})
+    ),
+}
+
+
+def runs_of(table: Table, grid: Grid) -> list[pl.Series]:
+    """The columns of `RUNS` that the table has any use for, with a row for each of its windows."""
+    if not {"quality", "kind", "gap_total"} & set(table.rows.columns):
+        return []
+    keys, cells = place(table, grid)
+    rows = table.rows.with_columns(window=cells // grid.length, slot=cells % grid.length)
+    rows, found = rows.filter(pl.col("window") >= 0), {}
+    if "quality" in rows.columns:
+        changes = pl.struct("window", "quality").rle_id().is_first_distinct()
+        found["quality"] = [rows.filter(changes).select("window", "slot", flag="quality")]
+    if "kind" in rows.columns:
+        unbroken = pl.col("slot") - pl.int_range(pl.len())
+        run = pl.struct("window", "kind", "max_error", unbroken).rle_id()
+        marked = rows.filter(pl.col("kind") != "exact").group_by(run=run, maintain_order=True).agg(
+            pl.col("window", "slot").first(),
+            slots=pl.len().cast(pl.Int64),
+            kind=pl.col("kind").first().cast(pl.String),
+            amount=pl.col("max_error").first(),
+        )
+        found["marks"] = [marked.drop("run")]
+    if len(table.gaps):
+        found.setdefault("marks", []).append(_gap_marks(table, keys, grid.interval))
+    return [_by_window(pl.concat(each), len(keys), name) for name, each in found.items()]
+
+
+def _gap_marks(table: Table, keys: pl.DataFrame, interval: int) -> pl.DataFrame:
+    windows = keys.with_columns(window=pl.int_range(pl.len()))
+    gaps = table.gaps.with_columns(pl.col("meter").cast(pl.String))
+    before, after = (
+        gaps.join_asof(windows, left_on="time", right_on="start", by="meter", strategy=way, check_sortedness=False)["window"]
+        for way in ("backward", "forward")
+    )
+    if (window := before.fill_null(after)).has_nulls():
+        raise MeterpressError(
+            f"{table.source}: the gap of {first_of(gaps.filter(window.is_null()))} has a total, "
+            "but that meter has no reading to store it with; give its interval with --interval"
+        )
+    since = pl.col("time").to_physical() - keys["start"].to_physical().gather(window)
+    return gaps.select(
+        window,
+        slot=since // interval,
+        slots=pl.col("length") // interval,
+        kind=pl.lit("gap"),
+        amount="gap_total",
+    )
+
+
+def _by_window(runs: pl.DataFrame, windows: int, name: str) -> pl.Series:
+    lists = runs.sort("window", "slot").group_by("window").agg(pl.struct(pl.all()).alias(name))
+    every = pl.int_range(windows, eager=True).to_frame("window")
+    found = every.join(lists, "window", "left", maintain_order="left")[name]
+    return found.cast(RUNS[name]).fill_null([])
+
+
+def flat(runs: pl.Series) -> pl.DataFrame:
+    """A row for each run, with its `window`."""
+    rows = runs.to_frame("run").with_row_index("window").filter(pl.col("run").list.len() > 0)
+    return rows.explode("run").unnest("run")
+
+
+def flags_of(runs: pl.Series, missing: Mask) -> pl.Series:
+    """The flag of each reading that is present, window by window."""
+    starts, latest = flat(runs), np.zeros(missing.shape, np.uint32)
+    latest[starts["window"], starts["slot"]] = np.arange(1, len(starts) + 1)
+    flags = pl.concat([pl.Series([None], dtype=pl.String), starts["flag"]])
+    return flags.gather(np.maximum.accumulate(latest, axis=1)[~missing]).alias("quality")
+
+
+def marks_of(runs: pl.Series, missing: Mask) -> tuple[pl.Series, pl.Series]:
+    """The kind and the bound that each present reading had before it was encoded."""
+    marks, which = flat(runs).filter(pl.col("kind") != "gap"), np.zeros(missing.shape, np.uint32)
+    slots = pl.int_ranges("slot", pl.col("slot") + pl.col("slots"))
+    cells = marks.with_row_index("run", 1).select("run", "window", slots).explode("slot")
+    which[cells["window"], cells["slot"]] = cells["run"]
+    exact = pl.DataFrame({"kind": ["exact"], "amount": [0.0]})
+    kinds, bounds = pl.concat([exact, marks["kind", "amount"]]).cast({"kind": KINDS})[which[~missing]]
+    return kinds, bounds
+
+
+def gaps_of(runs: pl.Series, windows: Windows) -> pl.DataFrame:
+    """`meter`, `time`, `length` and `gap_total`."""
+    gaps, interval = flat(runs).filter(kind="gap"), windows.grid.interval
+    meters, starts = windows.keys[gaps["window"]]
+    time = (starts.to_physical() + gaps["slot"] * interval).cast(starts.dtype)
+    return gaps.select(meters, time=time, length=pl.col("slots") * interval, gap_total="amount")

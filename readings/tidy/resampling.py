@@ -1,0 +1,126 @@
+"""Readings of any lengths on one grid: energy is summed or split, and power is averaged."""
+
+import re
+
+import numba
+import numpy as np
+import polars as pl
+
+from meterpress.readings.arrays import Floats, Longs
+from meterpress.readings.counts import decimals_of
+from meterpress.readings.order import series_starts, times_of
+from meterpress.readings.provenance import KINDS
+from meterpress.readings.stamps import spell_interval
+from meterpress.readings.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
+from meterpress.readings.tidy.conversion import DIGITS, HOUR, as_energy, is_power
+from meterpress.readings.tidy.report import Report
+
+# An interval is an estimate if more than this share of its time is unread, or was cut from a
+# reading that crosses its border.
+_DOUBT = 0.05
+_AMOUNTS = r"(?i)k?[wv]a?r?h|[mcd]?m[3³]|[km]?l|ft[3³]|[cm]cf|(us ?)?gal|therms?|[kmg]?j|k?btu"
+
+
+def resampled(rows: pl.DataFrame, unit: str, step: int, offset: int, report: Report) -> pl.DataFrame:
+    """Of rows with a `length`. The grid starts `offset` before midnight UTC.
+
+    An interval that no reading touches stays missing. One that a gap of known total touches
+    becomes part of that gap.
+    """
+    if "gap_total" not in rows.columns:
+        rows = rows.with_columns(gap_total=pl.lit(None, pl.Float64))
+    rows = rows.filter(pl.col("value").is_not_null() | pl.col("gap_total").is_not_null())
+    if rows.is_empty():
+        return rows
+    rows = rows.with_columns(pl.col("length").replace(0, 1))
+    times, lengths, starts = times_of(rows) + offset, rows["length"].to_numpy(), series_starts(rows)
+    power, first = _averages(unit, lengths, report), times // step
+    counts = (times + lengths - 1) // step - first + 1
+    if counts.sum() > max(MOST_SLOTS_A_ROW * len(rows), ALWAYS_SLOTS):
+        raise report.refusal(
+            f"--resample {spell_interval(step)} would make {counts.sum():,} intervals of "
+            f"{len(rows):,} rows; choose a longer one, or a smaller --partition"
+        )
+    values = rows["value"].cast(pl.Float64).to_numpy()
+    # Whole kilowatt-hours are too coarse to split.
+    least = 3 if unit.startswith(("k", "M")) and rows["value"].mod(1).sum() == 0 else 0
+    scales = np.repeat(10.0 ** decimals_of(values, starts).clip(least), np.diff(starts))
+    gaps = rows["gap_total"].to_numpy()
+    amounts = np.where(np.isnan(values), gaps * (HOUR if power else 1), values * (lengths if power else 1))
+    row, slot, amount, covered, doubt = _cut(times, lengths, amounts, scales, step, int(counts.sum()))
+    kept = [name for name in ("quality", "kind", "max_error", "unit") if name in rows.columns]
+    pieces = rows.select("meter", *kept, gap=pl.col("value").is_null())[row].with_columns(
+        slot=slot, amount=amount, covered=covered, doubt=doubt, scale=scales[row], own=slot == first[row]
+    )
+    slots = _joined(pieces, step, power)
+    report.note("intervals estimated by --resample", _stamped(slots.filter("guessed"), rows, step, offset))
+    return _stamped(slots.drop("guessed"), rows, step, offset)
+
+
+def _averages(unit: str, lengths: Longs, report: Report) -> bool:
+    if re.fullmatch(_AMOUNTS, as_energy(unit)[0]):
+        return is_power(unit)
+    if np.median(lengths) < HIGH_RATE_BELOW:
+        return True
+    raise report.refusal(
+        f"--resample sums energy and averages power, and readings in {unit or 'no stated unit'} "
+        "may be energy or power; say which with --unit"
+    )
+
+
+def _stamped(slots: pl.DataFrame, like: pl.DataFrame, step: int, offset: int) -> pl.DataFrame:
+    time = (pl.col("slot") * step - offset).cast(like["time"].dtype)
+    return slots.select("meter", time.alias("time"), pl.exclude("meter", "slot"))
+
+
+def _joined(pieces: pl.DataFrame, step: int, power: bool) -> pl.DataFrame:
+    """One row for each interval, and one for each run of intervals that a gap's total lies in."""
+    amount, covered, gap = pl.col("amount"), pl.col("covered"), pl.col("gap")
+    # Samples of power say little about what lies between them, so seconds do not matter.
+    tolerance = max(_DOUBT * step, HIGH_RATE_BELOW if power else 0)
+    meter, slot = pl.col("meter").to_physical(), pl.col("slot")
+    others = [pl.col(name).max() for name in ("quality", "kind", "unit") if name in pieces.columns]
+    if "max_error" in pieces.columns:
+        others.append(pl.col("max_error").max() if power else pl.col("max_error").sum())
+    slots = pieces.group_by(run=pl.struct(meter, slot).rle_id(), maintain_order=True).agg(
+        pl.col("meter", "slot", "scale").first(),
+        pl.col("amount", "covered", "doubt").sum(),
+        pl.col("own").any(),
+        *others,
+        gap=(gap & (pl.col("doubt") > _DOUBT * step)).any(),
+    )
+    guessed = (pl.col("doubt") + step - covered > tolerance) | ~pl.col("own") & pl.lit(power)
+    value = (amount / covered * pl.col("scale")).round() / pl.col("scale") if power else amount
+    kind = pl.col("kind") if "kind" in pieces.columns else pl.lit(None, KINDS)
+    goes_on = gap & gap.shift() & (slot.diff() == 1) & (meter == meter.shift())
+    slots = slots.with_columns(run=(~goes_on.fill_null(False)).cum_sum(), guessed=guessed & ~gap)
+    slots = slots.with_columns(
+        value=pl.when(~gap).then(value.round_sig_figs(DIGITS)),
+        kind=pl.when("guessed").then(pl.lit("estimated", KINDS)).when(~gap).then(kind),
+        gap_total=pl.when(gap).then((amount.sum().over("run") / (HOUR if power else 1)).round(9)),
+        length=pl.len().over("run").cast(pl.Int64) * step,
+    ).filter(pl.col("run").is_first_distinct())
+    return slots.drop("run", "scale", "amount", "covered", "doubt", "own", "gap")
+
+
+@numba.njit(cache=True, nogil=True)
+def _cut(
+    times: Longs, lengths: Longs, amounts: Floats, scales: Floats, step: int, count: int
+) -> tuple[Longs, Longs, Floats, Longs, Longs]:
+    """Each reading's pieces: its row, the interval, its amount, its time, and the time in doubt.
+
+    Shares are rounded to the readings' resolution, and the last takes the rest, so none is lost.
+    """
+    rows, slots, covered, doubt = np.empty((4, count), np.int64)
+    shares, at = np.empty(count), 0
+    for row in range(len(times)):
+        start, end, given = times[row], times[row] + lengths[row], 0.0
+        for slot in range(start // step, (end - 1) // step + 1):
+            opens, closes = max(start, slot * step), min(end, (slot + 1) * step)
+            so_far = amounts[row]
+            if closes < end:
+                so_far = np.rint(so_far * (closes - start) / lengths[row] * scales[row]) / scales[row]
+            rows[at], slots[at], shares[at], covered[at] = row, slot, so_far - given, closes - opens
+            doubt[at] = min(opens - start, end - opens) + min(closes - start, end - closes)
+            given, at = so_far, at + 1
+    return rows, slots, shares, covered, doubt

@@ -1,0 +1,211 @@
+"""Raw rows to the tidy table, step by step."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from meterpress.readings import units
+from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.options import Reading
+from meterpress.readings.order import in_order
+from meterpress.readings.provenance import without_empty_marks
+from meterpress.readings.raw import END, UNSURE, Facts, Raw
+from meterpress.readings.stamps import DAY
+from meterpress.readings.intervals import parse_interval
+from meterpress.readings.table import Table
+from meterpress.readings.tidy.conflicts import ESTIMATE_FLAGS, settled, without_overlaps
+from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted, is_power
+from meterpress.readings.tidy.lengths import infer_lengths
+from meterpress.readings.tidy.registers import refuse_if_rising, register_gains
+from meterpress.readings.tidy.report import Report
+from meterpress.readings.tidy.resampling import resampled
+from meterpress.readings.zones import settle_repeats
+
+_TIME, _VALUE, _LENGTH = pl.col("time").to_physical(), pl.col("value"), pl.col("length")
+# Flags under which a zero stands for no reading: NEM12's null and estimate, and words for them.
+_NO_READING = r"(?i)^(n|e\d*|null|missing|no data|estimate[d ]?.*|geschat|geen gegevens)$"
+
+
+def to_table(raw: Raw, reading: Reading) -> Table:
+    """Give each reading its start and length, keep it once, and apply --resample and --to."""
+    facts, report = raw.facts, Report(raw.facts.source)
+    rows = _with_missing(settle_repeats(raw.rows, facts.source), report)
+    parts = [_intervals(*each, facts, reading, report) for each in _alike(rows, facts, reading)]
+    rows, interval = parts[0]
+    if len(parts) > 1:
+        rows = pl.concat((_with_length(*each) for each in parts), how="diagonal_relaxed")
+        rows, interval = settled(rows, reading.on_conflict, report), None
+        rows = without_overlaps(rows, reading.on_conflict, report)
+    table = _table(rows, facts, interval)
+    taken = table.totals("in")
+    # Power becomes energy before it is resampled, so that a partly read interval gains nothing.
+    target = None if reading.to is None else units.unit_named(reading.to)
+    if target and not is_power(target):
+        table = in_unit(table, target)
+    if step := parse_interval(reading.resample, "--resample"):
+        gridded = [
+            resampled(_with_length(part, table.interval), unit, step, facts.standard_offset, report)
+            for unit, part in _by_unit(table).items()
+        ]
+        table = _table(_joined(gridded), table.facts, None)
+    if target and is_power(target):
+        table = in_unit(table, target)
+    return replace(table, notes=report.notes, taken=taken)
+
+
+def _with_missing(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
+    if rows["value"].is_nan().any():
+        rows = rows.with_columns(_VALUE.fill_nan(None))
+    if "quality" in rows.columns:
+        flagged = ((_VALUE == 0) & pl.col("quality").str.contains(_NO_READING)).fill_null(False)
+        report.note("flagged zeros taken as missing", rows.filter(flagged))
+        rows = rows.with_columns(pl.when(~flagged).then(_VALUE))
+        estimates = _VALUE.is_not_null() & pl.col("quality").str.contains(ESTIMATE_FLAGS)
+        report.note("rows that the file flags as estimates", rows.filter(estimates))
+    return rows
+
+
+def _alike(rows: pl.DataFrame, facts: Facts, reading: Reading) -> list[tuple[pl.DataFrame, str, bool, bool]]:
+    """Rows that are read the same way, with their unit, and whether they are registers or ends."""
+    ways = {
+        "unit": pl.col("unit"),
+        "cumulative": pl.col("cumulative").fill_null(bool(reading.cumulative)),
+        "marks": pl.col("marks").eq_missing(END),
+        "length": _LENGTH.is_null(),
+    }
+    found = rows.select(**{f"_{name}": way for name, way in ways.items() if name in rows.columns})
+    varying = [each for each in found if (each != each.first()).any()]
+    parts = []
+    for part in rows.hstack(varying).partition_by([n.name for n in varying], include_key=False) if varying else [rows]:
+        way = part.head(1).select(**{n: way for n, way in ways.items() if n in rows.columns})
+        own = way.row(0, named=True) if way.width else {}
+        part = part.drop("cumulative", *["length"] * own.get("length", False), strict=False)
+        cumulative = own.get("cumulative", bool(reading.cumulative))
+        parts.append((part, own.get("unit", facts.units[0]), cumulative, own.get("marks", False)))
+    return parts
+
+
+def _intervals(
+    rows: pl.DataFrame,
+    unit: str,
+    cumulative: bool,
+    at_end: bool,
+    facts: Facts,
+    reading: Reading,
+    report: Report,
+) -> tuple[pl.DataFrame, int | None]:
+    """Settled rows stamped at their start, with the column `length` or else their one interval."""
+    given = parse_interval(reading.interval, "--interval")
+    if cumulative:
+        rows = settled(rows.drop("marks", "length", "gap_total", strict=False), reading.on_conflict, report)
+        return register_gains(rows, unit, reading, report), None
+    if given and "length" in rows.columns:
+        gap = pl.col("gap_total").is_not_null() if "gap_total" in rows.columns else pl.lit(False)
+        rows = rows.with_columns(length=pl.when(gap).then(_LENGTH).otherwise(given))
+    rows = settled(rows, reading.on_conflict, report)
+    if "register" in rows.columns:
+        rows = settled(_tariffs_added(rows), reading.on_conflict, report)
+    if reading.cumulative is None and not is_power(unit) and "kind" not in rows.columns:
+        refuse_if_rising(rows, report)
+    stated, interval = bool(given) or "length" in rows.columns, None
+    if "length" not in rows.columns:
+        lengths = given or infer_lengths(rows, at_end)
+        if isinstance(lengths, int):
+            interval = lengths
+        else:
+            rows = rows.with_columns(length=lengths)
+    length = _LENGTH if interval is None else pl.lit(interval, pl.Int64)
+    if "marks" in rows.columns:
+        _refuse_if_like_ends(rows.filter(marks=UNSURE), length, facts, report)
+        rows = rows.drop("marks")
+    if at_end:
+        if interval == 0:
+            raise report.refusal("no meter has two end stamps; give their length with --interval")
+        rows = in_order(rows.with_columns((_TIME - length).cast(rows["time"].dtype)))[0]
+    if stated:
+        return without_overlaps(_with_length(rows, interval), reading.on_conflict, report), None
+    return rows, interval
+
+
+def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row of no tariff is the channel's whole reading, so it is added to no other."""
+    keys = [name for name in ("meter", "time", "length") if name in rows.columns]
+    sums = [name for name in ("value", "max_error") if name in rows.columns]
+    return (
+        rows.group_by(*keys, pl.col("register").is_null(), maintain_order=True)
+        .agg(
+            *(pl.when(pl.col(n).count() > 0).then(pl.col(n).sum().round_sig_figs(DIGITS)).alias(n) for n in sums),
+            pl.exclude(*keys, *sums, "register").max(),
+        )
+        .drop("register")
+    )
+
+
+def _refuse_if_like_ends(rows: pl.DataFrame, length: pl.Expr, facts: Facts, report: Report) -> None:
+    wall = pl.col("time").dt.replace_time_zone(None).to_physical()
+    # Stamps that came with offsets are kept in UTC, and may have been written in summer time.
+    shifts = [facts.standard_offset, facts.standard_offset + HOUR] if facts.zone == "UTC" else [0]
+    ends = rows.select("meter", wall=wall, length=length).group_by("meter").agg(
+        opens=pl.col("wall").first() - pl.col("length").first(), closes=pl.col("wall").last(), length=pl.col("length").first()
+    )
+    like_ends = pl.all_horizontal(
+        pl.col("length").is_between(1, DAY - 1),
+        *(pl.any_horizontal((pl.col(n) + each) % DAY == 0 for each in shifts) for n in ("opens", "closes")),
+    )
+    if facts.zone == "UTC":
+        like_ends &= pl.col("length") != HOUR
+        like_ends |= (pl.col("length") == HOUR) & pl.all_horizontal((pl.col("opens", "closes") + shifts[0]) % DAY == 0)
+    if (ends.select(like_ends.mean()).item() or 0) > 0.5:
+        raise report.refusal(
+            "the stamps run from just after midnight to midnight, so they may mark the end of "
+            "each interval; say which with --stamps end or --stamps start"
+        )
+
+
+def _with_length(rows: pl.DataFrame, interval: int | None) -> pl.DataFrame:
+    known = "length" in rows.columns
+    return rows if known else rows.with_columns(length=pl.lit(interval or 0, pl.Int64))
+
+
+def _table(rows: pl.DataFrame, facts: Facts, interval: int | None) -> Table:
+    """Without the columns that say nothing."""
+    rows = without_empty_marks(rows.drop("delivery", strict=False))
+    if "length" in rows.columns:
+        lengths = rows["length"].filter(rows["value"].is_not_null())
+        interval = None
+        if len(lengths) and (lengths == lengths[0]).all():
+            interval = int(lengths[0])
+            rows = rows.drop(*["length"] * ("gap_total" not in rows.columns))
+    return Table(rows, facts, interval or None)
+
+
+def _by_unit(table: Table) -> dict[str, pl.DataFrame]:
+    if len(table.facts.units) == 1:
+        return {table.facts.units[0]: table.rows}
+    return {unit: part for (unit,), part in table.rows.partition_by("unit", as_dict=True).items()}
+
+
+def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    return parts[0] if len(parts) == 1 else in_order(pl.concat(parts, how="diagonal_relaxed"))[0]
+
+
+def in_unit(table: Table, target: str) -> Table:
+    """A unit of another quantity, such as varh beside Wh, stays as it is."""
+    stated = table.facts.units
+    convertible = [each for each in stated if units.converts(each, target)]
+    if not convertible or "" in stated:
+        known = f"is in {some(stated)}" if "" not in stated else "does not state its unit"
+        hint = "; name it with --unit" * ("" in stated)
+        raise MeterpressError(f"{table.source} {known}, so it cannot become {target}{hint}")
+    after, parts = sorted(set(stated) - set(convertible) | {target}), []
+    for unit, part in _by_unit(table).items():
+        if unit in convertible and unit != target:
+            unknown = part.select(table.length.fill_null(0).min() == 0).item()
+            if unknown and units.needs_interval(unit, target):
+                raise MeterpressError(
+                    f"{table.source}: no meter has two readings, and converting {unit} to "
+                    f"{target} takes their length; give it with --interval"
+                )
+            part = converted(part, unit, target, table.length).with_columns(unit=pl.lit(target))
+        parts.append(part.drop(*["unit"] * (len(after) == 1), strict=False))
+    return replace(table, rows=_joined(parts), facts=replace(table.facts, units=after))
