@@ -29,12 +29,16 @@ def like_archive(table: Table, archive: Archive) -> Table:
         table = in_unit(table, archive.unit)
     elif table.unit and archive.model.grid.unit not in (None, table.unit):
         table = in_unit(table, archive.model.grid.unit)
-    facts = replace(table.facts, zone=zone, standard_offset=archive.offset, units=[archive.unit or ""])
+    facts = replace(
+        table.facts, zone=zone, standard_offset=archive.offset, units=[archive.unit or ""]
+    )
     rows = table.rows.with_columns(pl.col("time").cast(archive.rows["start"].dtype))
     return replace(table, rows=rows, facts=facts)
 
 
-def appended(file: ArchiveFile, new: Iterable[Archive], on_conflict: str | None) -> Iterator[Archive]:
+def appended(
+    file: ArchiveFile, new: Iterable[Archive], on_conflict: str | None
+) -> Iterator[Archive]:
     """Both are sorted and on one grid, so they are merged a row group at a time."""
     old = (file.read([number]) for number in range(len(file.groups)))
     waiting: list[pl.DataFrame] = []

@@ -72,7 +72,9 @@ class Archive:
     def with_runs(self, columns: Collection[str]) -> Self:
         """With just these columns of `RUNS`, and an empty list wherever it had none."""
         runs = (
-            (pl.col(name) if name in self.rows.columns else pl.lit(None, dtype)).fill_null([]).alias(name)
+            (pl.col(name) if name in self.rows.columns else pl.lit(None, dtype))
+            .fill_null([])
+            .alias(name)
             for name, dtype in RUNS.items()
             if name in columns
         )

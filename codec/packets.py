@@ -9,7 +9,6 @@ from meterpress.codec.archive import Archive
 from meterpress.codec.coding import decode_all, explain
 from meterpress.codec.frames import Frames
 from meterpress.codec.readings import Restored, overlapping
-from meterpress.readings.tidy.conflicts import contradictions
 from meterpress.quant.model import TAG_BITS, Model
 from meterpress.quant.storage import model_hash
 from meterpress.readings.columns import read_columns, read_starts
@@ -18,6 +17,7 @@ from meterpress.readings.formats.files import Piece
 from meterpress.readings.ids import join_channels, new_categories
 from meterpress.readings.raw import Facts, Raw
 from meterpress.readings.stamps import zone_of
+from meterpress.readings.tidy.conflicts import contradictions
 
 _READINGS_A_PART = 1 << 22
 
@@ -48,7 +48,9 @@ def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.
     faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
     faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")
-    faults[good[_contradicting(rows[good], tags[good], by_tag)]] = "overlaps another packet that differs"
+    faults[good[_contradicting(rows[good], tags[good], by_tag)]] = (
+        "overlaps another packet that differs"
+    )
 
     keys, bad = rows.select("meter", "start"), faults != ""
     chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())

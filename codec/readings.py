@@ -13,8 +13,6 @@ from meterpress.codec.frames import NO_BOUND, BadFrame, Frames
 from meterpress.quant.model import Model
 from meterpress.readings.account import Total
 from meterpress.readings.arrays import Integers
-from meterpress.readings.units import unit_named
-from meterpress.readings.zones import in_zone, standard_offset
 from meterpress.readings.counts import to_values
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import to_windows
@@ -27,7 +25,9 @@ from meterpress.readings.stamps import zone_of
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
 from meterpress.readings.tidy.steps import to_table
+from meterpress.readings.units import unit_named
 from meterpress.readings.windows import Grid, Windows
+from meterpress.readings.zones import in_zone, standard_offset
 
 
 def encode_windows(model: Model, windows: Windows, source: str, **kind: Any) -> Frames:
@@ -95,17 +95,30 @@ class Restored:
         return rows
 
     def gaps(self) -> pl.DataFrame | None:
-        """Those whose total is known, if there are any."""
-        if "marks" not in self.rows.columns:
-            return None
-        return gaps if len(gaps := gaps_of(self.rows["marks"], self.windows)) else None
+        return stored_gaps(self.rows, self.grid)
+
+    def sums(self) -> Integers:
+        """Each window's total in counts: the true one where its frame has it."""
+        decoded = pl.Series(self.rows["counts"].to_numpy().sum(axis=1))
+        return self.rows["total"].fill_null(decoded).to_numpy()
 
 
-def window_totals(windows: Windows, sums: Integers, side: str) -> list[Total]:
-    """For the account, from each window's sum in counts."""
-    grid, ids = windows.grid, pl.col("meter").cast(new_categories())
-    rows = windows.keys.select(ids, value=to_values(sums, grid.resolution))
-    return Table(rows, Facts("", None, units=[grid.unit or ""]), grid.interval).totals(side)
+def stored_gaps(rows: pl.DataFrame, grid: Grid) -> pl.DataFrame | None:
+    """The gaps whose total an archive's rows hold, if there are any."""
+    if "marks" not in rows.columns:
+        return None
+    gaps = gaps_of(rows["marks"], rows["meter", "start"], grid.interval)
+    return gaps if len(gaps) else None
+
+
+def window_totals(rows: pl.DataFrame, grid: Grid, sums: Integers, *sides: str) -> list[Total]:
+    """For the account, from each window's sum in counts and the gaps stored with it."""
+    amounts = rows.select("meter", value=to_values(sums, grid.resolution))
+    if (gaps := stored_gaps(rows, grid)) is not None:
+        amounts = pl.concat([amounts, gaps["meter", "gap_total"]], how="diagonal")
+    facts = Facts("", None, units=[grid.unit or ""])
+    table = Table(amounts.cast({"meter": new_categories()}), facts, grid.interval)
+    return [total for side in sides for total in table.totals(side)]
 
 
 def raw_of(archive: Archive, source: str, reading: Reading | None = None) -> Raw:
@@ -125,7 +138,9 @@ def raw_of(archive: Archive, source: str, reading: Reading | None = None) -> Raw
         offset = standard_offset(rows["time"])
     unit = unit_named(reading.unit) if reading and reading.unit else grid.unit
     if grid.unit not in (None, unit):
-        raise MeterpressError(f"{source} is in {grid.unit}, not --unit {unit}; to convert, pass --to")
+        raise MeterpressError(
+            f"{source} is in {grid.unit}, not --unit {unit}; to convert, pass --to"
+        )
     facts = Facts(
         source,
         zone_of(rows["time"]),
@@ -171,9 +186,13 @@ def merged(
     target, raw = archives[finest], Raw.gathered(raws, source)
     if len({unit for unit in raw.facts.units if unit}) == 1:
         # Where one of two units is not stated, they are taken to agree.
-        raw = Raw(raw.rows.drop("unit", strict=False), replace(raw.facts, units=raw.facts.units[-1:]))
+        raw = Raw(
+            raw.rows.drop("unit", strict=False), replace(raw.facts, units=raw.facts.units[-1:])
+        )
     to = target.unit if len(raw.facts.units) > 1 else None
-    raw = replace(raw, facts=replace(raw.facts, standard_offset=target.only(clashes[finest]).offset))
+    raw = replace(
+        raw, facts=replace(raw.facts, standard_offset=target.only(clashes[finest]).offset)
+    )
     table = to_table(raw, Reading(on_conflict=on_conflict, to=to))
     windows = to_windows(table, target.model.grid)
     joined = archive_of(target.model, table, windows, encode_windows(target.model, windows, source))

@@ -21,6 +21,7 @@ from meterpress.flows.settings import Settings
 from meterpress.flows.training import hold_out
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
+from meterpress.readings.account import accounted
 from meterpress.readings.arrays import Longs
 from meterpress.readings.days import to_days
 from meterpress.readings.errors import MeterpressError, some
@@ -38,6 +39,7 @@ WORTHWHILE = 0.05
 _FEWEST_WINDOWS = 200
 
 
+@accounted
 def evaluate(
     data: Source,
     model: AnyModel | PathLike,

@@ -2,8 +2,8 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,15 +12,17 @@ import numpy as np
 import polars as pl
 
 from meterpress.flows.fleet.archives import Selection, holds_archives, over_archives
-from meterpress.flows.fleet.job import Part, Spread
+from meterpress.flows.fleet.job import Job, Part, Spread
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.opinions import of_archives, of_readings
 from meterpress.flows.scale import Scale, meter_levels
 from meterpress.quant.model import Model
 from meterpress.quant.storage import AnyModel, load_model, model_hash
+from meterpress.readings.account import accounted, book
 from meterpress.readings.errors import MeterpressError, MeterpressWarning, some
 from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.ids import split_channels
+from meterpress.readings.notes import note
 from meterpress.readings.options import Reading
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.writer import check_extension, write_table
@@ -45,6 +47,7 @@ def classify(
     return table
 
 
+@accounted
 def classify_to(
     data: Source, output: PathLike, *, model: AnyModel | PathLike | None = None, **options: Any
 ) -> dict[str, Any]:
@@ -84,7 +87,9 @@ def _classifying(
     if holds_archives(data):
         own = [loaded] if isinstance(loaded, Model) else []
         work = partial(of_archives, loaded)
-        opened = over_archives(data, own, Selection(), work, output, spread, *identity)
+        selection = Selection(on_conflict=reading.on_conflict)
+        opened: AbstractContextManager[tuple[Job, Iterable[Part]]]
+        opened = over_archives(data, own, selection, work, output, spread, *identity)
     elif loaded is None:
         raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
     else:
@@ -92,8 +97,8 @@ def _classifying(
         opened = over_readings(data, reading, on_table, output, spread, *identity)
     with opened as (job, parts):
         screen = _Screen(name_of(data), any_scale)
-        parts = screen.judged(parts)
-        tables = iter([_by_meter(parts)]) if per_meter else map(_by_window, parts)
+        judged = screen.judged(parts)
+        tables = iter([_by_meter(judged)]) if per_meter else map(_by_window, judged)
         yield tables, lambda: screen.summary() | job.summary()
 
 
@@ -107,7 +112,7 @@ class _Screen:
     too_large: int = 0
     large_meters: set[str] = field(default_factory=set)
 
-    def judged(self, parts: Iterator[Part]) -> Iterator[Part]:
+    def judged(self, parts: Iterable[Part]) -> Iterator[Part]:
         """The parts with the column `labelled`. After the last, the whole source may be refused."""
         levels = defaultdict[tuple[Any, ...], list[pl.DataFrame]](list)
         for part in parts:
@@ -124,6 +129,7 @@ class _Screen:
             yield Part({"rows": rows.with_columns(labelled=labelled)}, part.facts)
         for (scale, unit, model_unit), meters in levels.items():
             scale.check(pl.concat(meters), unit, model_unit, self.source)
+        book(notes=note("windows left without a label", self.sparse + self.too_large))
         if self.too_large:
             warnings.warn(
                 f"{self.too_large} window(s) of meter {some(sorted(self.large_meters))} got no "

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from meterpress.flows.filling import fill_days
 from meterpress.flows.loading import read_sample
 from meterpress.quant.softmax import MOST_CLASSES
+from meterpress.readings.account import accounted
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
@@ -26,6 +27,7 @@ _MOST_MISSING = 0.5
 _FEW_MISSING = 0.1
 
 
+@accounted
 def cluster(
     data: Source,
     output: PathLike,

@@ -1,6 +1,7 @@
 """The `compress` job."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.options import Reading
-from meterpress.readings.output import PathLike, check_output, locked
+from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.table import Table
 from meterpress.readings.windows import Grid
 
@@ -50,23 +51,29 @@ def compress(
     loaded, spread, reading = load_meter_model(model), Spread.take(options), Reading(**options)
     check_kind(loaded, max_error, max_bytes, sketch)
     kind = {"max_bytes": max_bytes, "sketch": sketch, "exact_totals": exact_totals}
-    with locked(output):
-        earlier, tally = _earlier_archive(Path(output), loaded, append, overwrite), Tally()
-        like = earlier and earlier.read([0]).only(slice(1))
-        work = partial(_compress, loaded, reading.round, max_error, kind, like)
-        identity = "compress", model_hash(loaded), max_error, kind, earlier and earlier.groups
-        with over_readings(data, reading, work, output, spread, *identity) as (job, parts):
-            runs = {name for each in parts.facts for name in each["columns"]}
-            archives = (
-                Archive(loaded, part.tables["rows"], part.facts["unit"], part.facts["channels"])
-                for part in map(tally.add, parts)
-            )
-            if earlier:
-                runs |= set(earlier.columns)
-                write_archive(appended(earlier, archives, reading.on_conflict), output, runs)
-            else:
-                write_archive(archives, output, runs)
+    version = _version(Path(output))
+    earlier, tally = _earlier_archive(Path(output), loaded, append, overwrite), Tally()
+    like = earlier and earlier.read([0]).only(slice(1))
+    work = partial(_compress, loaded, reading.round, max_error, kind, like)
+    identity = "compress", model_hash(loaded), max_error, kind, earlier and earlier.groups
+    with over_readings(data, reading, work, output, spread, *identity) as (job, parts):
+        if _version(Path(output)) != version and not overwrite:
+            raise MeterpressError(f"another job has just written {output}; run this one again")
+        runs = {name for each in parts.facts for name in each["columns"]}
+        archives: Iterable[Archive] = (
+            Archive(loaded, part.tables["rows"], part.facts["unit"], part.facts["channels"])
+            for part in map(tally.add, parts)
+        )
+        if earlier:
+            archives = appended(earlier, archives, reading.on_conflict)
+            runs |= set(earlier.columns)
+        write_archive(archives, output, runs)
     return summarise(tally) | job.summary() | {"archive": str(output)}
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    """Changes when the file is replaced."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def _earlier_archive(path: Path, model: Model, append: bool, overwrite: bool) -> ArchiveFile | None:
@@ -77,7 +84,7 @@ def _earlier_archive(path: Path, model: Model, append: bool, overwrite: bool) ->
         return None
     if not append:
         raise MeterpressError(
-            f"{path} exists; pass --append to add these readings to it, or --overwrite to replace it"
+            f"{path} exists; pass --append to add to it, or --overwrite to replace it"
             if is_archive(path)
             else f"{path} exists, and is no readable archive; pass --overwrite to replace it"
         )
@@ -110,7 +117,7 @@ def _compress(
         counts["frames_over_max_bytes"] = int((frames.sizes > kind["max_bytes"]).sum())
     if kind["max_bytes"] is not None or kind.get("max_error"):
         sums -= rounded_off(model, frames, windows.counts, windows.missing)
-    out = window_totals(windows, sums, "out") + table.marked_totals()
+    out = window_totals(rows, windows.grid, sums, "out") + table.estimated_totals()
     facts = {"unit": windows.grid.unit, "channels": table.facts.channels, "columns": rows.columns}
     return Part({"rows": rows}, facts | {"out": out} | Tally.facts(windows.keys["meter"], counts))
 

@@ -9,6 +9,7 @@ from scipy.interpolate import CubicSpline
 from meterpress.flows.blocks import Calendar
 from meterpress.flows.filling import Filling
 from meterpress.flows.loading import read_sample
+from meterpress.readings.account import accounted
 from meterpress.readings.arrays import Floats, Longs
 from meterpress.readings.days import Days, day_grid, to_days
 from meterpress.readings.errors import MeterpressError
@@ -20,6 +21,7 @@ _SHARE_A_LENGTH = 0.015
 _MOST_READINGS = 4_000_000
 
 
+@accounted
 def check_completion(
     data: Source,
     *,

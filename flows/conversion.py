@@ -43,9 +43,17 @@ def _convert(table: Table) -> Part:
 
 def tidy_part(table: Table, counts: dict[str, int]) -> Part:
     """The table's readings and its gaps of known total, for `tidy_tables`."""
-    rows = table.rows.filter(pl.coalesce("value", *{"gap_total"} & set(table.rows.columns)).is_not_null())
-    rows = split_channels(rows, table.facts.channels).cast({"meter": pl.String, "value": pl.Float64})
-    facts = {"units": table.facts.units, "columns": marked_columns(rows), "interval": table.interval}
+    rows = table.rows.filter(
+        pl.coalesce("value", *{"gap_total"} & set(table.rows.columns)).is_not_null()
+    )
+    rows = split_channels(rows, table.facts.channels).cast(
+        {"meter": pl.String, "value": pl.Float64}
+    )
+    facts = {
+        "units": table.facts.units,
+        "columns": marked_columns(rows),
+        "interval": table.interval,
+    }
     return Part({"rows": rows}, Tally.facts(table.ids, counts) | facts)
 
 
@@ -57,4 +65,6 @@ def tidy_tables(
     columns = {name for each in parts.facts for name in each["columns"]}
     columns |= {*["length"] * lengths, *["estimated"] * estimated}
     for part in map(tally.add, parts):
-        yield published(part.tables["rows"], columns, part.facts["units"][-1], part.facts["interval"])
+        yield published(
+            part.tables["rows"], columns, part.facts["units"][-1], part.facts["interval"]
+        )

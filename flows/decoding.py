@@ -11,13 +11,11 @@ import polars as pl
 
 from meterpress.codec.archive import Archive
 from meterpress.codec.readings import Restored, window_totals
-from meterpress.readings.account import accounted, book
-from meterpress.readings.raw import Facts
-from meterpress.readings.table import Table
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
 from meterpress.flows.fleet.job import Part, Spread
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
+from meterpress.readings.account import accounted, book
 from meterpress.readings.counts import to_values
 from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.files import Source, name_of
@@ -25,7 +23,9 @@ from meterpress.readings.ids import join_channels, meter_of, new_categories, spl
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.published import published
+from meterpress.readings.raw import Facts
 from meterpress.readings.stamps import zone_of
+from meterpress.readings.table import Table
 from meterpress.readings.windows import Grid
 from meterpress.readings.writer import check_extension, write_table
 
@@ -136,26 +136,38 @@ class _Run:
             raise MeterpressError(f"{self.source} has no readings in that time")
 
     def _table(self, restored: Restored, channels: bool) -> pl.DataFrame:
-        rows, grid, windows = restored.readings(channels), restored.grid, restored.windows
+        rows, grid = restored.readings(channels), restored.grid
         if (gaps := restored.gaps()) is not None:
             rows = _sorted(pl.concat([rows, split_channels(gaps, channels)], how="diagonal"))
-        sums = windows.counts.sum(axis=1)
-        taken = window_totals(windows, restored.rows["total"].fill_null(pl.Series(sums)).to_numpy(), "in")
         if partly := self.selection.since is not None or self.selection.until is not None:
             span = self.selection.span(zone_of(rows["time"]))
             rows = rows.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
         if partly or "marks" in restored.rows.columns:
             ids = join_channels(rows).cast({"meter": new_categories()}).drop("length", strict=False)
             table = Table(ids, Facts("", None, units=[grid.unit or ""]), grid.interval)
-            book(table.totals("in") + table.totals("out"))
+            book(table.totals("out"))
         else:
-            book(taken + window_totals(windows, sums, "out"))
-        columns = {"meter", "time", "value", "kind", "max_error", *["channel"] * channels, *self.columns}
+            sums = restored.rows["counts"].to_numpy().sum(axis=1)
+            book(window_totals(restored.rows, grid, sums, "out"))
+        book(
+            table.totals("in")
+            if partly
+            else window_totals(restored.rows, grid, restored.sums(), "in")
+        )
+        columns = {
+            "meter",
+            "time",
+            "value",
+            "kind",
+            "max_error",
+            *["channel"] * channels,
+            *self.columns,
+        }
         rows = published(rows, columns, grid.unit, grid.interval)
         return rows if "estimated" in columns else rows.cast({"kind": _FRAME_KINDS})
 
     def _totals(self, restored: Restored, channels: bool) -> pl.DataFrame:
-        """The total is empty where a bounded frame lacks it, or the values were not exact before."""
+        """The total is empty where a bounded frame lacks it, or the values were never exact."""
         windows, totals = restored.windows, restored.rows["total"]
         unknown = totals.is_null()
         if "marks" in restored.rows.columns:

@@ -5,37 +5,57 @@ from typing import Any
 
 import numpy as np
 
-from meterpress.codec.archive import ArchiveFile, is_archive
+from meterpress.codec.archive import ArchiveFile
+from meterpress.codec.readings import Restored, window_totals
 from meterpress.flows.coding import count_frames, summarise
 from meterpress.flows.fleet.job import Part
 from meterpress.flows.fleet.tally import Tally
+from meterpress.flows.sources import is_archive
 from meterpress.flows.survey import survey
 from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel, load_model, model_hash
+from meterpress.readings.account import accounted, book, open_account
 from meterpress.readings.counts import to_values
+from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.options import Reading
+from meterpress.readings.output import PathLike
 from meterpress.readings.stamps import spell_interval
 from meterpress.readings.windows import Grid
 
 
-def inspect(source: Source | AnyModel, **reading: Any) -> dict[str, Any]:
-    if isinstance(source, AnyModel):
-        return describe_model(source)
+@accounted
+def inspect(
+    source: Source | AnyModel,
+    output: PathLike | None = None,
+    *,
+    per_meter: bool = False,
+    **reading: Any,
+) -> dict[str, Any]:
+    """With `per_meter`, a table with a row for each meter and channel is written to `output`."""
+    if per_meter != (output is not None):
+        raise MeterpressError("--per-meter and -o TABLE go together")
     if isinstance(source, str | Path) and _is_model(Path(source)):
-        return describe_model(load_model(source))
-    if isinstance(source, str | Path) and is_archive(source):
+        source = load_model(source)
+    if isinstance(source, AnyModel):
+        if per_meter:
+            raise MeterpressError("--per-meter takes readings or an archive, not a model")
+        return describe_model(source)
+    if isinstance(source, str | Path) and is_archive(source) and not per_meter:
         return _describe_archive(ArchiveFile(source))
-    return survey(source, Reading(**reading))
+    return survey(source, Reading(**reading), output)
 
 
 def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
-    """Reads all of it, and so checks it."""
+    """Decodes all of it, and so checks it."""
     tally, ends = Tally(), []
+    open_account()
     for number in range(len(file.groups)):
         archive = file.read([number])
         tally.add(Part(facts=Tally.facts(archive.rows["meter"], count_frames(archive.frames))))
         ends += archive.rows["start"].sort()[[0, -1]].to_list()
+        sums = Restored.of(archive, str(file.path)).sums()
+        book(window_totals(archive.rows, file.grid, sums, "in", "out"))
     return {
         "kind": "archive",
         **summarise(tally),

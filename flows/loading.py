@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from meterpress.readings.formats.files import Source, name_of
 from meterpress.flows.sources import data_pieces, read_data
 from meterpress.readings.account import book, open_account
-from meterpress.readings.notes import merge_notes, note
+from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import by_text, meter_of
+from meterpress.readings.notes import merge_notes, note
 from meterpress.readings.options import Reading
 from meterpress.readings.raw import Facts, Raw
-from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.stamps import DAY
 from meterpress.readings.table import Table
+from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.windows import Grid, Windows
 
 SAMPLE_READINGS = 10_000_000
@@ -89,5 +89,7 @@ def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int
         before - pl.col("len") < most - first["len"].sum()
     )
     chosen = lots["lot"].is_in(pl.concat([first, rest])["lot"].implode())
-    notes = merge_notes([facts.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))])
+    notes = merge_notes(
+        [facts.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))]
+    )
     return Raw(rows.filter(chosen), replace(facts, sampled=True, notes=notes))

@@ -13,18 +13,21 @@ from meterpress.codec.blocks import in_blocks
 from meterpress.codec.coding import decode
 from meterpress.codec.frames import BadFrame
 from meterpress.codec.packing import unpack
+from meterpress.codec.readings import raw_of, window_totals
 from meterpress.codec.sketch import classifier_inputs, sketch_fields
-from meterpress.flows.decoding import decode_archives, windows_of
 from meterpress.flows.fleet.job import Part
 from meterpress.flows.scale import Scale, levels_from, levels_of
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.softmax import PROBABILITY
 from meterpress.quant.storage import AnyModel
-from meterpress.readings.days import Days, days_of, to_days
+from meterpress.readings.days import Days, to_days
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.labels import mostly_missing
+from meterpress.readings.options import Reading
+from meterpress.readings.raw import Raw
 from meterpress.readings.table import Table
+from meterpress.readings.tidy.steps import to_table
 
 
 def of_readings(model: AnyModel, rounding: bool, table: Table) -> Part:
@@ -43,13 +46,29 @@ def of_readings(model: AnyModel, rounding: bool, table: Table) -> Part:
 
 
 def of_archives(model: AnyModel | None, archives: list[Archive], source: str) -> Part:
-    """As `of_readings`. Without a model for the host, the archive's own classifies."""
+    """As `of_readings`. Without a model for the host, each archive's own classifies."""
+    filled = [each for each in archives if len(each.rows)]
     if isinstance(model, HostModel):
-        [(windows, _, channels)] = windows_of(decode_archives(archives, source))
-        rows = _on_the_host(model, days_of(windows, model.grid, source))
-        return _part(model, rows, windows.grid.unit, channels)
-    [archive] = archives
-    own, frames = archive.model, archive.frames
+        return _of_decoded(model, filled, source)
+    parts = [_of_frames(each, source) for each in filled]
+    if any(each.facts["classes"] != parts[0].facts["classes"] for each in parts):
+        raise MeterpressError(
+            f"{source}: its archives' models have different classes; classify them apart"
+        )
+    rows = pl.concat(each.tables["rows"] for each in parts).sort("meter", "start")
+    totals = [total for each in parts for total in each.facts["totals"]]
+    return Part({"rows": rows}, parts[0].facts | {"totals": totals})
+
+
+def _of_decoded(model: HostModel, archives: list[Archive], source: str) -> Part:
+    raw = Raw.gathered([raw_of(each, source) for each in archives], source)
+    table = to_table(raw, Reading(to=model.grid.unit if len(raw.facts.units) > 1 else None))
+    part = of_readings(model, False, table)
+    return Part(part.tables, part.facts | {"totals": table.taken + table.totals("out")})
+
+
+def _of_frames(archive: Archive, source: str) -> Part:
+    own, frames, sums = archive.model, archive.frames, np.zeros(len(archive.rows), np.int64)
 
     def sketched(block: slice) -> tuple[NDArray[Any], ...]:
         """A sketch stays encoded. Any other frame is decoded and sketched."""
@@ -64,9 +83,12 @@ def of_archives(model: AnyModel | None, archives: list[Archive], source: str) ->
             readings = counts.clip(-(2**31), 2**31 - 1).astype(np.int32)
             again = sketch_fields(own, readings, missing[others])
             inputs[others], totals[others] = classifier_inputs(again), again.header.total
+        sums[block] = totals
         return inputs, totals, missing
 
-    return _part(own, _as_the_meter(own, archive.keys, sketched), archive.unit, archive.channels)
+    part = _part(own, _as_the_meter(own, archive.keys, sketched), archive.unit, archive.channels)
+    totals = window_totals(archive.rows, archive.grid, sums, "in", "out")
+    return Part(part.tables, part.facts | {"totals": totals})
 
 
 def _as_the_meter(

@@ -7,6 +7,7 @@ from typing import Any
 from meterpress.flows.loading import read_windows
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model, model_hash
+from meterpress.readings.account import accounted
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.options import Reading
@@ -38,6 +39,7 @@ def generate(
     return {"target": target, "folder": str(output), "files": files, **figures}
 
 
+@accounted
 def verify(
     model: Model | PathLike,
     *,

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from meterpress.flows.verification import generate as generate
     from meterpress.flows.verification import verify as verify
     from meterpress.quant.storage import load_model as load_model
+    from meterpress.readings.account import Account as Account
     from meterpress.readings.errors import MeterpressError as MeterpressError
     from meterpress.readings.errors import MeterpressWarning as MeterpressWarning
     from meterpress.sim.compare import Mismatch as Mismatch
@@ -58,6 +59,7 @@ _HOMES = {
     "flows.training": ["train"],
     "flows.verification": ["generate", "verify"],
     "quant.storage": ["load_model"],
+    "readings.account": ["Account"],
     "readings.errors": ["MeterpressError", "MeterpressWarning"],
     "sim.compare": ["Mismatch"],
 }

@@ -7,8 +7,11 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 
 import meterpress
+from meterpress.commands.printing import Result, account_lines
+from meterpress.readings.account import Account, with_account
 from meterpress.readings.errors import MeterpressError
 
 COMMANDS = (
@@ -60,26 +63,34 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"meterpress: warning: {message}", file=sys.stderr)
 
 
+def _as_text(command: ModuleType, result: Result) -> str:
+    account = result.pop("account", None)
+    return command.describe(result) + (f"\n{account_lines(account)}" if account else "")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     module, as_json = options.pop("module"), options.pop("json", False)
+    account = Account()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), account:
             warnings.showwarning = _show_warning
             result = module.run(**options)
     except (MeterpressError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
         known = getattr(error, "result", None)
+        known = known and with_account(known, account)
         if as_json:
             print(json.dumps({**(known or {}), "error": message}))
         elif known:
-            print(module.describe(known), flush=True)
+            print(_as_text(module, known), flush=True)
         print(f"meterpress: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    print(json.dumps(result) if as_json else module.describe(result))
+    result = with_account(result, account)
+    print(json.dumps(result) if as_json else _as_text(module, result))
     return 0

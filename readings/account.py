@@ -72,13 +72,18 @@ def book(totals: Iterable[Total] = (), notes: Notes | None = None) -> None:
         account._notes = merge_notes([account._notes, notes or {}])
 
 
+def with_account(result: dict[str, Any], account: Account) -> dict[str, Any]:
+    """A job that read no data has none."""
+    summary = account.summary()
+    return result | {"account": summary} if summary["channels"] else result
+
+
 def accounted(job: Callable[Arguments, dict[str, Any]]) -> Callable[Arguments, dict[str, Any]]:
-    """Adds "account" to the job's summary, if it read any data."""
+    """Adds "account" to the job's summary."""
 
     @wraps(job)
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> dict[str, Any]:
         with Account() as account:
-            result = job(*arguments, **options)
-        return result | {"account": summary} if (summary := account.summary())["channels"] else result
+            return with_account(job(*arguments, **options), account)
 
     return run

@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import infer_grid, place
-from meterpress.readings.ids import new_categories
-from meterpress.readings.raw import Facts
-from meterpress.readings.stamps import DAY, zone_of
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
-from meterpress.readings.windows import Grid, Windows
+from meterpress.readings.windows import Grid
 
 
 @dataclass(frozen=True)
@@ -51,15 +48,3 @@ def to_days(table: Table, grid: Grid) -> Days:
     worth = grid.in_unit(table.unit, table.source).resolution
     values.ravel()[cells[present]] = table.values[present] / worth
     return Days(grid, keys, values)
-
-
-def days_of(windows: Windows, grid: Grid, source: str) -> Days:
-    """Decoded windows on another model's grid."""
-    rows = windows.to_table().with_columns(pl.col("meter").cast(new_categories()))
-    offset = (
-        -windows.keys["start"].to_physical()[0] % DAY
-        if windows.grid.interval * windows.grid.length == DAY
-        else 0
-    )
-    facts = Facts(source, zone_of(rows["time"]), offset, [windows.grid.unit or ""])
-    return to_days(Table(rows, facts, windows.grid.interval), grid)

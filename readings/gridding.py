@@ -42,7 +42,9 @@ def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windo
     counts = np.zeros((len(keys), grid.length), np.int32)
     missing, finer = np.ones(counts.shape, np.bool_), np.zeros(len(cells), np.bool_)
     numerator, denominator = as_ratio(grid.resolution)
-    row = _count(table.values, cells, denominator / numerator, counts.ravel(), missing.ravel(), finer)
+    row = _count(
+        table.values, cells, denominator / numerator, counts.ravel(), missing.ravel(), finer
+    )
     if row >= 0:
         raise MeterpressError(
             f"{table.source}: the reading of {first_of(table.rows[row])} does not fit 32-bit "
@@ -61,7 +63,9 @@ def place(table: Table, grid: Grid) -> tuple[pl.DataFrame, Longs]:
     """The windows' `meter` and `start`, and each row's slot among all of theirs, or -1."""
     _refuse_other_lengths(table, grid.interval)
     offset, times = table.facts.standard_offset, times_of(table.rows)
-    cells, firsts, stray = _place(times, table.values, table.starts, offset, grid.interval, grid.length)
+    cells, firsts, stray = _place(
+        times, table.values, table.starts, offset, grid.interval, grid.length
+    )
     if stray >= 0:
         raise _off_grid(table, table.rows[stray], grid.interval)
     time = pl.col("time").to_physical()
@@ -105,7 +109,8 @@ def _refuse_other_lengths(table: Table, interval: int) -> None:
     raise MeterpressError(
         f"{table.source}: the readings from {first_of(others)} are {spell_interval(length)} "
         f"apart, but the grid's interval is {wanted}; {_way_out(interval)}"
-        + sparse * (length % interval == 0)
+        + sparse
+        * (length % interval == 0)
     )
 
 
@@ -135,7 +140,12 @@ def _place(
 
 @numba.njit(cache=True, nogil=True)
 def _count(
-    values: Floats, cells: Longs, scale: float, counts: NDArray[np.int32], missing: Mask, finer: Mask
+    values: Floats,
+    cells: Longs,
+    scale: float,
+    counts: NDArray[np.int32],
+    missing: Mask,
+    finer: Mask,
 ) -> int:
     """Fills the slots. Returns the first row that does not fit, or -1."""
     for row, cell in enumerate(cells):

@@ -15,7 +15,7 @@ from meterpress.readings.gridding import place
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
-from meterpress.readings.windows import Grid, Windows
+from meterpress.readings.windows import Grid
 
 RUNS = {
     "quality": pl.List(pl.Struct({"slot": pl.UInt16, "flag": pl.String})),
@@ -38,11 +38,15 @@ def runs_of(table: Table, grid: Grid) -> list[pl.Series]:
     if "kind" in rows.columns:
         unbroken = pl.col("slot") - pl.int_range(pl.len())
         run = pl.struct("window", "kind", "max_error", unbroken).rle_id()
-        marked = rows.filter(pl.col("kind") != "exact").group_by(run=run, maintain_order=True).agg(
-            pl.col("window", "slot").first(),
-            slots=pl.len().cast(pl.Int64),
-            kind=pl.col("kind").first().cast(pl.String),
-            amount=pl.col("max_error").first(),
+        marked = (
+            rows.filter(pl.col("kind") != "exact")
+            .group_by(run=run, maintain_order=True)
+            .agg(
+                pl.col("window", "slot").first(),
+                slots=pl.len().cast(pl.Int64),
+                kind=pl.col("kind").first().cast(pl.String),
+                amount=pl.col("max_error").first(),
+            )
         )
         found["marks"] = [marked.drop("run")]
     if len(table.gaps):
@@ -54,7 +58,14 @@ def _gap_marks(table: Table, keys: pl.DataFrame, interval: int) -> pl.DataFrame:
     windows = keys.with_columns(window=pl.int_range(pl.len()))
     gaps = table.gaps.with_columns(pl.col("meter").cast(pl.String))
     before, after = (
-        gaps.join_asof(windows, left_on="time", right_on="start", by="meter", strategy=way, check_sortedness=False)["window"]
+        gaps.join_asof(
+            windows,
+            left_on="time",
+            right_on="start",
+            by="meter",
+            strategy=way,
+            check_sortedness=False,
+        )["window"]
         for way in ("backward", "forward")
     )
     if (window := before.fill_null(after)).has_nulls():
@@ -100,13 +111,15 @@ def marks_of(runs: pl.Series, missing: Mask) -> tuple[pl.Series, pl.Series]:
     cells = marks.with_row_index("run", 1).select("run", "window", slots).explode("slot")
     which[cells["window"], cells["slot"]] = cells["run"]
     exact = pl.DataFrame({"kind": ["exact"], "amount": [0.0]})
-    kinds, bounds = pl.concat([exact, marks["kind", "amount"]]).cast({"kind": KINDS})[which[~missing]]
+    kinds, bounds = pl.concat([exact, marks["kind", "amount"]]).cast({"kind": KINDS})[
+        which[~missing]
+    ]
     return kinds, bounds
 
 
-def gaps_of(runs: pl.Series, windows: Windows) -> pl.DataFrame:
+def gaps_of(runs: pl.Series, keys: pl.DataFrame, interval: int) -> pl.DataFrame:
     """`meter`, `time`, `length` and `gap_total`."""
-    gaps, interval = flat(runs).filter(kind="gap"), windows.grid.interval
-    meters, starts = windows.keys[gaps["window"]]
+    gaps = flat(runs).filter(kind="gap")
+    meters, starts = keys[gaps["window"]]
     time = (starts.to_physical() + gaps["slot"] * interval).cast(starts.dtype)
     return gaps.select(meters, time=time, length=pl.col("slots") * interval, gap_total="amount")

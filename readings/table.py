@@ -1,5 +1,6 @@
 """The tidy table: one row a reading, with its series, the start of its interval and its value."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -28,7 +29,8 @@ class Table:
     - `quality` if the facts say so, and `unit` if those name several.
     - Any of the columns that `provenance.py` describes.
 
-    `notes` and `taken` say what tidying did to these rows, and which totals it was given.
+    `notes` and `taken` say what tidying did to these rows, and which totals it was given. `faults`
+    counts each series' register values that were not believed.
     """
 
     rows: pl.DataFrame
@@ -36,6 +38,7 @@ class Table:
     interval: int | None = None
     notes: Notes = field(default_factory=dict)
     taken: list[Total] = field(default_factory=list)
+    faults: Counter[str] = field(default_factory=Counter)
 
     @property
     def source(self) -> str:
@@ -127,9 +130,7 @@ class Table:
             for at, name in enumerate(names)
         ]
 
-    def marked_totals(self) -> list[Total]:
-        """What an output's totals have beside the sum of its values: its gaps and its parts."""
-        if not {"kind", "gap_total"} & set(self.rows.columns):
-            return []
-        parts = [each for each in self.totals("out") if each[2] != "out"]
-        return parts + [(*each[:2], "out", each[3]) for each in parts if each[2] == "in_gaps"]
+    def estimated_totals(self) -> list[Total]:
+        """The part of the totals that estimates make up."""
+        marked = self.totals("out") if "kind" in self.rows.columns else []
+        return [each for each in marked if each[2] == "estimated"]

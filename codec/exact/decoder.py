@@ -7,12 +7,12 @@ import numpy as np
 from meterpress.codec.exact import range_coder
 from meterpress.codec.exact.plan import (
     DIVISOR,
-    REACH,
     ENTRIES,
     FORM,
     LEAST,
     PREDICTED,
     PRESENT,
+    REACH,
     SIGNED,
     TOTAL,
     WIDTH,

@@ -10,19 +10,26 @@ from typing import Any
 import polars as pl
 
 from meterpress.codec.archive import Archive, ArchiveFile
-from meterpress.codec.readings import merged
-from meterpress.flows.sources import Group, groups_of, is_archive
-from meterpress.readings.account import book, open_account
-from meterpress.readings.notes import merge_notes, note
 from meterpress.codec.packets import models_by_tag, read_packets, sort_packets
+from meterpress.codec.readings import merged
 from meterpress.flows.fleet.job import Job, Part, Spread, Task, job_for
 from meterpress.flows.fleet.shuffle import Reader, batched, by_series
+from meterpress.flows.sources import Group, groups_of, is_archive
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
+from meterpress.readings.account import book, open_account
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.dates import parse_stamps
-from meterpress.readings.formats.files import Piece, Source, files_of, is_parquet, name_of, pieces_of
+from meterpress.readings.formats.files import (
+    Piece,
+    Source,
+    files_of,
+    is_parquet,
+    name_of,
+    pieces_of,
+)
 from meterpress.readings.ids import meter_of, new_categories
+from meterpress.readings.notes import merge_notes, note
 from meterpress.readings.output import PathLike
 from meterpress.readings.raw import Facts, Raw
 from meterpress.readings.stamps import zone_of
@@ -72,9 +79,9 @@ class Selection:
 
 
 def holds_archives(source: Source) -> bool:
-    """Whether it is an archive, or a folder whose Parquet files are all archives."""
+    """Whether it is an archive, or a folder whose data files are all archives."""
     paths = files_of(source) if isinstance(source, str | Path) else []
-    return any(map(is_archive, paths[:1]))
+    return bool(paths) and all(map(is_archive, paths))
 
 
 def open_archives(source: Source, models: Sequence[Model]) -> Iterator[ArchiveFile]:
@@ -107,7 +114,9 @@ def over_archives(
     """
     name, pieces = name_of(source), list[Piece | Group]()
     if models and not holds_archives(source):
-        pieces += [replace(n, readings=4 * n.readings) for n in pieces_of(source, spread.partition // 4)]
+        pieces += [
+            replace(n, readings=4 * n.readings) for n in pieces_of(source, spread.partition // 4)
+        ]
         read: Reader = read_packets
         on_raw = partial(_on_packets, models_by_tag(models), selection, work)
         length = max(model.grid.length for model in models)
@@ -136,7 +145,7 @@ def _booked(part: Part) -> Part:
 def _chosen_groups(
     source: Source, models: Sequence[Model], selection: Selection
 ) -> tuple[list[Archive], list[tuple[Group, int]]]:
-    """An archive without rows for each model and unit, and each group with the number of its own."""
+    """An empty archive for each model and unit, and each group with the number of its own."""
     kinds: dict[tuple[str, str | None], Archive] = {}
     chosen, zones = [], {}
     for file in open_archives(source, models):
@@ -171,7 +180,9 @@ def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: Raw)
     rows = raw.rows.rename({"time": "start"}).cast({"meter": pl.String})
     rows = rows.unique(maintain_order=True).sort("meter", "start", maintain_order=True)
     archives = [
-        replace(kind, rows=rows.filter(origin=n), channels=raw.facts.channels).with_runs(rows.columns)
+        replace(kind, rows=rows.filter(origin=n), channels=raw.facts.channels).with_runs(
+            rows.columns
+        )
         for n, kind in enumerate(kinds)
     ]
     part = _on_merged(archives, selection, work, raw.facts.source)

@@ -18,16 +18,16 @@ import pyarrow as pa
 from meterpress.flows.fleet.job import Job, Part, Spread, Stored, Task, job_for
 from meterpress.flows.sources import Group, data_pieces, read_data
 from meterpress.readings.account import book, open_account
-from meterpress.readings.notes import merge_notes
-from meterpress.readings.order import id_ranks
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Piece, Source, name_of
 from meterpress.readings.ids import categories_of, new_categories
+from meterpress.readings.notes import merge_notes
 from meterpress.readings.options import Reading
+from meterpress.readings.order import id_ranks
 from meterpress.readings.output import PathLike
 from meterpress.readings.raw import Facts, Raw
-from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.table import Table
+from meterpress.readings.tidy.steps import to_table
 
 Item = TypeVar("Item")
 AnyPiece = TypeVar("AnyPiece", bound=Piece | Group)
@@ -73,7 +73,9 @@ def over_readings(
     pieces, source = data_pieces(data, spread.partition), name_of(data)
     read, on_raw = partial(read_data, reading=reading), partial(_on_table, work, reading)
     with job_for(output, spread, pieces, reading, *identity) as job:
-        facts, parts = job.finished("working", by_series(job, pieces, read, on_raw, source, spread.partition))
+        facts, parts = job.finished(
+            "working", by_series(job, pieces, read, on_raw, source, spread.partition)
+        )
         open_account()
         book(notes=facts[0]["file_notes"] if facts else None)
         for each in facts:
@@ -142,9 +144,7 @@ def _sorted_run(pieces: Sequence[AnyPiece], read: Reader) -> Part:
     if (ranks[1:] < ranks[:-1]).any():
         # Row order settles the hour that repeats in autumn, so the sort must be stable.
         rows = rows[np.argsort(ranks, kind="stable")]
-    index = (
-        ids.sort().to_frame().with_columns(rows=np.bincount(ranks, minlength=len(ids)))
-    )
+    index = ids.sort().to_frame().with_columns(rows=np.bincount(ranks, minlength=len(ids)))
     return Part({"rows": rows, "index": index}, asdict(raw.facts))
 
 

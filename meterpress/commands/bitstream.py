@@ -4,7 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_core_options, add_output, add_reuse, as_lines
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import add_core_options, add_output, add_reuse
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -4,14 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    DATA,
-    Result,
-    add_output,
-    add_reading_options,
-    add_window,
-    as_lines,
-)
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import DATA, add_output, add_reading_options, add_window
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -1,17 +1,12 @@
 """Fill the gaps in readings with flagged estimates."""
 
 from argparse import ArgumentParser
+from dataclasses import asdict
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    DATA,
-    Result,
-    add_fleet_options,
-    add_reading_options,
-    add_window,
-    as_lines,
-)
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import DATA, add_fleet_options, add_reading_options, add_window
 from meterpress.readings.errors import MeterpressError
 
 
@@ -35,13 +30,13 @@ def run(
 
     if output is None and not check:
         raise MeterpressError("name the table to write with -o, or pass --check")
-    result = (
-        {}
-        if output is None
-        else meterpress.complete_to(output=output, empty_days=empty_days, **options)
+    spread = asdict(Spread.take(options))
+    checked = meterpress.check_completion(**options) if check else {}
+    if output is None:
+        return checked
+    return checked | meterpress.complete_to(
+        output=output, empty_days=empty_days, **spread, **options
     )
-    Spread.take(options)
-    return (meterpress.check_completion(**options) if check else {}) | result
 
 
 describe = as_lines

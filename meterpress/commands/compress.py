@@ -4,14 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    DATA,
-    Result,
-    add_fleet_options,
-    add_output,
-    add_reading_options,
-    as_lines,
-)
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import DATA, add_fleet_options, add_output, add_reading_options
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -23,6 +17,8 @@ def add_options(parser: ArgumentParser) -> None:
     add("--max-bytes", type=int, metavar="N", help="fit each frame at the tightest bound that does")
     add("--exact-totals", action="store_true", help="bounded frames carry their window's total")
     add("--sketch", action="store_true", help="lossy frames that keep each total")
+    add("--append", action="store_true", help="add to the archive, or start it")
+    add("--overwrite", action="store_true", help="replace the archive if it exists")
     add_reading_options(parser)
     add_fleet_options(parser)
 

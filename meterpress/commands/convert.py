@@ -4,14 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    DATA,
-    Result,
-    add_fleet_options,
-    add_output,
-    add_reading_options,
-    as_lines,
-)
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import DATA, add_fleet_options, add_output, add_reading_options
 
 
 def add_options(parser: ArgumentParser) -> None:

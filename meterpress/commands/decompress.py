@@ -4,7 +4,9 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_fleet_options, add_output, as_lines
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import add_fleet_options, add_output
+from meterpress.readings.options import CHOICES
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -19,6 +21,8 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--meter", action="append", metavar="ID", help="only these meters")
     parser.add_argument("--since", metavar="TIME", help="only from this date or time on")
     parser.add_argument("--until", metavar="TIME", help="only before this date or time")
+    meaning = "which of two different readings of one interval wins"
+    parser.add_argument("--on-conflict", choices=CHOICES["on_conflict"], help=meaning)
     add_fleet_options(parser)
 
 

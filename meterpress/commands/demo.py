@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result
+from meterpress.commands.printing import Result
 
 
 def add_options(parser: ArgumentParser) -> None:

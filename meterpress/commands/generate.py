@@ -4,7 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import TARGETS, Result, add_output, add_target_options, as_lines
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import TARGETS, add_output, add_target_options
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -4,13 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    Result,
-    add_labels,
-    add_output,
-    add_reading_options,
-    add_window,
-)
+from meterpress.commands.printing import Result
+from meterpress.commands.shared import add_labels, add_output, add_reading_options, add_window
 
 
 def add_options(parser: ArgumentParser) -> None:

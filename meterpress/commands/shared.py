@@ -1,14 +1,12 @@
-"""Options and output that several commands have in common."""
+"""Options that several commands have in common."""
 
 from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from meterpress.readings.options import CHOICES, ROLES
 
-Result = dict[str, Any]
-
 TARGETS = ["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx"]
-DATA = "readings: CSV, Parquet, Excel, NEM12 or Green Button, or a folder of them"
+DATA = "readings: CSV, Parquet, Excel, NEM12, Green Button or an archive, or a folder of them"
 
 
 def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
@@ -84,35 +82,3 @@ def add_target_options(parser: ArgumentParser) -> None:
     add_core_options(parser)
     add_reuse(parser)
     parser.add_argument("--cycles", type=int, metavar="N", help="finn: cycles a frame (1000)")
-
-
-def as_lines(result: Result, indent: str = "") -> str:
-    """One fact a line, with the names aligned."""
-    shown = {
-        name.replace("_", " "): value for name, value in result.items() if value not in (None, [])
-    }
-    width = max(map(len, shown))
-    lines = []
-    for name, value in shown.items():
-        if isinstance(value, dict):
-            lines += [indent + name, as_lines(value, indent + "  ")]
-        elif isinstance(value, list) and isinstance(value[0], dict):
-            lines += [indent + name, *_as_table(value, indent + "  ")]
-        else:
-            lines.append(f"{indent}{name:<{width}}  {_spell(value)}")
-    return "\n".join(lines)
-
-
-def _as_table(rows: list[Result], indent: str) -> list[str]:
-    cells = [[name.replace("_", " ") for name in rows[0]]]
-    cells += [list(map(_spell, row.values())) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, list):
-        return "; ".join(map(_spell, value))
-    text = f"{value:.4g}" if isinstance(value, float) else str(value)
-    # A label or an id must not be able to steer the terminal.
-    return text if text.isprintable() else repr(text)

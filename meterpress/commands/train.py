@@ -4,15 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    DATA,
-    Result,
-    add_labels,
-    add_output,
-    add_reading_options,
-    add_window,
-    as_lines,
-)
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import DATA, add_labels, add_output, add_reading_options, add_window
 from meterpress.flows.settings import CHOICES
 
 

@@ -4,14 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import (
-    DATA,
-    TARGETS,
-    Result,
-    add_reading_options,
-    add_target_options,
-    as_lines,
-)
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import DATA, TARGETS, add_reading_options, add_target_options
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -4,7 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 import meterpress
-from meterpress.commands.shared import Result, add_output, as_lines
+from meterpress.commands.printing import Result, as_lines
+from meterpress.commands.shared import add_output
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -27,14 +27,17 @@ def settled(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.D
     rows, repeats = in_order(rows, within)
     if not repeats:
         return rows
-    rows = rows.with_row_index("row").with_columns(slot=pl.struct("meter", "time", *within).rle_id())
+    rows = rows.with_row_index("row").with_columns(
+        slot=pl.struct("meter", "time", *within).rle_id()
+    )
     shared = pl.col("slot").is_duplicated()
     rivals = _ranked(rows.filter(shared), on_conflict)
     amount, loses = _amount(rows), pl.col("loses") & _amount(rows).is_not_null()
     summed = loses & pl.col("tied") & pl.lit(on_conflict == "sum")
     clashes = rivals.filter("clashes")
     if len(clashes) and on_conflict is None:
-        raise report.refusal(f"{two_readings(first_of(clashes), zone_of(rows['time']))}; {_WAY_OUT}")
+        cause = two_readings(first_of(clashes), zone_of(rows["time"]))
+        raise report.question(f"{cause}; {_WAY_OUT}", on_conflict="last")
     dropped = rivals.filter(loses, ~summed)
     report.note(REPEATED, dropped.filter("equal"))
     report.note("conflicting rows dropped by --on-conflict", dropped.filter("clashes"))
@@ -47,7 +50,11 @@ def settled(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.D
         total = amount.filter("tied").sum().over("slot").round_sig_figs(DIGITS)
         rivals = rivals.with_columns(value=pl.when(_VALUE.is_not_null()).then(total))
     winners = rivals.filter(~pl.col("loses")).select(rows.columns)
-    return pl.concat([rows.filter(~shared), winners], how="vertical_relaxed").sort("row").drop("row", "slot")
+    return (
+        pl.concat([rows.filter(~shared), winners], how="vertical_relaxed")
+        .sort("row")
+        .drop("row", "slot")
+    )
 
 
 def contradictions(rows: pl.DataFrame) -> pl.DataFrame:
@@ -113,7 +120,9 @@ def without_overlaps(rows: pl.DataFrame, on_conflict: str | None, report: Report
         others = rows.with_row_index("row").filter(~pl.col("row").is_in(gaps["row"].implode()))
         rows = pl.concat([without_overlaps(others.drop("row"), on_conflict, report), rest])
         return in_order(rows)[0]
-    dropped = readings.join(_best_intervals(readings, on_conflict, report), ["span", "length"], "anti")
+    dropped = readings.join(
+        _best_intervals(readings, on_conflict, report), ["span", "length"], "anti"
+    )
     report.note("rows dropped whose time is also given at another interval", dropped)
     return rows.filter(~pl.int_range(pl.len()).is_in(dropped["row"].cast(pl.Int64).implode()))
 

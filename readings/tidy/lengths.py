@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from meterpress.readings.arrays import Longs, Mask
-from meterpress.readings.order import series_starts, times_of
 from meterpress.readings.intervals import HIGH_RATE_BELOW
+from meterpress.readings.order import series_starts, times_of
 
 # A stretch sets an interval if it has this many steps of it, and is this unlikely by chance.
 _ENOUGH_STEPS, _BY_CHANCE = 6, 1e-6
@@ -31,7 +31,9 @@ def infer_lengths(rows: pl.DataFrame, at_end: bool = False) -> int | Longs:
     times, starts = times_of(rows), series_starts(rows)
     steps = np.diff(times)
     steps[starts[1:-1] - 1] = 0
-    if not len(inner := steps[:_SAMPLE][steps[:_SAMPLE] > 0]) and not len(inner := steps[steps > 0]):
+    if not len(inner := steps[:_SAMPLE][steps[:_SAMPLE] > 0]) and not len(
+        inner := steps[steps > 0]
+    ):
         return 0
     values, counts = np.unique(inner, return_counts=True)
     common = int(values[counts.argmax()])

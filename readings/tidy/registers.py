@@ -6,10 +6,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.readings.arrays import Floats, Longs, Mask
-from meterpress.readings.errors import MeterpressError
+from meterpress.readings.intervals import parse_interval
 from meterpress.readings.options import Reading
 from meterpress.readings.order import series_starts, times_of
-from meterpress.readings.intervals import parse_interval
 from meterpress.readings.tidy.conversion import HOUR, as_energy, is_power
 from meterpress.readings.tidy.lengths import infer_lengths
 from meterpress.readings.tidy.report import Report, first_of
@@ -28,10 +27,6 @@ _LONGEST_EXCURSION = 1000
 _RISES_A_FALL, _FEW_RISES, _LEVEL = 20, 3, 50
 
 
-class RisingValues(MeterpressError):
-    """Values look like a register's, and the user has not said whether they are."""
-
-
 def refuse_if_rising(rows: pl.DataFrame, report: Report) -> None:
     """Booking a register's totals as readings would overstate the energy by orders of magnitude."""
     rows = rows.drop_nulls("value")
@@ -46,14 +41,19 @@ def refuse_if_rising(rows: pl.DataFrame, report: Report) -> None:
     falls = count(values[1:] < values[:-1])
     if (falls * _RISES_A_FALL >= np.diff(starts)).all():
         return
-    rises, first, last = count(values[1:] > values[:-1]), values[starts[:-1]], values[starts[1:] - 1]
+    rises, first, last = (
+        count(values[1:] > values[:-1]),
+        values[starts[:-1]],
+        values[starts[1:] - 1],
+    )
     rising = rises >= _RISES_A_FALL * falls.clip(1)
     high = (rises >= _FEW_RISES) & (falls == 0) & (first * rises > _LEVEL * (last - first))
     if len(found := np.flatnonzero(rising | (high & (high.mean() > 0.5)))):
-        raise RisingValues(
-            f"{report.source}: the values of meter {rows['meter'][int(starts[found[0]])]!r} keep "
-            "rising, as a register's do; pass --cumulative if they are running totals, or "
-            "--no-cumulative if each is an interval's own"
+        raise report.question(
+            f"the values of meter {rows['meter'][int(starts[found[0]])]!r} keep rising, as a "
+            "register's do; pass --cumulative if they are running totals, or --no-cumulative if "
+            "each is an interval's own",
+            cumulative=False,
         )
 
 
@@ -80,7 +80,10 @@ def register_gains(rows: pl.DataFrame, unit: str, reading: Reading, report: Repo
     lengths = parse_interval(reading.interval, "--interval") or infer_lengths(stamps)
     sound = judged.filter(pl.col("verdict") != _STRAY)
     covered = lengths if isinstance(lengths, int) else pl.Series(lengths).gather(sound["row"])
-    gain, step = _VALUE.diff().shift(-1).round(_DECIMALS), pl.col("time").to_physical().diff().shift(-1)
+    gain, step = (
+        _VALUE.diff().shift(-1).round(_DECIMALS),
+        pl.col("time").to_physical().diff().shift(-1),
+    )
     known, whole = pl.col("verdict").shift(-1) == _SOUND, step <= covered
     steps = sound.with_columns(
         value=pl.when(known & whole).then(gain),
@@ -100,7 +103,9 @@ def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
     total = pl.sum_horizontal(tariffs.forward_fill().backward_fill().over("meter"))
     wide = wide.select("meter", "time", value=total, whole=whole)
     usable = pl.col("whole") | (pl.col("whole").mean().over("meter") < 0.5)
-    rest = rows.drop("value", "register").unique(["meter", "time"], keep="first", maintain_order=True)
+    rest = rows.drop("value", "register").unique(
+        ["meter", "time"], keep="first", maintain_order=True
+    )
     return rest.with_columns(wide.select(pl.when(usable).then(_VALUE)))
 
 
@@ -128,6 +133,7 @@ def _judged(rows: pl.DataFrame, unit: str, reading: Reading, report: Report) -> 
         (_JUMP, "jumps of a register not booked (--max-gain sets the limit)"),
     ):
         report.note(what, rows.filter(verdict=verdict))
+    report.faults.update(rows.filter(pl.col("verdict") != _SOUND)["meter"])
     return rows
 
 
@@ -150,7 +156,8 @@ def _mark_excursions(values: Floats, verdicts: NDArray[np.int8]) -> None:
     """A fall either ends a spike, starts a dip, or is a reset. The shorter excursion is taken."""
     kept, count, row = np.zeros(len(values), np.int64), 1, 1
     while row < len(values):
-        if (fall := values[kept[count - 1]] - values[row]) > 0:
+        fall = values[kept[count - 1]] - values[row]
+        if fall > 0:
             spike = _spike_length(values, kept[:count], values[row], fall)
             dip = _dip_length(values[row:], fall)
             if dip and (not spike or dip <= spike or values[row] == 0):
@@ -182,7 +189,8 @@ def _dip_length(values: Floats, fall: float) -> int:
     for row in range(1, len(values)):
         if values[row] >= values[0] + fall:
             return row if values[row] - values[row - 1] >= fall / 2 else 0
-        if (changes := changes + (values[row] != values[row - 1])) > _LONGEST_EXCURSION:
+        changes += values[row] != values[row - 1]
+        if changes > _LONGEST_EXCURSION:
             break
     return 0
 
@@ -196,7 +204,8 @@ def _mark_jumps(
     rates, changed = np.zeros(len(rows)), hours[rows[0]]
     for at in range(1, len(rows)):
         # A register that was stuck catches up, so a gain is spread over the time since the last.
-        if gain := values[rows[at]] - values[rows[at - 1]]:
+        gain = values[rows[at]] - values[rows[at - 1]]
+        if gain:
             if verdicts[rows[at]] == _SOUND:
                 rates[at] = abs(gain) / (hours[rows[at]] - changed)
             changed = hours[rows[at]]

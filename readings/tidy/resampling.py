@@ -8,10 +8,10 @@ import polars as pl
 
 from meterpress.readings.arrays import Floats, Longs
 from meterpress.readings.counts import decimals_of
+from meterpress.readings.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
 from meterpress.readings.order import series_starts, times_of
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.stamps import spell_interval
-from meterpress.readings.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
 from meterpress.readings.tidy.conversion import DIGITS, HOUR, as_energy, is_power
 from meterpress.readings.tidy.report import Report
 
@@ -21,7 +21,9 @@ _DOUBT = 0.05
 _AMOUNTS = r"(?i)k?[wv]a?r?h|[mcd]?m[3³]|[km]?l|ft[3³]|[cm]cf|(us ?)?gal|therms?|[kmg]?j|k?btu"
 
 
-def resampled(rows: pl.DataFrame, unit: str, step: int, offset: int, report: Report) -> pl.DataFrame:
+def resampled(
+    rows: pl.DataFrame, unit: str, step: int, offset: int, report: Report
+) -> pl.DataFrame:
     """Of rows with a `length`. The grid starts `offset` before midnight UTC.
 
     An interval that no reading touches stays missing. One that a gap of known total touches
@@ -46,14 +48,25 @@ def resampled(rows: pl.DataFrame, unit: str, step: int, offset: int, report: Rep
     least = 3 if unit.startswith(("k", "M")) and rows["value"].mod(1).sum() == 0 else 0
     scales = np.repeat(10.0 ** decimals_of(values, starts).clip(least), np.diff(starts))
     gaps = rows["gap_total"].to_numpy()
-    amounts = np.where(np.isnan(values), gaps * (HOUR if power else 1), values * (lengths if power else 1))
-    row, slot, amount, covered, doubt = _cut(times, lengths, amounts, scales, step, int(counts.sum()))
+    amounts = np.where(
+        np.isnan(values), gaps * (HOUR if power else 1), values * (lengths if power else 1)
+    )
+    row, slot, amount, covered, doubt = _cut(
+        times, lengths, amounts, scales, step, int(counts.sum())
+    )
     kept = [name for name in ("quality", "kind", "max_error", "unit") if name in rows.columns]
     pieces = rows.select("meter", *kept, gap=pl.col("value").is_null())[row].with_columns(
-        slot=slot, amount=amount, covered=covered, doubt=doubt, scale=scales[row], own=slot == first[row]
+        slot=slot,
+        amount=amount,
+        covered=covered,
+        doubt=doubt,
+        scale=scales[row],
+        own=slot == first[row],
     )
     slots = _joined(pieces, step, power)
-    report.note("intervals estimated by --resample", _stamped(slots.filter("guessed"), rows, step, offset))
+    report.note(
+        "intervals estimated by --resample", _stamped(slots.filter("guessed"), rows, step, offset)
+    )
     return _stamped(slots.drop("guessed"), rows, step, offset)
 
 
@@ -119,7 +132,9 @@ def _cut(
             opens, closes = max(start, slot * step), min(end, (slot + 1) * step)
             so_far = amounts[row]
             if closes < end:
-                so_far = np.rint(so_far * (closes - start) / lengths[row] * scales[row]) / scales[row]
+                so_far = (
+                    np.rint(so_far * (closes - start) / lengths[row] * scales[row]) / scales[row]
+                )
             rows[at], slots[at], shares[at], covered[at] = row, slot, so_far - given, closes - opens
             doubt[at] = min(opens - start, end - opens) + min(closes - start, end - closes)
             given, at = so_far, at + 1

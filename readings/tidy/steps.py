@@ -6,12 +6,12 @@ import polars as pl
 
 from meterpress.readings import units
 from meterpress.readings.errors import MeterpressError, some
+from meterpress.readings.intervals import parse_interval
 from meterpress.readings.options import Reading
 from meterpress.readings.order import in_order
 from meterpress.readings.provenance import without_empty_marks
 from meterpress.readings.raw import END, UNSURE, Facts, Raw
 from meterpress.readings.stamps import DAY
-from meterpress.readings.intervals import parse_interval
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.conflicts import ESTIMATE_FLAGS, settled, without_overlaps
 from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted, is_power
@@ -50,7 +50,7 @@ def to_table(raw: Raw, reading: Reading) -> Table:
         table = _table(_joined(gridded), table.facts, None)
     if target and is_power(target):
         table = in_unit(table, target)
-    return replace(table, notes=report.notes, taken=taken)
+    return replace(table, notes=report.notes, taken=taken, faults=report.faults)
 
 
 def _with_missing(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
@@ -65,7 +65,9 @@ def _with_missing(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
     return rows
 
 
-def _alike(rows: pl.DataFrame, facts: Facts, reading: Reading) -> list[tuple[pl.DataFrame, str, bool, bool]]:
+def _alike(
+    rows: pl.DataFrame, facts: Facts, reading: Reading
+) -> list[tuple[pl.DataFrame, str, bool, bool]]:
     """Rows that are read the same way, with their unit, and whether they are registers or ends."""
     ways = {
         "unit": pl.col("unit"),
@@ -76,7 +78,11 @@ def _alike(rows: pl.DataFrame, facts: Facts, reading: Reading) -> list[tuple[pl.
     found = rows.select(**{f"_{name}": way for name, way in ways.items() if name in rows.columns})
     varying = [each for each in found if (each != each.first()).any()]
     parts = []
-    for part in rows.hstack(varying).partition_by([n.name for n in varying], include_key=False) if varying else [rows]:
+    for part in (
+        rows.hstack(varying).partition_by([n.name for n in varying], include_key=False)
+        if varying
+        else [rows]
+    ):
         way = part.head(1).select(**{n: way for n, way in ways.items() if n in rows.columns})
         own = way.row(0, named=True) if way.width else {}
         part = part.drop("cumulative", *["length"] * own.get("length", False), strict=False)
@@ -97,7 +103,9 @@ def _intervals(
     """Settled rows stamped at their start, with the column `length` or else their one interval."""
     given = parse_interval(reading.interval, "--interval")
     if cumulative:
-        rows = settled(rows.drop("marks", "length", "gap_total", strict=False), reading.on_conflict, report)
+        rows = settled(
+            rows.drop("marks", "length", "gap_total", strict=False), reading.on_conflict, report
+        )
         return register_gains(rows, unit, reading, report), None
     if given and "length" in rows.columns:
         gap = pl.col("gap_total").is_not_null() if "gap_total" in rows.columns else pl.lit(False)
@@ -134,7 +142,10 @@ def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
     return (
         rows.group_by(*keys, pl.col("register").is_null(), maintain_order=True)
         .agg(
-            *(pl.when(pl.col(n).count() > 0).then(pl.col(n).sum().round_sig_figs(DIGITS)).alias(n) for n in sums),
+            *(
+                pl.when(pl.col(n).count() > 0).then(pl.col(n).sum().round_sig_figs(DIGITS)).alias(n)
+                for n in sums
+            ),
             pl.exclude(*keys, *sums, "register").max(),
         )
         .drop("register")
@@ -145,16 +156,27 @@ def _refuse_if_like_ends(rows: pl.DataFrame, length: pl.Expr, facts: Facts, repo
     wall = pl.col("time").dt.replace_time_zone(None).to_physical()
     # Stamps that came with offsets are kept in UTC, and may have been written in summer time.
     shifts = [facts.standard_offset, facts.standard_offset + HOUR] if facts.zone == "UTC" else [0]
-    ends = rows.select("meter", wall=wall, length=length).group_by("meter").agg(
-        opens=pl.col("wall").first() - pl.col("length").first(), closes=pl.col("wall").last(), length=pl.col("length").first()
+    ends = (
+        rows.select("meter", wall=wall, length=length)
+        .group_by("meter")
+        .agg(
+            opens=pl.col("wall").first() - pl.col("length").first(),
+            closes=pl.col("wall").last(),
+            length=pl.col("length").first(),
+        )
     )
     like_ends = pl.all_horizontal(
         pl.col("length").is_between(1, DAY - 1),
-        *(pl.any_horizontal((pl.col(n) + each) % DAY == 0 for each in shifts) for n in ("opens", "closes")),
+        *(
+            pl.any_horizontal((pl.col(n) + each) % DAY == 0 for each in shifts)
+            for n in ("opens", "closes")
+        ),
     )
     if facts.zone == "UTC":
         like_ends &= pl.col("length") != HOUR
-        like_ends |= (pl.col("length") == HOUR) & pl.all_horizontal((pl.col("opens", "closes") + shifts[0]) % DAY == 0)
+        like_ends |= (pl.col("length") == HOUR) & pl.all_horizontal(
+            (pl.col("opens", "closes") + shifts[0]) % DAY == 0
+        )
     if (ends.select(like_ends.mean()).item() or 0) > 0.5:
         raise report.refusal(
             "the stamps run from just after midnight to midnight, so they may mark the end of "

@@ -16,7 +16,9 @@ STAMP = "%Y-%m-%d %H:%M"
 def day(midnight, minutes):
     """Readings of 1, 2, 3 and so on. `old_end` and `old_start` are by the clock of just before."""
     step, tick = timedelta(minutes=minutes), timedelta(seconds=1)
-    start = pl.datetime_range(midnight, midnight + timedelta(days=1), step, closed="left", time_zone=ZONE)
+    start = pl.datetime_range(
+        midnight, midnight + timedelta(days=1), step, closed="left", time_zone=ZONE
+    )
     rows = pl.select(start=start).with_row_index("kWh", 1).with_columns(end=pl.col("start") + step)
     old = (pl.col("start", "end") - tick).dt.replace_time_zone(None) + tick
     return rows.with_columns(old.name.prefix("old_"))
@@ -37,7 +39,9 @@ FORMS = {
 @pytest.mark.parametrize("midnight", [SPRING, AUTUMN], ids=["spring", "autumn"])
 def test_every_reading_keeps_its_instant(tmp_path, midnight, minutes, form):
     truth = day(midnight, minutes)
-    written = truth.select("kWh", **{n: pl.col(at).dt.strftime(STAMP) for n, at in FORMS[form].items()})
+    written = truth.select(
+        "kWh", **{n: pl.col(at).dt.strftime(STAMP) for n, at in FORMS[form].items()}
+    )
     for order in (written, written.reverse()):
         rows = read(tmp_path, order.write_csv(), timezone=ZONE).rows.sort("value")
         assert rows["time"].to_list() == truth[next(iter(FORMS[form]))].to_list()
@@ -61,7 +65,9 @@ def test_numbered_intervals_count_the_time_that_passed(tmp_path, minutes, across
 
 def test_numbered_hours_that_skip_one_in_spring_follow_the_clock(tmp_path):
     truth = day(SPRING, 60)
-    written = truth.select("kWh", date=pl.col("start").dt.date(), hour=pl.col("start").dt.hour() + 1)
+    written = truth.select(
+        "kWh", date=pl.col("start").dt.date(), hour=pl.col("start").dt.hour() + 1
+    )
     rows = read(tmp_path, written.write_csv(), timezone=ZONE).rows
     assert rows["time"].to_list() == truth["start"].to_list()
 

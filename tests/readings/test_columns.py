@@ -54,7 +54,11 @@ def test_only_ids_become_meters_and_the_rest_is_named(tmp_path, header, expected
         (sheet("time,kWh", 1) + "2024-01-31 13:30,Off\n", {"missing": "off"}, {"in": 2}),
         (sheet("time,kWh", 1) + ",7\n", {"skip_undated": True}, {"in": 2}),
         (sheet("time,power_mw", 1), {"unit": "mW"}, {"in": 2}),
-        (sheet("date,period,kWh", 3, 1, stamps=["2024-01-31"]), {"interval": "30min", "stamps": "end"}, {"in": 1}),
+        (
+            sheet("date,period,kWh", 3, 1, stamps=["2024-01-31"]),
+            {"interval": "30min", "stamps": "end"},
+            {"in": 1},
+        ),
     ],
 )
 def test_a_refusal_names_the_option_that_reads_the_file(tmp_path, text, options, expected):
