@@ -32,13 +32,13 @@ def true_periods(rows: pl.DataFrame, zone: str | None) -> pl.DataFrame:
         spring = end.dt.month().is_in([3, 4, 9, 10]) & (usual + _HOUR == _LENGTH)
         changed = night & (spring | ((_LENGTH <= 0) & (usual - _HOUR == _LENGTH)))
         return rows.with_columns(length=pl.when(changed).then(usual).otherwise(_LENGTH))
-    (start, start_again), (stop, stop_again) = (
-        _each_instant(each, zone) for each in (rows["time"], rows.select(end).to_series())
+    hour = timedelta(hours=1)
+    (start, start_again), (stop, stop_again), (before, before_again) = (
+        _each_instant(rows.select(each).to_series(), zone) for each in (_TIME, end, _TIME - hour)
     )
     # One end may be written by the old clock and the other by the new.
-    goes_back = (_LENGTH <= 0) & (stop != stop_again)
+    goes_back = (_LENGTH <= 0) & ((stop != stop_again) | (before != before_again))
     goes_on = start.is_null() & stop.is_not_null() & (_LENGTH > _HOUR)
-    hour = timedelta(hours=1)
     time = (
         pl.when(goes_back & (start == start_again))
         .then(_TIME - hour)
@@ -75,7 +75,7 @@ def numbered_slots(rows: pl.DataFrame, step: int, zone: str | None, source: str)
         passed = (midnight + slot).cast(pl.Datetime("us", zone)).dt.replace_time_zone(None)
         filled = slot.filter(_VALUE.is_not_null())
         last = slot.filter(_VALUE != 0).max().over("meter", "time")
-        no_hole = (filled.n_unique() * step > filled.max()).over("meter", "time")
+        no_hole = (filled.n_unique().cast(pl.Int64) * step > filled.max()).over("meter", "time")
         counts = pl.when(length > DAY).then(filled.max().over("meter", "time") >= DAY)
         counts = counts.otherwise((length < DAY) & (last < length) & no_hole)
         wall = pl.when(counts).then(passed).otherwise(wall)

@@ -77,7 +77,7 @@ def meaning_of(name: str) -> Meaning:
         unit,
         flow,
         " ".join(word for word in own if word in words.TARIFFS),
-        bool(found & set(words.PHASES[:3])),
+        bool(found & set(words.PHASES)),
         found <= _UNDERSTOOD and bool(found & _TELLING or (unit and not found & set(words.PHASES))),
         is_sum or not active or bool(found & set(words.SECONDARY)),
         bool(foreign_unit or re.search(words.NOT_READINGS, " ".join(own))),

@@ -27,7 +27,7 @@ def resampled(
     """Of rows with a `length`. The grid starts `offset` before midnight UTC.
 
     An interval that no reading touches stays missing. One that a gap of known total touches
-    becomes part of that gap.
+    becomes part of that gap, unless the gap is no longer than an interval.
     """
     if "gap_total" not in rows.columns:
         rows = rows.with_columns(gap_total=pl.lit(None, pl.Float64))
@@ -45,7 +45,7 @@ def resampled(
         )
     values = rows["value"].cast(pl.Float64).to_numpy()
     # Whole kilowatt-hours are too coarse to split.
-    least = 3 if unit.startswith(("k", "M")) and rows["value"].mod(1).sum() == 0 else 0
+    least = 3 if unit.startswith(("k", "M")) and (rows["value"] % 1 == 0).all() else 0
     scales = np.repeat(10.0 ** decimals_of(values, starts).clip(least), np.diff(starts))
     gaps = rows["gap_total"].to_numpy()
     amounts = np.where(
@@ -55,7 +55,9 @@ def resampled(
         times, lengths, amounts, scales, step, int(counts.sum())
     )
     kept = [name for name in ("quality", "kind", "max_error", "unit") if name in rows.columns]
-    pieces = rows.select("meter", *kept, gap=pl.col("value").is_null())[row].with_columns(
+    pieces = rows.select("meter", *kept, gap=pl.col("value").is_null() & (pl.col("length") > step))[
+        row
+    ].with_columns(
         slot=slot,
         amount=amount,
         covered=covered,

@@ -17,7 +17,12 @@ MODEL = random_model()
 def archive(tmp_path):
     rows = pl.concat(tidy(np.arange(100) / 8, meter) for meter in ("007", "b"))
     meterpress.compress(
-        rows, MODEL, tmp_path / "archive.parquet", sketch=True, timezone="Europe/Paris"
+        rows,
+        MODEL,
+        tmp_path / "archive.parquet",
+        sketch=True,
+        timezone="Europe/Paris",
+        cumulative=False,
     )
     return tmp_path / "archive.parquet"
 

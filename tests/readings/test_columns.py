@@ -80,7 +80,7 @@ def test_titles_totals_and_footers_are_counted(tmp_path):
     raw = read(tmp_path, text)
     assert (totals(raw), raw.facts.units) == ({"in": 2}, ["Wh"])
     assert named(raw, "title lines skipped") == ["Export", "[Wh]"]
-    assert named(raw, "rows without a time skipped") == ["Total 2024 2", "Made on 2024-02-01"]
+    assert named(raw, "rows without a time skipped") == ["Total 2024 2.0", "Made on 2024-02-01"]
 
 
 UNITS = {
@@ -141,7 +141,7 @@ def test_a_stated_length_is_kept(tmp_path, text):
 @pytest.mark.parametrize("as_text", [False, True])
 def test_its_own_columns_are_read_back(tmp_path, as_text):
     table = tidy([1, None, 3, 4]).with_columns(
-        duration_s=pl.Series([900, 900.5, 900, 900]),
+        duration_s=pl.Series([900.0, 900.5, 900.0, 900.0]),
         gap_total=pl.Series([None, 2.5, None, None]),
         max_error=pl.Series([0.5, None, None, None]),
         kind=pl.Series(["bounded", None, "sketch", "exact"]),

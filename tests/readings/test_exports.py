@@ -102,7 +102,7 @@ def test_power_and_energy_are_never_mixed_silently(convert, tmp_path):
 
 
 def test_another_unit_than_the_models_is_converted_or_refused(tmp_path):
-    model = meterpress.train(tidy(np.arange(500) % 37 / 1000), unit="kWh", steps=10)
+    model = meterpress.train(tidy(np.arange(500) * 11 % 37 / 1000), unit="kWh", steps=10)
     meterpress.compress(tidy([0, 12, 40, 400]), model, tmp_path / "a", unit="W", max_error=4)
     restored = meterpress.decompress(tmp_path / "a")
     assert set(restored["unit"]) == {"W"}
@@ -112,20 +112,22 @@ def test_another_unit_than_the_models_is_converted_or_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("totals", "readings"),
+    ("totals", "readings", "gaps"),
     [
-        ([70, 71, 0, 0, 0, 76, 78], {0: 1, 5: 2}),
-        ([0, 0, 7000, 7001.5, 7002], {2: 1.5, 3: 0.5}),
-        ([70, 71, 3, 74, 75], {0: 1, 3: 1}),
-        ([98, 99, 1, 3, 4], {0: 1, 2: 2, 3: 1}),
-        ([0, 0, 1, 3], {0: 0, 1: 1, 2: 2}),
-        ([0, 0, 0], {0: 0, 1: 0}),
+        ([70, 71, 0, 0, 0, 76, 78], {0: 1, 1: None, 5: 2}, [(5, 3600)]),
+        ([0, 0, 7000, 7001.5, 7002], {2: 1.5, 3: 0.5}, []),
+        ([70, 71, 3, 74, 75], {0: 1, 1: None, 3: 1}, [(3, 1800)]),
+        ([98, 99, 1, 3, 4], {0: 1, 2: 2, 3: 1}, []),
+        ([0, 0, 1, 3], {0: 0, 1: 1, 2: 2}, []),
+        ([0, 0, 0], {0: 0, 1: 0}, []),
     ],
 )
-def test_a_register_that_drops_out_or_starts_again_books_no_spike(convert, totals, readings):
+def test_a_register_that_drops_out_or_starts_again_books_no_spike(convert, totals, readings, gaps):
     rows = convert(tidy(totals), cumulative=True)
     slots = (rows["time"] - datetime(2024, 1, 1)).dt.total_minutes() // 15
     assert dict(zip(slots, rows["value"], strict=True)) == readings
+    missing = rows.filter(pl.col("value").is_null()).iter_rows(named=True)
+    assert [(row["gap_total"], row["duration_s"]) for row in missing] == gaps
 
 
 def test_tariff_registers_add_up(convert):
@@ -137,8 +139,10 @@ def test_tariff_registers_add_up(convert):
 
 def test_options_name_the_columns_of_any_other_file(convert, tmp_path):
     text = "Nr;Wann;Wo;A;B\n1;01/02/24 00:00;x;1,500;7\n2;01/02/24 00:15;x;2,500;8\n"
-    with pytest.raises(MeterpressError, match="--dates"):
+    with pytest.raises(MeterpressError, match="--column value="):
         convert(text)
+    with pytest.raises(MeterpressError, match="--dates"):
+        convert(text, column={"value": "A"})
     options = "--column meter=wo --column value=A --column value=B --dates dmy --decimal ,"
     run("convert", tmp_path / "in.csv", *options.split(), "-o", tmp_path / "out.parquet")
     assert pl.read_parquet(tmp_path / "out.parquet")[1].row(0) == (
@@ -157,7 +161,8 @@ def test_options_name_the_columns_of_any_other_file(convert, tmp_path):
 )
 def test_a_day_a_row_by_starts_ends_or_numbers(convert, header):
     cells = ",".join(map(str, range(24)))
-    rows = convert(f"meter,date,{','.join(header)},Total\n7,2024-03-01,{cells},276\n")
+    text = f"meter,date,{','.join(header)},Total\n7,2024-03-01,{cells},276\n"
+    rows = convert(text, cumulative=False)
     assert rows["value"].to_list() == rows["time"].dt.hour().to_list() == list(range(24))
 
 

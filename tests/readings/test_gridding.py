@@ -42,8 +42,8 @@ def test_a_stray_stamp_costs_one_window():
 
 @pytest.mark.parametrize("newest_first", [False, True])
 def test_local_stamps_across_both_clock_changes_give_whole_standard_days(newest_first):
-    zoned = pl.read_parquet(sample.READINGS).filter(meter="H0-A")
-    zoned = zoned.with_columns(value=np.arange(len(zoned)) / 1000)
+    zoned = pl.read_parquet(sample.READINGS).filter(meter="H0-A").drop("unit")
+    zoned = zoned.with_columns(value=np.arange(len(zoned)) % 7 / 1000)
     local = zoned.with_columns(pl.col("time").dt.replace_time_zone(None))
     windows = cut(local.reverse() if newest_first else local, "Europe/Berlin")
     assert windows.counts.shape == (366, 96)
@@ -61,7 +61,7 @@ def test_local_stamps_across_both_clock_changes_give_whole_standard_days(newest_
         (tidy([1] * 48, step=timedelta(minutes=5)), "5 min apart.*15 min"),
         (
             pl.concat([tidy([1] * 96), tidy([1] * 24, "b", step=timedelta(hours=1))]),
-            "'b' are 1 h apart",
+            "'b' at .* are 1 h apart",
         ),
         (
             pl.concat([tidy([1] * 96), tidy([1], start=datetime(2024, 1, 2, 0, 7))]),

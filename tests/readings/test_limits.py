@@ -68,7 +68,7 @@ def test_it_is_refused_in_little_memory(make, options, cause, tmp_path):
 
 def test_a_sample_is_bounded_whole_across_files_and_keeps_labelled_meters(tmp_path):
     meters = [f"m{number}" for number in range(300)]
-    rows = pl.concat(tidy(np.arange(192), meter) for meter in meters)
+    rows = pl.concat(tidy(np.arange(192) % 5, meter) for meter in meters)
     for number, part in enumerate(by_day(rows)):
         part.write_parquet(tmp_path / f"{number}.parquet")
     sample = read_sample(tmp_path, favoured=meters[:5], most=5000)

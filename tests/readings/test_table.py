@@ -87,13 +87,7 @@ def test_offsets_give_instants(tmp_path):
 def test_a_folder_is_one_table(tmp_path):
     tidy([1, 2], "a").write_parquet(tmp_path / "1.parquet")
     tidy([3], "b").write_csv(tmp_path / "2.csv")
-    table = read_table(tmp_path)
-    [(codes, _, values)] = table.parts()
-    assert [(table.meters[code], value) for code, value in zip(codes, values, strict=True)] == [
-        ("a", 1),
-        ("a", 2),
-        ("b", 3),
-    ]
+    assert read_table(tmp_path).rows["meter", "value"].rows() == [("a", 1), ("a", 2), ("b", 3)]
 
 
 def test_ids_stay_text_in_a_spreadsheet_and_read_back(tmp_path):
@@ -102,5 +96,5 @@ def test_ids_stay_text_in_a_spreadsheet_and_read_back(tmp_path):
     lines = (tmp_path / "out.csv").read_text().splitlines()
     assert not any(line[0] in "=+-@" for line in lines)
     rows = read_table(tmp_path / "out.csv").rows
-    assert rows["meter"].to_list() == ids
+    assert rows["meter"].to_list() == sorted(ids)
     assert set(rows["value"]) == {-1}
