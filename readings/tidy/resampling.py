@@ -9,15 +9,17 @@ import polars as pl
 from meterpress.readings.arrays import Floats, Longs
 from meterpress.readings.counts import decimals_of
 from meterpress.readings.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
-from meterpress.readings.order import series_starts, times_of
+from meterpress.readings.order import in_order, series_starts, times_of
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.stamps import spell_interval
 from meterpress.readings.tidy.conversion import DIGITS, HOUR, as_energy, is_power
-from meterpress.readings.tidy.report import Report
+from meterpress.readings.tidy.report import Report, first_of
 
 # An interval is an estimate if more than this share of its time is unread, or was cut from a
 # reading that crosses its border.
 _DOUBT = 0.05
+_POLLS_LOOKED_AT, _FEWEST_POLLS = 1000, 20
+_NOT_POLLED = {"length", "register", "delivery", "kind"}
 _AMOUNTS = r"(?i)k?[wv]a?r?h|[mcd]?m[3³]|[km]?l|ft[3³]|[cm]cf|(us ?)?gal|therms?|[kmg]?j|k?btu"
 
 
@@ -70,6 +72,38 @@ def resampled(
         "intervals estimated by --resample", _stamped(slots.filter("guessed"), rows, step, offset)
     )
     return _stamped(slots.drop("guessed"), rows, step, offset)
+
+
+def with_polls_averaged(rows: pl.DataFrame, resampling: bool, report: Report) -> pl.DataFrame:
+    """A plug that is polled faster than its clock ticks has several samples of some time stamps.
+
+    Where most stamps of an hour repeat, the cause is another: a clock change, or a second meter.
+    """
+    steps = np.diff(times_of(rows[:_POLLS_LOOKED_AT]))
+    forward = steps[steps > 0]
+    if not len(forward) or np.median(forward) >= HIGH_RATE_BELOW or _NOT_POLLED & set(rows.columns):
+        return rows
+    rows, repeats = in_order(rows)
+    if not repeats:
+        return rows
+    decimals = decimals_of(rows["value"].cast(pl.Float64).to_numpy(), series_starts(rows)).max()
+    stamps = rows.group_by(run=pl.struct("meter", "time").rle_id(), maintain_order=True).agg(
+        pl.exclude("value").first(),
+        pl.col("value").mean().round(max(decimals, 0)),
+        differ=pl.col("value").min() != pl.col("value").max(),
+    )
+    hours = stamps.group_by("meter", pl.col("time").to_physical() // HOUR)
+    doubled = hours.agg((pl.col("differ").sum() > pl.len().clip(_FEWEST_POLLS) / 2).alias("most"))
+    if doubled["most"].any() or not len(averaged := stamps.filter("differ")):
+        return rows
+    if not resampling:
+        raise report.question(
+            f"{first_of(averaged)} has several samples, as polling gives; pass --resample with an "
+            "interval such as 8s, or say which counts with --on-conflict",
+            on_conflict="last",
+        )
+    report.note("time stamps whose several samples were averaged", averaged)
+    return stamps.select(rows.columns)
 
 
 def _averages(unit: str, lengths: Longs, report: Report) -> bool:

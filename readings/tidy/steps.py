@@ -18,7 +18,7 @@ from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted, is_powe
 from meterpress.readings.tidy.lengths import infer_lengths
 from meterpress.readings.tidy.registers import refuse_if_rising, register_gains
 from meterpress.readings.tidy.report import Report
-from meterpress.readings.tidy.resampling import resampled
+from meterpress.readings.tidy.resampling import resampled, with_polls_averaged
 from meterpress.readings.zones import settle_repeats
 
 _TIME, _VALUE, _LENGTH = pl.col("time").to_physical(), pl.col("value"), pl.col("length")
@@ -43,6 +43,10 @@ def to_table(raw: Raw, reading: Reading) -> Table:
     if target and not is_power(target):
         table = in_unit(table, target)
     if step := parse_interval(reading.resample, "--resample"):
+        if table.facts.units == [""]:
+            # Such values are averaged, so their total counts each by its share of an interval.
+            weighted = table.rows.with_columns(_VALUE * table.length.fill_null(step) / step)
+            taken = replace(table, rows=weighted).totals("in")
         gridded = [
             resampled(_with_length(part, table.interval), unit, step, facts.standard_offset, report)
             for unit, part in _by_unit(table).items()
@@ -110,6 +114,8 @@ def _intervals(
     if given and "length" in rows.columns:
         gap = pl.col("gap_total").is_not_null() if "gap_total" in rows.columns else pl.lit(False)
         rows = rows.with_columns(length=pl.when(gap).then(_LENGTH).otherwise(given))
+    if reading.on_conflict is None and (is_power(unit) or not unit):
+        rows = with_polls_averaged(rows, bool(reading.resample), report)
     rows = settled(rows, reading.on_conflict, report)
     if "register" in rows.columns:
         rows = settled(_tariffs_added(rows), reading.on_conflict, report)

@@ -28,7 +28,9 @@ def test_stored_models_frames_and_archives_give_what_they_gave(model, tmp_path):
     assert labelled.mean() > 0.8
     expected = pl.read_parquet(classes).filter(labelled)
     assert_frame_equal(labels.filter(labelled), expected, check_exact=True)
-    meterpress.compress(model.with_name("readings.parquet"), model, tmp_path / "new", sketch=True)
+    # One meter lacks every second reading, which could also be a longer interval.
+    given = model.with_name("readings.parquet"), model, tmp_path / "new"
+    meterpress.compress(*given, sketch=True, interval="15min")
     assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
 
 

@@ -87,7 +87,7 @@ def test_train_and_inspect(run):
         ("classify test.parquet -o out.csv", "--model"),
         ("inspect cut", "cut is damaged"),
         ("generate model --lanes 0 -o out", "--lanes must be"),
-        ("verify model --design .", "holds no meterpress_core.v"),
+        ("verify model --design .", "holds no manifest-rtl.json"),
         ("bitstream model --board de10 -o out", "icebreaker"),
     ],
 )

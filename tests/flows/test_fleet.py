@@ -27,7 +27,7 @@ SMALL = {"partition": 5000}
 @pytest.fixture(scope="module")
 def readings():
     """Three weeks around autumn's clock change, with gaps."""
-    rows = pl.read_parquet(sample.READINGS).filter(
+    rows = pl.read_parquet(sample.READINGS, columns=["meter", "time", "value"]).filter(
         pl.col("time").dt.ordinal_day().is_between(291, 310)
     )
     kept = np.random.default_rng(0).random(len(rows)) > 0.02
@@ -95,7 +95,8 @@ def test_packets_in_a_file_a_day(archive, trained, tmp_path):
     expected = meterpress.decompress(archive).with_columns(
         pl.col("time").dt.convert_time_zone("UTC")
     )
-    assert_frame_equal(meterpress.decompress(tmp_path, model=trained, partition=2000), expected)
+    decoded = meterpress.decompress(tmp_path, model=trained, partition=2000)
+    assert_frame_equal(decoded.drop("unit"), expected)
 
 
 def test_chosen_meters_and_dates_read_only_their_groups(readings, archive, monkeypatch):
@@ -127,14 +128,13 @@ def test_a_folder_of_archives(readings, trained, tmp_path):
 
 def command(folder, files, output, before=""):
     script = f"{before}\nimport sys, meterpress.cli\nsys.exit(meterpress.cli.main())"
-    options = "--timezone", "Europe/Berlin", "--partition", "5000", "-o", output
+    options = "--timezone", "Europe/Berlin", "--partition", "5000", "--overwrite", "-o", output
     line = sys.executable, "-c", script, "compress", folder, "--model", files / "model.safetensors"
     return subprocess.run([*line, *options], capture_output=True, text=True)
 
 
 KILLED = """
 import itertools, os, signal
-from meterpress.evals.bench.cluster import dask_cluster
 from meterpress.flows import coding
 work, calls = coding._compress, itertools.count()
 coding._compress = lambda *given: work(*given) if next(calls) < 5 else os.kill(os.getpid(), 9)
@@ -158,7 +158,7 @@ def test_a_stopped_job_keeps_the_old_output_and_then_does_what_is_left(
 
     work, calls = coding._compress, []
     monkeypatch.setattr(coding, "_compress", lambda *given: calls.append(1) or work(*given))
-    assert compress(folder, trained, output)["tasks_already_done"] > 4
+    assert compress(folder, trained, output, overwrite=True)["tasks_already_done"] > 4
     assert len(calls) <= len(archives.ArchiveFile(archive).groups) - 4
     assert output.read_bytes() == archive.read_bytes()
     assert list(tmp_path.iterdir()) == [output]
@@ -200,4 +200,4 @@ def test_dask_gives_the_same_files_though_a_worker_is_killed(folder, trained, ar
             run(there := tmp_path / f"{name}-dask.csv", partition=20_000, scheduler=address)
             assert here.read_bytes() == there.read_bytes()
         with pytest.raises(MeterpressError, match="pass --timezone"):
-            meterpress.compress(folder, trained, output, scheduler=address)
+            meterpress.compress(folder, trained, output, scheduler=address, overwrite=True)

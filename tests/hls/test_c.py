@@ -90,7 +90,7 @@ def test_a_file_of_another_model_does_not_compile(two_models, tmp_path):
     for path in [*theirs.glob("meterpress*.[ch]"), theirs / "example.c"]:
         shutil.copy(path, folder := shutil.copytree(ours, tmp_path / path.name))
         with pytest.raises(tools.ToolFailed, match="use the files of one model"):
-            tools.run("cc", "-E", *map(str, folder.glob("*.c")), folder=folder)
+            tools.run("cc", "-fsyntax-only", *map(str, folder.glob("*.c")), folder=folder)
 
 
 def test_objects_of_two_models_do_not_link(two_models, tmp_path):

@@ -108,7 +108,7 @@ def test_another_unit_than_the_models_is_converted_or_refused(tmp_path):
     assert set(restored["unit"]) == {"W"}
     assert (restored["value"] - pl.Series([0, 12, 40, 400])).abs().max() <= 4
     with pytest.raises(MeterpressError, match="m3, which does not convert"):
-        meterpress.compress(tidy([1, 2]), model, tmp_path / "a", unit="m3")
+        meterpress.compress(tidy([1, 2]), model, tmp_path / "b", unit="m3")
 
 
 @pytest.mark.parametrize(

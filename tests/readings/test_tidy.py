@@ -109,3 +109,10 @@ def test_the_user_says_which_of_conflicting_rows_wins(way, value):
     with pytest.raises(MeterpressError, match="--on-conflict"):
         read(rows)
     assert read(rows, on_conflict=way).rows["value"].to_list() == [value, 1]
+
+
+def test_an_hour_that_repeats_is_not_averaged_as_if_it_were_polled_twice():
+    hour = tidy([100.0] * 360, start=datetime(2024, 10, 27, 2), step=timedelta(seconds=10))
+    rows = pl.concat([hour, hour.with_columns(value=300.0)])
+    with pytest.raises(MeterpressError, match="pass --timezone"):
+        read(rows, unit="W", resample="1min")
