@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from meterpress.codec.archive import ArchiveFile
-from meterpress.codec.readings import raw_of
 from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import PIECE_READINGS, Piece, Source, is_parquet, pieces_of
 from meterpress.readings.formats.reader import read_piece
 from meterpress.readings.ids import channel_of
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.raw import Raw
+
+# The codec is slow to import, so only an archive loads it.
+if TYPE_CHECKING:
+    from meterpress.codec.archive import ArchiveFile
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def is_archive(path: object) -> bool:
             return False
 
 
-def groups_of(file: ArchiveFile) -> list[Group]:
+def groups_of(file: "ArchiveFile") -> list[Group]:
     path = Path(file.path)
     changed = path.stat().st_mtime_ns
     return [
@@ -52,7 +55,12 @@ def groups_of(file: ArchiveFile) -> list[Group]:
 def data_pieces(data: Source, readings: int = PIECE_READINGS) -> list[Piece | Group]:
     pieces: list[Piece | Group] = []
     for (path, source), own in groupby(pieces_of(data, readings), lambda n: (n.path, n.source)):
-        pieces += groups_of(ArchiveFile(source)) if path and is_archive(path) else own
+        if path and is_archive(path):
+            from meterpress.codec.archive import ArchiveFile
+
+            pieces += groups_of(ArchiveFile(source))
+        else:
+            pieces += own
     return pieces
 
 
@@ -60,6 +68,9 @@ def read_data(piece: Piece | Group, reading: Reading) -> Iterator[Raw]:
     if isinstance(piece, Piece):
         yield from read_piece(piece, reading)
         return
+    from meterpress.codec.archive import ArchiveFile
+    from meterpress.codec.readings import raw_of
+
     archive = ArchiveFile(piece.path).read([piece.number])
     if chosen := listed(reading.channel):
         archive = archive.only(channel_of(archive.rows["meter"]).is_in(chosen))

@@ -29,23 +29,41 @@ def infer_lengths(rows: pl.DataFrame, at_end: bool = False) -> int | Longs:
     With `at_end`, stamps mark the ends of their readings.
     """
     times, starts = times_of(rows), series_starts(rows)
-    steps = np.diff(times)
-    steps[starts[1:-1] - 1] = 0
+    steps = _steps(rows, starts)
     if not len(inner := steps[:_SAMPLE][steps[:_SAMPLE] > 0]) and not len(
         inner := steps[steps > 0]
     ):
         return 0
     values, counts = np.unique(inner, return_counts=True)
     common = int(values[counts.argmax()])
-    if not rows["value"].has_nulls() and np.count_nonzero(steps != common) == len(starts) - 2:
-        return common
     present = rows["value"].is_not_null().to_numpy()
+    if _only_gaps(steps, common) and (
+        present.all() or _only_gaps(_steps(rows.filter(present)), common)
+    ):
+        return common
     if at_end:
         lengths = _lengths(-times[::-1], present[::-1].copy(), len(times) - starts[::-1], common)
         lengths = lengths[::-1]
     else:
         lengths = _lengths(times.copy(), present.copy(), starts, common)
     return int(lengths[0]) if (lengths == lengths[0]).all() else lengths
+
+
+def _steps(rows: pl.DataFrame, starts: Longs | None = None) -> Longs:
+    """From each stamp to the next, with 0 between two series."""
+    steps = np.diff(times_of(rows))
+    steps[(series_starts(rows) if starts is None else starts)[1:-1] - 1] = 0
+    return steps
+
+
+def _only_gaps(steps: Longs, common: int) -> bool:
+    """Whether every other step is plainly a gap. Clean data then needs no compiled kernel."""
+    others = np.flatnonzero(steps != common)
+    others = others[steps[others] != 0]
+    if len(others) and (common < HIGH_RATE_BELOW or (steps[others] % common).any()):
+        return False
+    reach = _ENOUGH_STEPS - 1
+    return not (others[reach:] - others[:-reach] == reach).any()
 
 
 @numba.njit(cache=True, nogil=True)
