@@ -3,7 +3,7 @@ BOARD ?= pynq
 MODEL ?= build/model.safetensors
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
-FOLDERS := readings algos quant codec rtl hls boards sim flows evals
+FOLDERS := base readings algos quant codec rtl hls boards sim flows evals
 
 .PHONY: install install-all demo test lint regress bench bitstream
 .DELETE_ON_ERROR:
@@ -43,7 +43,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	rm -rf build/lint && mkdir -p build/lint/meterpress
 	cd build/lint/meterpress && ln -s ../../../meterpress/* $(addprefix ../../../,$(FOLDERS)) .
-	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p meterpress
+	ln -s ../../benchmarks build/lint/
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy \
+		-p meterpress -p benchmarks
 
 # aeon caps numba below our version, and runs with ours.
 .venv/installed-peers: .venv/installed
@@ -52,7 +54,7 @@ lint: install
 	touch $@
 
 bench: install-all .venv/installed-peers
-	$(BIN)/python -m meterpress.evals.bench $(if $(DATA),"$(DATA)") $(addprefix --only ,$(ONLY))
+	$(BIN)/python -m benchmarks $(if $(DATA),"$(DATA)") $(addprefix --only ,$(ONLY))
 
 build/model.safetensors: | install
 	$(BIN)/meterpress train readings/sample/readings.parquet -o $@ \

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from meterpress.boards.protocol import (
+from meterpress.boards.bus.protocol import (
     AXI_BASE,
     AXI_CLOCK_MHZ,
     AXI_SPAN,

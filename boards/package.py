@@ -17,8 +17,8 @@ PACKAGE = "model.npz"
 def write_driver(folder: Path) -> None:
     """driver.py with protocol.py in place of its import, so that it stands alone."""
     here = Path(__file__).parent
-    protocol = (here / "protocol.py").read_text().split('"""', 2)[2].strip()
-    imported = r"from meterpress\.boards\.protocol import \([^)]*\)"
+    protocol = (here / "bus" / "protocol.py").read_text().split('"""', 2)[2].strip()
+    imported = r"from meterpress\.boards\.bus\.protocol import \([^)]*\)"
     text = re.sub(imported, lambda _: protocol, (here / "driver.py").read_text())
     (folder / "driver.py").write_text(text)
 

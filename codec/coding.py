@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from meterpress.codec.blocks import in_blocks
+from meterpress.base.arrays import Longs, Mask
+from meterpress.base.errors import MeterpressError
+from meterpress.base.parallel import in_blocks
 from meterpress.codec.exact.decoder import bounds_of, decode_exact
 from meterpress.codec.exact.encoder import encode_exact, left_over
 from meterpress.codec.exact.fitting import SMALLEST_PACKET, encode_fitting
 from meterpress.codec.exact.plan import FORM_BITS, LARGEST_BOUND, USUAL, WITH_HEADER, mask_sizes
 from meterpress.codec.frames import BadFrame, Decoded, Fault, Frames
-from meterpress.codec.header import SKETCH_WITH_GAPS, mask_bytes
-from meterpress.codec.packing import pack, unpack
-from meterpress.codec.sketch import classifier_inputs, decode_sketches, sketch_fields
+from meterpress.codec.sketch.coding import classifier_inputs, decode_sketches, sketch_fields
+from meterpress.codec.sketch.header import SKETCH_WITH_GAPS, mask_bytes
+from meterpress.codec.sketch.packing import pack, unpack
 from meterpress.quant.model import TAG_BITS, Model
-from meterpress.readings.arrays import Longs, Mask
-from meterpress.readings.errors import MeterpressError
 
 
 def encode(

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 
 NO_BOUND = -1
 

@@ -1,1 +1,1 @@
-"""Peers, benchmarks and the demo."""
+"""The demo, `evaluate`, the codesign search, the papers' experiments and their reports."""

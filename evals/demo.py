@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from meterpress.codec.archive import Archive, write_archive
+from meterpress.base import tools
+from meterpress.base.outputs import PathLike
+from meterpress.codec.archive.file import Archive, write_archive
 from meterpress.codec.coding import classify, encode
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
-from meterpress.flows.bitstreams import bitstream
-from meterpress.flows.loading import read_table
-from meterpress.flows.settings import Settings
-from meterpress.flows.training import hold_out, train_on
-from meterpress.flows.verification import verify
+from meterpress.flows.data.loading import read_table
+from meterpress.flows.hardware.bitstreams import bitstream
+from meterpress.flows.hardware.verification import verify
+from meterpress.flows.train.job import hold_out, train_on
+from meterpress.flows.train.settings import Settings
 from meterpress.quant.storage import save_model
 from meterpress.readings import sample
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
-from meterpress.readings.output import PathLike
-from meterpress.rtl import tools
 
 BOARD = "icebreaker"
 _EXACT_FRAMES = 6

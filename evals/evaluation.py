@@ -9,27 +9,27 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.base.account import accounted
+from meterpress.base.arrays import Longs
+from meterpress.base.errors import MeterpressError, some
+from meterpress.base.outputs import PathLike, check_output
 from meterpress.codec.coding import classify, encode
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
-from meterpress.flows.loading import read_sample
-from meterpress.flows.predictor_fitting import fit_predictor
-from meterpress.flows.scale import Scale, levels_of, meter_levels
-from meterpress.flows.scoring import score
-from meterpress.flows.settings import Settings
-from meterpress.flows.training import hold_out
+from meterpress.flows.analytics.scale import Scale, levels_of, meter_levels
+from meterpress.flows.data.loading import read_sample
+from meterpress.flows.train.exact import fit_predictor
+from meterpress.flows.train.job import hold_out
+from meterpress.flows.train.scoring import score
+from meterpress.flows.train.settings import Settings
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
-from meterpress.readings.account import accounted
-from meterpress.readings.arrays import Longs
 from meterpress.readings.days import to_days
-from meterpress.readings.errors import MeterpressError, some
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
 from meterpress.readings.options import Reading
-from meterpress.readings.output import PathLike, check_output
 from meterpress.readings.windows import Windows
 
 Check = dict[str, Any]
@@ -57,7 +57,7 @@ def evaluate(
     table = read_sample(data, reading, labelled_meters(labels, label))
     page, checks = Page("meterpress evaluate"), list[Check]()
     if isinstance(loaded, HostModel):
-        from meterpress.flows.host_training import probabilities
+        from meterpress.flows.train.bigru import probabilities
 
         if labels is None:
             raise MeterpressError("a bigru model only classifies; give --labels and --label")

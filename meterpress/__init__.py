@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 from meterpress.caches import provide_cache_folder
 
 if TYPE_CHECKING:
+    from meterpress.base.account import Account as Account
+    from meterpress.base.errors import MeterpressError as MeterpressError
+    from meterpress.base.errors import MeterpressWarning as MeterpressWarning
     from meterpress.codec.coding import decode as decode
     from meterpress.codec.coding import encode as encode
     from meterpress.codec.frames import Frames as Frames
@@ -13,27 +16,24 @@ if TYPE_CHECKING:
     from meterpress.evals.evaluation import evaluate as evaluate
     from meterpress.evals.explore.search import explore as explore
     from meterpress.evals.papers.reproduction import reproduce as reproduce
-    from meterpress.flows.bitstreams import bitstream as bitstream
-    from meterpress.flows.bitstreams import weights as weights
-    from meterpress.flows.classification import classify as classify
-    from meterpress.flows.classification import classify_to as classify_to
-    from meterpress.flows.clustering import cluster as cluster
-    from meterpress.flows.coding import compress as compress
-    from meterpress.flows.completion import complete as complete
-    from meterpress.flows.completion import complete_to as complete_to
-    from meterpress.flows.completion_check import check_completion as check_completion
-    from meterpress.flows.conversion import convert as convert
-    from meterpress.flows.decoding import BadPackets as BadPackets
-    from meterpress.flows.decoding import decompress as decompress
-    from meterpress.flows.decoding import decompress_to as decompress_to
-    from meterpress.flows.inspection import inspect as inspect
-    from meterpress.flows.training import train as train
-    from meterpress.flows.verification import generate as generate
-    from meterpress.flows.verification import verify as verify
+    from meterpress.flows.analytics.classification import classify as classify
+    from meterpress.flows.analytics.classification import classify_to as classify_to
+    from meterpress.flows.analytics.clustering import cluster as cluster
+    from meterpress.flows.analytics.completion import complete as complete
+    from meterpress.flows.analytics.completion import complete_to as complete_to
+    from meterpress.flows.analytics.completion_check import check_completion as check_completion
+    from meterpress.flows.data.compression import compress as compress
+    from meterpress.flows.data.conversion import convert as convert
+    from meterpress.flows.data.decompression import BadPackets as BadPackets
+    from meterpress.flows.data.decompression import decompress as decompress
+    from meterpress.flows.data.decompression import decompress_to as decompress_to
+    from meterpress.flows.data.inspection import inspect as inspect
+    from meterpress.flows.hardware.bitstreams import bitstream as bitstream
+    from meterpress.flows.hardware.bitstreams import weights as weights
+    from meterpress.flows.hardware.verification import generate as generate
+    from meterpress.flows.hardware.verification import verify as verify
+    from meterpress.flows.train.job import train as train
     from meterpress.quant.storage import load_model as load_model
-    from meterpress.readings.account import Account as Account
-    from meterpress.readings.errors import MeterpressError as MeterpressError
-    from meterpress.readings.errors import MeterpressWarning as MeterpressWarning
     from meterpress.sim.compare import Mismatch as Mismatch
 
 __version__ = "0.1.0"
@@ -47,20 +47,20 @@ _HOMES = {
     "evals.evaluation": ["evaluate"],
     "evals.explore.search": ["explore"],
     "evals.papers.reproduction": ["reproduce"],
-    "flows.bitstreams": ["bitstream", "weights"],
-    "flows.classification": ["classify", "classify_to"],
-    "flows.conversion": ["convert"],
-    "flows.coding": ["compress"],
-    "flows.clustering": ["cluster"],
-    "flows.completion": ["complete", "complete_to"],
-    "flows.completion_check": ["check_completion"],
-    "flows.decoding": ["BadPackets", "decompress", "decompress_to"],
-    "flows.inspection": ["inspect"],
-    "flows.training": ["train"],
-    "flows.verification": ["generate", "verify"],
+    "flows.hardware.bitstreams": ["bitstream", "weights"],
+    "flows.analytics.classification": ["classify", "classify_to"],
+    "flows.data.conversion": ["convert"],
+    "flows.data.compression": ["compress"],
+    "flows.analytics.clustering": ["cluster"],
+    "flows.analytics.completion": ["complete", "complete_to"],
+    "flows.analytics.completion_check": ["check_completion"],
+    "flows.data.decompression": ["BadPackets", "decompress", "decompress_to"],
+    "flows.data.inspection": ["inspect"],
+    "flows.train.job": ["train"],
+    "flows.hardware.verification": ["generate", "verify"],
     "quant.storage": ["load_model"],
-    "readings.account": ["Account"],
-    "readings.errors": ["MeterpressError", "MeterpressWarning"],
+    "base.account": ["Account"],
+    "base.errors": ["MeterpressError", "MeterpressWarning"],
     "sim.compare": ["Mismatch"],
 }
 

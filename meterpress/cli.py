@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 import meterpress
+from meterpress.base.account import Account, with_account
+from meterpress.base.errors import MeterpressError
 from meterpress.commands.printing import Result, account_lines
-from meterpress.readings.account import Account, with_account
-from meterpress.readings.errors import MeterpressError
 
 COMMANDS = (
     "demo",

@@ -10,8 +10,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from meterpress.readings.errors import MeterpressError
-from meterpress.readings.output import PathLike
+from meterpress.base.errors import MeterpressError
+from meterpress.base.outputs import PathLike
 
 NEWEST_FORMAT = 2
 LARGEST_FILE = 64 << 20

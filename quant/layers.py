@@ -8,8 +8,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Integers
 from meterpress.quant.fixed import Fixed, round_half_even, signed_bits
-from meterpress.readings.arrays import Integers
 
 ACTIVATIONS = ("linear", "relu", "prelu", "sigmoid")
 LARGEST_SHIFT = 15

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.algos.radix import MOST_LEVELS, Groups
+from meterpress.algos.sketch.radix import MOST_LEVELS, Groups
+from meterpress.base.grid import Grid
+from meterpress.quant.exact.history import COMPONENTS, FEATURES
+from meterpress.quant.exact.mixture import OUTPUT
 from meterpress.quant.fixed import Fixed
-from meterpress.quant.history import COMPONENTS, FEATURES
 from meterpress.quant.layers import Network
-from meterpress.quant.mixture import OUTPUT
-from meterpress.quant.softmax import Softmax
-from meterpress.readings.windows import Grid
+from meterpress.quant.sketch.softmax import Softmax
 
 TAG_BITS = 6
 DECODER_INPUT = Fixed(8, True, 7)

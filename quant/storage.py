@@ -4,14 +4,14 @@ from dataclasses import asdict
 
 import numpy as np
 
+from meterpress.base.errors import MeterpressError
+from meterpress.base.grid import Grid
+from meterpress.base.outputs import PathLike, refuse_url, whole_file
 from meterpress.quant.container import Description, Tensors, checksum, read_file, seal, unseal
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Layer, Network
 from meterpress.quant.model import Classifier, Framing, HostModel, Model, Predictor, Sketch, Slider
-from meterpress.quant.softmax import Softmax
-from meterpress.readings.errors import MeterpressError
-from meterpress.readings.output import PathLike, refuse_url, whole_file
-from meterpress.readings.windows import Grid
+from meterpress.quant.sketch.softmax import Softmax
 
 _TABLES = ("curve", "levels", "fill")
 _FORMATS = ("input", "weight", "output")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError, some
+from meterpress.base.errors import MeterpressError, some
 from meterpress.readings.formats.cells import as_ids, as_text
 from meterpress.readings.formats.dates import parse_stamps
 from meterpress.readings.formats.files import Piece

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from meterpress.readings.stamps import DAY, SECOND
+from meterpress.base.stamps import DAY, SECOND
 from meterpress.readings.table import Table
 
 # A spike is this many times the 99th percentile of the series' readings other than zero.

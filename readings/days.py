@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.grid import Grid
 from meterpress.readings.gridding import infer_grid, place
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
-from meterpress.readings.windows import Grid
 
 
 @dataclass(frozen=True)

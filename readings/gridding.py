@@ -5,15 +5,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.readings.arrays import Floats, Longs, Mask
-from meterpress.readings.counts import as_ratio, infer_resolution, is_whole
-from meterpress.readings.errors import MeterpressError, some
-from meterpress.readings.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
+from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.counts import as_ratio, infer_resolution, is_whole
+from meterpress.base.errors import MeterpressError, some
+from meterpress.base.grid import Grid
+from meterpress.base.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
+from meterpress.base.stamps import DAY, spell_interval
 from meterpress.readings.order import times_of
-from meterpress.readings.stamps import DAY, spell_interval
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
-from meterpress.readings.windows import Grid, Windows
+from meterpress.readings.windows import Windows
 
 HIGH_RATE_WINDOW = 256
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from meterpress.readings.errors import CHANNEL_MARK
+from meterpress.base.errors import CHANNEL_MARK
 
 
 def new_categories() -> pl.Categorical:

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.readings.arrays import Mask
+from meterpress.base.arrays import Mask
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import zone_of
 from meterpress.readings.columns import read_columns, read_starts
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source, name_of, pieces_of
 from meterpress.readings.formats.headers import plain
 from meterpress.readings.ids import join_channels, meter_of
-from meterpress.readings.stamps import zone_of
 
 UNLABELLED = -1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 
 CHOICES = {
     "stamps": ("start", "end"),

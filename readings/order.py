@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from meterpress.readings.arrays import Longs
+from meterpress.base.arrays import Longs
 from meterpress.readings.ids import categories_of
 
 

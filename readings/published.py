@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import polars as pl
 
+from meterpress.base.stamps import SECOND
 from meterpress.readings.provenance import KINDS
-from meterpress.readings.stamps import SECOND
 
 _ORDER = (
     *("meter", "channel", "time", "value", "estimated", "unit", "quality"),

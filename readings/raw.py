@@ -6,9 +6,9 @@ from typing import Self
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.notes import Notes, merge_notes
 from meterpress.readings.ids import by_text, new_categories
-from meterpress.readings.notes import Notes, merge_notes
 
 # In the column `marks`: what a stamp marks. A row without it has its interval's start.
 END, UNSURE = 1, 2

@@ -9,13 +9,13 @@
 import numpy as np
 import polars as pl
 
-from meterpress.readings.arrays import Mask
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.arrays import Mask
+from meterpress.base.errors import MeterpressError
+from meterpress.base.grid import Grid
 from meterpress.readings.gridding import place
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
-from meterpress.readings.windows import Grid
 
 RUNS = {
     "quality": pl.List(pl.Struct({"slot": pl.UInt16, "flag": pl.String})),

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from meterpress.readings.account import Total
-from meterpress.readings.arrays import Floats, Longs
-from meterpress.readings.errors import MeterpressError, some
+from meterpress.base.account import Total
+from meterpress.base.arrays import Floats, Longs
+from meterpress.base.errors import MeterpressError, some
+from meterpress.base.notes import Notes
+from meterpress.base.stamps import SECOND
 from meterpress.readings.ids import channel_of
-from meterpress.readings.notes import Notes
 from meterpress.readings.order import series_starts
 from meterpress.readings.raw import Facts
-from meterpress.readings.stamps import SECOND
 from meterpress.readings.tidy.conversion import as_energy
 
 

@@ -1,48 +1,16 @@
 """Readings as fixed-length windows on a regular grid."""
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.readings.counts import as_ratio, to_values
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.counts import to_values
+from meterpress.base.grid import Grid
+from meterpress.base.stamps import to_stamps, zone_of
 from meterpress.readings.ids import split_channels
-from meterpress.readings.stamps import to_stamps, zone_of
-from meterpress.readings.units import converts, factor
-
-LONGEST_WINDOW = 2048
-
-
-@dataclass(frozen=True)
-class Grid:
-    """`length` readings a window, `interval` microseconds apart, counted in `resolution`s."""
-
-    interval: int
-    length: int
-    resolution: float
-    unit: str | None = None
-
-    def __post_init__(self) -> None:
-        as_ratio(self.resolution)
-        if not 4 <= self.length <= LONGEST_WINDOW:
-            raise MeterpressError(
-                f"a window holds 4 to {LONGEST_WINDOW} readings, not {self.length}; set --window"
-            )
-
-    def in_unit(self, unit: str | None, source: str = "the readings") -> Self:
-        """The same counts for readings in `unit`. An unknown unit is taken to be the other."""
-        if unit is None or self.unit is None:
-            return replace(self, unit=unit)
-        if not converts(self.unit, unit):
-            raise MeterpressError(
-                f"{source} is in {unit}, which does not convert to the model's {self.unit}"
-            )
-        resolution = Fraction(*as_ratio(self.resolution)) * factor(self.unit, unit, self.interval)
-        return replace(self, resolution=float(resolution), unit=unit)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.outputs import PathLike, whole_file
 from meterpress.readings.formats.cells import FORMULA_START
-from meterpress.readings.output import PathLike, whole_file
 
 
 def check_extension(path: PathLike) -> None:

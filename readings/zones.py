@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
-from meterpress.readings.stamps import zone_of
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import zone_of
 
 
 def zone_named(name: str) -> ZoneInfo:

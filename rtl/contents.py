@@ -10,14 +10,14 @@ from amaranth import signed
 from amaranth.lib import data
 from numpy.typing import NDArray
 
-from meterpress.codec.header import LARGEST_SKETCH, LARGEST_TOTAL_EXTRA
+from meterpress.base.errors import MeterpressError
+from meterpress.codec.sketch.header import LARGEST_SKETCH, LARGEST_TOTAL_EXTRA
 from meterpress.quant.bands import Bands
-from meterpress.quant.gate import roughness_bits
 from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, Layer, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
-from meterpress.quant.softmax import ENTRY
+from meterpress.quant.sketch.gate import roughness_bits
+from meterpress.quant.sketch.softmax import ENTRY
 from meterpress.quant.storage import model_hash
-from meterpress.readings.errors import MeterpressError
 
 DEFAULT_LANES = 4
 MOST_LANES = 64

@@ -11,10 +11,10 @@ from meterpress.rtl import streams
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.engine import PROBE, Engine
 from meterpress.rtl.exact.encoder import ExactEncoder
-from meterpress.rtl.hls_networks import HlsNetworks
-from meterpress.rtl.normaliser import Normaliser
-from meterpress.rtl.packer import Packer
-from meterpress.rtl.softmax import Softmax
+from meterpress.rtl.sketch.hls_networks import HlsNetworks
+from meterpress.rtl.sketch.normaliser import Normaliser
+from meterpress.rtl.sketch.packer import Packer
+from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Loader, Store
 
 NAME = "meterpress_core"

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import Model
-from meterpress.readings.errors import MeterpressError
 from meterpress.rtl import core
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.verilog import to_verilog

@@ -10,7 +10,7 @@ from amaranth import Module, Shape, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from meterpress.codec.header import widest_total
+from meterpress.codec.sketch.header import widest_total
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.model import MAGNITUDE_BITS
 

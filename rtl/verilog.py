@@ -11,7 +11,7 @@ from amaranth import ClockDomain, ClockSignal, Instance, Module, ResetSignal, Si
 from amaranth.back import rtlil
 from amaranth.lib import data, wiring
 
-from meterpress.rtl.tools import yosys
+from meterpress.base.tools import yosys
 
 
 def flat_ports(component: Any) -> Iterator[tuple[str, bool, Value]]:

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.codec.packing import Fields, pack
-from meterpress.codec.sketch import classifier_inputs, sketch_fields
+from meterpress.base.arrays import Integers
+from meterpress.base.errors import MeterpressError
+from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
+from meterpress.codec.sketch.packing import Fields, pack
 from meterpress.quant.model import Model
-from meterpress.quant.normaliser import normalise
-from meterpress.readings.arrays import Integers
-from meterpress.readings.errors import MeterpressError
+from meterpress.quant.sketch.normaliser import normalise
 
 Stages = dict[str, Integers]
 

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from meterpress.boards import pynq
 from meterpress.boards.definitions import open_boards
 from meterpress.boards.package import PACKAGE
+from meterpress.boards.toolchains import vivado as pynq
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
 from meterpress.rtl.design import CORE_FILE

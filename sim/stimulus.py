@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Integers, Mask
 from meterpress.codec.exact.modes import WITH_TOTAL
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
 from meterpress.readings.windows import Windows
 from meterpress.sim.compare import layer_stage, reference_stages
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from tqdm import tqdm
 
-from meterpress.readings.output import PathLike, whole_file
+from meterpress.base.outputs import PathLike, whole_file
 from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.compare import (
     CLASS,

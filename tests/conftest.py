@@ -31,6 +31,6 @@ def trained(files):
 
 @pytest.fixture(scope="session")
 def unseen(files, trained):
-    from meterpress.flows.loading import read_windows
+    from meterpress.flows.data.loading import read_windows
 
     return read_windows(files / "test.parquet", trained.grid)

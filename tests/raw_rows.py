@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from meterpress.readings.errors import CHANNEL_MARK
+from meterpress.base.errors import CHANNEL_MARK
 from meterpress.readings.formats.files import pieces_of
 from meterpress.readings.formats.reader import read_piece
 from meterpress.readings.options import Reading

@@ -12,15 +12,15 @@ import polars as pl
 import pytest
 
 import meterpress
-from meterpress.flows.bitstreams import VivadoMissing
+from meterpress.base.grid import Grid
+from meterpress.flows.hardware.bitstreams import VivadoMissing
+from meterpress.quant.exact.history import COMPONENTS, FEATURE, FEATURES
+from meterpress.quant.exact.mixture import OUTPUT
 from meterpress.quant.fixed import Fixed
-from meterpress.quant.history import COMPONENTS, FEATURE, FEATURES
 from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network
-from meterpress.quant.mixture import OUTPUT
 from meterpress.quant.model import DECODER_INPUT, Classifier, Framing, Model, Predictor, Sketch
-from meterpress.quant.normaliser import SHAPE
-from meterpress.quant.softmax import LOGIT, Softmax
-from meterpress.readings.windows import Grid
+from meterpress.quant.sketch.normaliser import SHAPE
+from meterpress.quant.sketch.softmax import LOGIT, Softmax
 
 QUARTER_HOUR = timedelta(minutes=15)
 

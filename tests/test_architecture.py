@@ -8,7 +8,19 @@ import pytest
 import meterpress
 
 ROOT = Path(__file__).parent.parent
-ROWS = ["readings", "algos", "quant", "codec", "rtl", "hls", "boards", "sim", "flows", "evals"]
+ROWS = [
+    "base",
+    "readings",
+    "algos",
+    "quant",
+    "codec",
+    "rtl",
+    "hls",
+    "boards",
+    "sim",
+    "flows",
+    "evals",
+]
 
 
 def imported_modules(path):

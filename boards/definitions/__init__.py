@@ -3,8 +3,8 @@
 import importlib
 import pkgutil
 
-from meterpress.boards.families import Board
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.boards.toolchains.families import Board
 
 
 def open_boards() -> dict[str, Board]:

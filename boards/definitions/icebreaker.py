@@ -1,6 +1,6 @@
 """1BitSquared iCEBreaker: an iCE40 UP5K behind an FT2232H."""
 
-from meterpress.boards.families import ICE40, Board
+from meterpress.boards.toolchains.families import ICE40, Board
 
 BOARDS = [
     Board(

@@ -1,6 +1,6 @@
 """Sipeed Tang Nano 9K: a Gowin GW1NR-9 behind a BL702."""
 
-from meterpress.boards.families import GOWIN, Board
+from meterpress.boards.toolchains.families import GOWIN, Board
 
 BOARDS = [
     Board(

@@ -1,6 +1,6 @@
 """Radiona ULX3S: an ECP5 behind an FT231X. A bitstream fits one size; `ulx3s` is the 85F."""
 
-from meterpress.boards.families import ECP5, Board
+from meterpress.boards.toolchains.families import ECP5, Board
 
 BOARDS = [
     Board(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from meterpress.base.arrays import Bytes, Longs, Mask
 from meterpress.codec.exact import range_coder
 from meterpress.codec.exact.plan import (
     DIVISOR,
@@ -32,9 +33,8 @@ from meterpress.codec.exact.range_coder import (
     take_number,
 )
 from meterpress.codec.frames import Decoded, Fault, Frames
-from meterpress.quant.history import SYMBOLS, Columns, kernel
+from meterpress.quant.exact.history import SYMBOLS, Columns, kernel
 from meterpress.quant.model import TAG_BITS, Model
-from meterpress.readings.arrays import Bytes, Longs, Mask
 
 _DAMAGED = Fault.DAMAGED.value
 _NEAR_BITS = 8

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Bytes, Longs, Mask
 from meterpress.codec.exact import range_coder
 from meterpress.codec.exact.plan import (
     ENTRIES,
@@ -24,9 +25,8 @@ from meterpress.codec.exact.plan import (
 from meterpress.codec.exact.prediction import BLOCK, counts_below, describe, new_block, predict
 from meterpress.codec.exact.range_coder import AT, Coder, finish, put, put_bits, put_number
 from meterpress.codec.frames import Frames
-from meterpress.quant.history import COMPONENTS, FEATURES, kernel
+from meterpress.quant.exact.history import COMPONENTS, FEATURES, kernel
 from meterpress.quant.model import TAG_BITS, Model
-from meterpress.readings.arrays import Bytes, Longs, Mask
 
 Counts = NDArray[np.int32]
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.exact.encoder import Counts, encode_exact
 from meterpress.codec.exact.plan import LARGEST_BOUND, mask_sizes
 from meterpress.codec.frames import Frames
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Longs, Mask
 
 SMALLEST_PACKET = 8
 

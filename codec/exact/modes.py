@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from meterpress.base.arrays import Integers, Mask
 from meterpress.codec.exact.encoder import encode_exact
 from meterpress.codec.frames import Frames
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers, Mask
 
 WITH_TOTAL = 1 << 31
 

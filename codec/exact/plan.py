@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Bytes, Mask
 from meterpress.codec.exact.range_coder import (
     Coder,
     bit_length,
@@ -14,8 +15,7 @@ from meterpress.codec.exact.range_coder import (
     take_bits,
     take_number,
 )
-from meterpress.quant.history import MOST_COUNTED, SYMBOL_BITS, inlined, kernel
-from meterpress.readings.arrays import Bytes, Mask
+from meterpress.quant.exact.history import MOST_COUNTED, SYMBOL_BITS, inlined, kernel
 
 Plan = NDArray[np.int64]
 

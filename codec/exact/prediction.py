@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Mask
 from meterpress.codec.exact.plan import NEGATIVE, Plan, coarseness_of
-from meterpress.quant.history import (
+from meterpress.quant.exact.history import (
     COMPONENTS,
     FEATURES,
     STATE_ROWS,
@@ -16,9 +17,8 @@ from meterpress.quant.history import (
     look_back,
     position_of,
 )
+from meterpress.quant.exact.mixture import count_all, count_below, read_outputs
 from meterpress.quant.layers import round_and_saturate
-from meterpress.quant.mixture import count_all, count_below, read_outputs
-from meterpress.readings.arrays import Mask
 
 Floats = NDArray[np.float32]
 

@@ -7,8 +7,8 @@ frame is the start of another, and a truncated one never passes `is_finished`.
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.quant.history import inlined, kernel
-from meterpress.readings.arrays import Bytes
+from meterpress.base.arrays import Bytes
+from meterpress.quant.exact.history import inlined, kernel
 
 Coder = NDArray[np.int64]
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.algos.dense import seeded
-from meterpress.codec.header import smallest_sketch
-from meterpress.flows.fitting import fit_floats, fit_integers
-from meterpress.flows.settings import Settings
-from meterpress.flows.training import scored
+from meterpress.codec.sketch.header import smallest_sketch
+from meterpress.flows.train.job import scored
+from meterpress.flows.train.settings import Settings
+from meterpress.flows.train.sketch import fit_floats, fit_integers
 from meterpress.quant.model import Predictor
 from meterpress.quant.storage import save_model
 from meterpress.readings.windows import Windows

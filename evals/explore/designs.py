@@ -7,12 +7,12 @@ from operator import le
 from pathlib import Path
 from typing import Any, Self
 
-from meterpress.boards.families import DoesNotFit
+from meterpress.base.outputs import whole_file
+from meterpress.boards.toolchains.families import DoesNotFit
 from meterpress.evals.explore.estimates import Estimate
-from meterpress.flows.bitstreams import VivadoMissing, bitstream
-from meterpress.flows.verification import verify
+from meterpress.flows.hardware.bitstreams import VivadoMissing, bitstream
+from meterpress.flows.hardware.verification import verify
 from meterpress.quant.model import Model
-from meterpress.readings.output import whole_file
 from meterpress.rtl.contents import Options
 
 _RESULT = "confirmed.json"

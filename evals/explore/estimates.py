@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
-from meterpress.boards import pynq
+from meterpress.boards.bus.protocol import FIFO_DEPTH
 from meterpress.boards.definitions import open_boards
-from meterpress.boards.protocol import FIFO_DEPTH
+from meterpress.boards.toolchains import vivado as pynq
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_a_neuron
 

@@ -14,23 +14,23 @@ import polars as pl
 from joblib import Parallel, cpu_count, delayed
 from tqdm import tqdm
 
-from meterpress.boards import pynq
+from meterpress.base import tools
+from meterpress.base.errors import MeterpressError
+from meterpress.base.outputs import PathLike, whole_file
 from meterpress.boards.definitions import board_called
+from meterpress.boards.toolchains import vivado as pynq
 from meterpress.evals.explore.candidates import Split, families, name_of, path_of, train_family
 from meterpress.evals.explore.designs import Design, pareto
 from meterpress.evals.explore.estimates import estimate
 from meterpress.evals.explore.findings import CLOSE, findings, write_report
-from meterpress.flows.fitting import check_size
-from meterpress.flows.predictor_fitting import fit_predictor
-from meterpress.flows.settings import Settings
-from meterpress.flows.training import Given, hold_out
+from meterpress.flows.train.exact import fit_predictor
+from meterpress.flows.train.job import Given, hold_out
+from meterpress.flows.train.settings import Settings
+from meterpress.flows.train.sketch import check_size
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source
 from meterpress.readings.options import Reading
-from meterpress.readings.output import PathLike, whole_file
 from meterpress.readings.writer import write_table
-from meterpress.rtl import tools
 from meterpress.rtl.contents import DEFAULT_LANES, Options
 
 LANES = (1, 2, 4, 8, 16)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from meterpress.algos.labelling import KMeansLabeller
-from meterpress.flows.clustering import day_shapes
-from meterpress.flows.host_training import train_host_model
-from meterpress.flows.settings import HostSettings
+from meterpress.algos.classes.labelling import KMeansLabeller
+from meterpress.flows.analytics.clustering import day_shapes
+from meterpress.flows.train.bigru import train_host_model
+from meterpress.flows.train.settings import HostSettings
 from meterpress.readings.days import Days
 
 CLIENTS, DAYS, CLASSES, TRAINED = 196, 14, 4, 0.7

@@ -9,21 +9,21 @@ from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
-from meterpress.algos.balancing import Balancer
-from meterpress.algos.bigru import BiGRUClassifier
-from meterpress.algos.labelling import KMeansLabeller
-from meterpress.algos.latc import LATCImputer
+from meterpress.algos.classes.balancing import Balancer
+from meterpress.algos.classes.bigru import BiGRUClassifier
+from meterpress.algos.classes.labelling import KMeansLabeller
+from meterpress.algos.gaps.latc import LATCImputer
+from meterpress.base.arrays import Floats
+from meterpress.base.errors import MeterpressError
 from meterpress.evals.papers.ablation import CLASSES, ablation, subset
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report import plots
-from meterpress.flows.blocks import Calendar
-from meterpress.flows.clustering import draw_centres
-from meterpress.flows.filling import fill_days
-from meterpress.flows.settings import HostSettings
-from meterpress.flows.training import Given
-from meterpress.readings.arrays import Floats
+from meterpress.flows.analytics.blocks import Calendar
+from meterpress.flows.analytics.clustering import draw_centres
+from meterpress.flows.analytics.filling import fill_days
+from meterpress.flows.train.job import Given
+from meterpress.flows.train.settings import HostSettings
 from meterpress.readings.days import Days, day_grid, to_days
-from meterpress.readings.errors import MeterpressError
 
 LOSSES, DAYS, METERS = (0.1, 0.3, 0.5, 0.7, 0.9), 35, 321
 _SAMPLERS = {"Borderline-SMOTE": "borderline", "SMOTE": "smote", "ADASYN": "adasyn"}

@@ -8,18 +8,21 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from sklearn.decomposition import PCA, TruncatedSVD
 
-from meterpress.algos.gaps import interpolate
-from meterpress.algos.high_rate import FrequencySelectiveAutoEncoder, HighRateAutoEncoder
-from meterpress.algos.latent_analysis import DecoderSelector, SpatialCompressor, entropy
-from meterpress.algos.streams import charged, cut, join
+from meterpress.algos.gaps.masks import interpolate
+from meterpress.algos.high_rate.autoencoders import (
+    FrequencySelectiveAutoEncoder,
+    HighRateAutoEncoder,
+)
+from meterpress.algos.high_rate.latent_analysis import DecoderSelector, SpatialCompressor, entropy
+from meterpress.algos.high_rate.streams import charged, cut, join
+from meterpress.base.arrays import Floats
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import spell_interval
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report import plots
-from meterpress.flows.training import Given
-from meterpress.readings.arrays import Floats
+from meterpress.flows.train.job import Given
 from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import HIGH_RATE_BELOW
-from meterpress.readings.stamps import spell_interval
 
 WINDOW, LATENTS, OVERLAP, SMOOTH, TRAINED = 256, 50, 130, 5, 0.8
 _FLOAT_BYTES, _MOST_WINDOWS, _STEPS, _MOST_METERS, _FEWEST_WINDOWS = 4, 30_000, 2000, 8, 40

@@ -5,14 +5,14 @@ import json
 from pathlib import Path
 from typing import Any
 
+from meterpress.base.errors import MeterpressError
+from meterpress.base.outputs import PathLike, whole_file
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report.page import REPORT, Page
-from meterpress.flows.training import Given
+from meterpress.flows.train.job import Given
 from meterpress.readings import sample
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.options import Reading
-from meterpress.readings.output import PathLike, whole_file
 
 TITLES = {
     "sae": "Electric Load Data Compression and Classification Based on Deep Stacked Auto-Encoders",

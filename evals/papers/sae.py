@@ -11,19 +11,19 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.svm import SVC
 
-from meterpress.algos.gaps import interpolate
-from meterpress.algos.profiles import ProfileScaler
-from meterpress.algos.softmax import SoftmaxClassifier
-from meterpress.algos.sparse import SparseAutoEncoder
-from meterpress.algos.stacked import StackedAutoEncoder
+from meterpress.algos.classes.softmax import SoftmaxClassifier
+from meterpress.algos.gaps.masks import interpolate
+from meterpress.algos.sketch.profiles import ProfileScaler
+from meterpress.algos.sketch.sparse import SparseAutoEncoder
+from meterpress.algos.sketch.stacked import StackedAutoEncoder
+from meterpress.base.arrays import Floats
+from meterpress.base.errors import MeterpressError
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.peers.transforms import KSvd, Wavelets
 from meterpress.evals.report import plots
-from meterpress.flows.settings import Settings
-from meterpress.flows.training import Given, hold_out
-from meterpress.readings.arrays import Floats
+from meterpress.flows.train.job import Given, hold_out
+from meterpress.flows.train.settings import Settings
 from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.gridding import HIGH_RATE_BELOW
 from meterpress.readings.labels import UNLABELLED
 

@@ -10,14 +10,14 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.algos.linear_codes import even_edges, principal_components, segment_means
-from meterpress.algos.lloyd_max import LloydMax
-from meterpress.codec.header import room
-from meterpress.codec.restore import restore
-from meterpress.flows.scoring import relative_rmse
+from meterpress.algos.sketch.linear_codes import even_edges, principal_components, segment_means
+from meterpress.algos.sketch.lloyd_max import LloydMax
+from meterpress.base.arrays import Floats
+from meterpress.codec.sketch.header import room
+from meterpress.codec.sketch.restore import restore
+from meterpress.flows.train.scoring import relative_rmse
 from meterpress.quant.model import DECODER_FRAC, Framing
-from meterpress.quant.normaliser import normalise
-from meterpress.readings.arrays import Floats
+from meterpress.quant.sketch.normaliser import normalise
 from meterpress.readings.windows import Windows
 
 Code = Callable[[Floats], Floats]

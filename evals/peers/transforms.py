@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from meterpress.readings.arrays import Floats
+from meterpress.base.arrays import Floats
 
 _MOST_FOR_DICTIONARY, _ROUNDS = 1500, 8
 

@@ -8,7 +8,7 @@ from html import escape
 import matplotlib
 from matplotlib.figure import Figure
 
-from meterpress.readings.output import PathLike, whole_file
+from meterpress.base.outputs import PathLike, whole_file
 
 REPORT = "report.html"
 Row = Mapping[str, object]

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from meterpress.readings.counts import to_values
-from meterpress.readings.errors import CHANNEL_MARK
-from meterpress.readings.stamps import SECOND
+from meterpress.base.counts import to_values
+from meterpress.base.errors import CHANNEL_MARK
+from meterpress.base.stamps import SECOND
 from meterpress.readings.windows import Windows
 
 Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]

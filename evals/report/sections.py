@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from meterpress.codec.coding import decode, encode
 from meterpress.codec.frames import BadFrame
-from meterpress.codec.header import LARGEST_SKETCH, smallest_sketch
+from meterpress.codec.sketch.header import LARGEST_SKETCH, smallest_sketch
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import plots
 from meterpress.evals.report.page import Page
-from meterpress.flows.scoring import relative_rmse
+from meterpress.flows.train.scoring import relative_rmse
 from meterpress.quant.model import Model
 from meterpress.readings.windows import Windows
 

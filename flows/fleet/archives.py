@@ -9,16 +9,20 @@ from typing import Any
 
 import polars as pl
 
-from meterpress.codec.archive import Archive, ArchiveFile
-from meterpress.codec.packets import models_by_tag, read_packets, sort_packets
-from meterpress.codec.readings import merged
+from meterpress.base.account import book, open_account
+from meterpress.base.errors import MeterpressError
+from meterpress.base.grid import Grid
+from meterpress.base.notes import merge_notes, note
+from meterpress.base.outputs import PathLike
+from meterpress.base.stamps import zone_of
+from meterpress.codec.archive.file import Archive, ArchiveFile
+from meterpress.codec.archive.readings import merged
+from meterpress.codec.packets.tables import models_by_tag, read_packets, sort_packets
+from meterpress.flows.data.sources import Group, groups_of, is_archive
 from meterpress.flows.fleet.job import Job, Part, Spread, Task, job_for
 from meterpress.flows.fleet.shuffle import Reader, batched, by_series
-from meterpress.flows.sources import Group, groups_of, is_archive
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
-from meterpress.readings.account import book, open_account
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.dates import parse_stamps
 from meterpress.readings.formats.files import (
     Piece,
@@ -29,11 +33,7 @@ from meterpress.readings.formats.files import (
     pieces_of,
 )
 from meterpress.readings.ids import meter_of, new_categories
-from meterpress.readings.notes import merge_notes, note
-from meterpress.readings.output import PathLike
 from meterpress.readings.raw import Facts, Raw
-from meterpress.readings.stamps import zone_of
-from meterpress.readings.windows import Grid
 from meterpress.readings.zones import in_zone
 
 Work = Callable[[list[Archive], str], Part]

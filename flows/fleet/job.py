@@ -18,9 +18,9 @@ import polars as pl
 import pyarrow as pa
 from tqdm import tqdm
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.outputs import PathLike, locked, naming_full_disk, refuse_url
 from meterpress.readings.formats.files import PIECE_READINGS
-from meterpress.readings.output import PathLike, locked, naming_full_disk, refuse_url
 
 # A second task works while the first waits for the disk, or runs on one core.
 _TASKS_AT_ONCE = 2

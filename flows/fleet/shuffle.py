@@ -15,16 +15,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from meterpress.base.account import book, open_account
+from meterpress.base.errors import MeterpressError
+from meterpress.base.notes import merge_notes
+from meterpress.base.outputs import PathLike
+from meterpress.flows.data.sources import Group, data_pieces, read_data
 from meterpress.flows.fleet.job import Job, Part, Spread, Stored, Task, job_for
-from meterpress.flows.sources import Group, data_pieces, read_data
-from meterpress.readings.account import book, open_account
-from meterpress.readings.errors import MeterpressError
 from meterpress.readings.formats.files import Piece, Source, name_of
 from meterpress.readings.ids import categories_of, new_categories
-from meterpress.readings.notes import merge_notes
 from meterpress.readings.options import Reading
 from meterpress.readings.order import id_ranks
-from meterpress.readings.output import PathLike
 from meterpress.readings.raw import Facts, Raw
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table

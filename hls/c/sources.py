@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from meterpress.codec import header
+from meterpress.base.units import unit_in
 from meterpress.codec.exact import plan, range_coder
+from meterpress.codec.sketch import header
 from meterpress.hls.c import layers
 from meterpress.hls.c.literals import array, text
-from meterpress.quant import history, mixture, normaliser, softmax
+from meterpress.quant.exact import history, mixture
 from meterpress.quant.layers import SLOPE, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Predictor
+from meterpress.quant.sketch import normaliser, softmax
 from meterpress.quant.storage import model_hash
-from meterpress.readings.units import unit_in
 
 # Ends every file, so that sources and headers of two models do not compile together.
 _SAME_MODEL = """

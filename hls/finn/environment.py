@@ -9,7 +9,7 @@ import sys
 import venv
 from pathlib import Path
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 
 _HOME = Path(sys.prefix) / "finn"
 _VERILATOR = "verilator=5.052"

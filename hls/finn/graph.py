@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from meterpress.base.arrays import Longs
+from meterpress.base.errors import MeterpressError
 from meterpress.quant.fixed import Fixed, signed_bits
 from meterpress.quant.layers import Layer, Network
-from meterpress.readings.arrays import Longs
-from meterpress.readings.errors import MeterpressError
 
 # FINN keeps integers in 32-bit floats.
 _WIDEST_SUM = 24

@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from meterpress.rtl import tools
+from meterpress.base import tools
 from meterpress.rtl.design import design_file
 
 SOURCE_LIST = "sources.txt"

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from meterpress.base import tools
+from meterpress.base.errors import MeterpressError
 from meterpress.hls.device import CLOCK_MHZ, PART
 from meterpress.hls.finn import environment
 from meterpress.hls.finn.graph import write_graph
@@ -16,8 +18,6 @@ from meterpress.hls.finn.open_tools import SOURCE_LIST
 from meterpress.hls.finn.top import Top
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
-from meterpress.readings.errors import MeterpressError
-from meterpress.rtl import tools
 from meterpress.rtl.verilog import to_verilog
 
 ESTIMATES = "estimates.json"

@@ -8,9 +8,9 @@ from hls4ml.converters.keras_v3._base import KerasV3LayerHandler
 from hls4ml.converters.keras_v3.core import DenseHandler
 
 from meterpress.hls.vitis import types
-from meterpress.quant.draft import Draft
 from meterpress.quant.layers import Network
-from meterpress.quant.qkeras_network import keras, keras_model
+from meterpress.quant.training.draft import Draft
+from meterpress.quant.training.qkeras_network import keras, keras_model
 
 
 def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, **project: Any) -> Any:

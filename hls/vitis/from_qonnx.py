@@ -14,7 +14,7 @@ from qonnx.util.cleanup import cleanup_model
 
 from meterpress.hls.vitis import types
 from meterpress.quant.layers import Network
-from meterpress.quant.qonnx_files import export_qonnx
+from meterpress.quant.training.qonnx_files import export_qonnx
 
 _FUNCTIONS = {"prelu": "PRelu", "sigmoid": "Sigmoid"}
 

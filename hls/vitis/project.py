@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from meterpress.base.arrays import Integers
+from meterpress.base.errors import MeterpressError
+from meterpress.base.quiet import quietly
 from meterpress.hls.device import CLOCK_MHZ, PART
 from meterpress.hls.tcl import AtTemplate
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
-from meterpress.quant.quiet import quietly
-from meterpress.readings.arrays import Integers
-from meterpress.readings.errors import MeterpressError
 
 _VECTORS = 40
 

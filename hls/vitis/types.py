@@ -4,7 +4,7 @@ from typing import Any
 
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, SLOPE, Layer
-from meterpress.quant.softmax import DISTANCE, ENTRY, PROBABILITY, SUM_DROP
+from meterpress.quant.sketch.softmax import DISTANCE, ENTRY, PROBABILITY, SUM_DROP
 
 Settings = dict[str, Any]
 

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 import meterpress
+from meterpress.base.errors import MeterpressError
 from meterpress.commands.printing import Result, as_lines
 from meterpress.commands.shared import DATA, add_fleet_options, add_reading_options, add_window
-from meterpress.readings.errors import MeterpressError
 
 
 def add_options(parser: ArgumentParser) -> None:

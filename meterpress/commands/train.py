@@ -6,7 +6,7 @@ from typing import Any
 import meterpress
 from meterpress.commands.printing import Result, as_lines
 from meterpress.commands.shared import DATA, add_labels, add_output, add_reading_options, add_window
-from meterpress.flows.settings import CHOICES
+from meterpress.flows.train.settings import CHOICES
 
 
 def sizes(text: str) -> tuple[int, ...]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from meterpress.readings.errors import CHANNEL_MARK, MeterpressError
+from meterpress.base.errors import CHANNEL_MARK, MeterpressError
+from meterpress.base.units import unit_in
 from meterpress.readings.ids import by_text, new_categories
-from meterpress.readings.units import unit_in
 
 # A spreadsheet runs a cell that starts with one of these, so CSV output guards it with a quote.
 # Exports guard long numbers in the same way.

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
-from meterpress.readings.stamps import DAY, SECOND
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import DAY, SECOND
 from meterpress.readings.zones import instants
 
 _HOUR = 3600 * SECOND

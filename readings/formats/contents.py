@@ -12,7 +12,7 @@ from typing import IO
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 
 PARQUET, ZIP, GZIP, WORKBOOK, XML, NEM, TEXT = (
     "Parquet", "zip", "gzip", "workbook", "XML", "NEM12", "text"

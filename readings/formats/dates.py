@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import SECOND, to_stamps
 from meterpress.readings.ids import by_text
-from meterpress.readings.stamps import SECOND, to_stamps
 
 CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)"

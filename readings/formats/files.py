@@ -9,7 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.outputs import PathLike, refuse_url
 from meterpress.readings.formats.contents import (
     GZIP,
     LARGEST_WHOLE,
@@ -32,7 +33,6 @@ from meterpress.readings.formats.contents import (
     scan_parquet,
 )
 from meterpress.readings.formats.naming import ids_of, stem_of
-from meterpress.readings.output import PathLike, refuse_url
 
 Source = PathLike | pl.DataFrame | pl.LazyFrame
 

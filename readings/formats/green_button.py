@@ -12,13 +12,13 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.notes import note_names
+from meterpress.base.stamps import SECOND
 from meterpress.readings.formats.cells import as_ids
 from meterpress.readings.formats.contents import NoReadings
 from meterpress.readings.formats.tabular import Stated
-from meterpress.readings.notes import note_names
 from meterpress.readings.options import Reading, listed
-from meterpress.readings.stamps import SECOND
 
 # ESPI's codes.
 _UNITS = {"72": "Wh", "38": "W", "73": "varh", "63": "var", "71": "VAh", "61": "VA"}

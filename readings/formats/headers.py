@@ -8,11 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice, product, takewhile
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.units import without_unit
 from meterpress.readings.formats.contents import NoReadings
 from meterpress.readings.formats.dates import has_date
 from meterpress.readings.formats.files import HEAD_LINES
-from meterpress.readings.units import without_unit
 
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError, some
+from meterpress.base.errors import MeterpressError, some
+from meterpress.base.stamps import DAY
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.contents import NoReadings
 from meterpress.readings.formats.dates import CLOCK, clock_microseconds, has_date
@@ -15,7 +16,6 @@ from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.formats.values import find_values
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.raw import END, UNSURE
-from meterpress.readings.stamps import DAY
 
 LONG, METERS, CHANNELS, SLOTS, STAMPS = (
     "a row a reading",

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from meterpress.readings import units
+from meterpress.base import units
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.headers import plain
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import SECOND
 from meterpress.readings.formats.cells import as_ids
 from meterpress.readings.formats.contents import NEM_OPENING
 from meterpress.readings.formats.tabular import Stated
-from meterpress.readings.stamps import SECOND
 
 # Its stamps are Australian Eastern Standard Time all year.
 _MARKET_OFFSET = 10 * 3600 * SECOND

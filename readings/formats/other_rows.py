@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.notes import MOST_EXAMPLES, Notes, note
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.cells import as_numbers
 from meterpress.readings.formats.layout import Layout
 from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.ids import categories_of, new_categories
-from meterpress.readings.notes import MOST_EXAMPLES, Notes, note
 from meterpress.readings.options import Reading
 
 # A digit, maybe after a weekday and a month.

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import DAY, SECOND, zone_of
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.cells import as_text
 from meterpress.readings.formats.clock_changes import true_periods
@@ -16,7 +17,6 @@ from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.ids import by_text
 from meterpress.readings.options import Reading
 from meterpress.readings.raw import END
-from meterpress.readings.stamps import DAY, SECOND, zone_of
 
 _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
 _UNTIL_CLOCK = r"(.*?\d:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm]|Z| ?[+-]\d\d:?\d\d)??)"

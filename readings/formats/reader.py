@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
+from meterpress.base.notes import merge_notes, note, note_names
+from meterpress.base.stamps import zone_of
+from meterpress.base.units import AMBIGUOUS, unit_named
 from meterpress.readings.formats import vocabulary
 from meterpress.readings.formats.cells import without_markers
 from meterpress.readings.formats.clock_changes import at_the_changes
@@ -15,11 +18,8 @@ from meterpress.readings.formats.nem12 import read_nem12
 from meterpress.readings.formats.sheets import parts_of, sheet_of
 from meterpress.readings.formats.tabular import MARKED, Stated, read_sheet
 from meterpress.readings.ids import by_text, new_categories, with_channel
-from meterpress.readings.notes import merge_notes, note, note_names
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.raw import END, Facts, Raw
-from meterpress.readings.stamps import zone_of
-from meterpress.readings.units import AMBIGUOUS, unit_named
 from meterpress.readings.zones import in_zone, standard_offset
 
 _SKIPPED = "files and sheets skipped"

@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 import polars.selectors as cs
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 from meterpress.readings.formats.contents import PARQUET, TEXT, WORKBOOK, NoReadings, polars_errors
 from meterpress.readings.formats.files import HEAD_LINES, Content, Piece
 from meterpress.readings.formats.headers import Header, find_header, has_rows, plain

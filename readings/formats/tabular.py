@@ -10,8 +10,10 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
-from meterpress.readings import units
-from meterpress.readings.errors import MeterpressError
+from meterpress.base import units
+from meterpress.base.errors import MeterpressError
+from meterpress.base.notes import Notes, merge_notes, note, note_names
+from meterpress.base.stamps import zone_of
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.cells import (
     NotANumber,
@@ -31,10 +33,8 @@ from meterpress.readings.formats.other_rows import without_other_rows
 from meterpress.readings.formats.periods import read_times, stated_lengths
 from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.ids import by_text, repeated
-from meterpress.readings.notes import Notes, merge_notes, note, note_names
 from meterpress.readings.options import Reading, listed
 from meterpress.readings.provenance import KINDS
-from meterpress.readings.stamps import zone_of
 
 MARKED = "values marked as missing"
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

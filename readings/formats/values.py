@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from meterpress.readings import units
-from meterpress.readings.errors import MeterpressError, some
+from meterpress.base import units
+from meterpress.base.errors import MeterpressError, some
 from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.cells import NO_VALUE
 from meterpress.readings.formats.meanings import Meaning, meaning_of, words_of

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 from meterpress.readings.formats.contents import Unpacker
 
 MOST_CELLS = 20_000_000

@@ -8,9 +8,9 @@ estimate, and what `--on-conflict` says. If none applies and they differ, the da
 import numpy as np
 import polars as pl
 
-from meterpress.readings.errors import two_readings
+from meterpress.base.errors import two_readings
+from meterpress.base.stamps import spell_interval, zone_of
 from meterpress.readings.order import in_order, times_of
-from meterpress.readings.stamps import spell_interval, zone_of
 from meterpress.readings.tidy.conversion import DIGITS
 from meterpress.readings.tidy.report import REPEATED, Report, first_of
 

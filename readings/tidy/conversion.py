@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from meterpress.readings import units
-from meterpress.readings.stamps import SECOND
+from meterpress.base import units
+from meterpress.base.stamps import SECOND
 
 HOUR = 3600 * SECOND
 # Enough for any meter, and few enough to drop the noise of float arithmetic.

@@ -8,8 +8,8 @@ import numba
 import numpy as np
 import polars as pl
 
-from meterpress.readings.arrays import Longs, Mask
-from meterpress.readings.intervals import HIGH_RATE_BELOW
+from meterpress.base.arrays import Longs, Mask
+from meterpress.base.intervals import HIGH_RATE_BELOW
 from meterpress.readings.order import series_starts, times_of
 
 # A stretch sets an interval if it has this many steps of it, and is this unlikely by chance.

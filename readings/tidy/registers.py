@@ -5,8 +5,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from meterpress.readings.arrays import Floats, Longs, Mask
-from meterpress.readings.intervals import parse_interval
+from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.intervals import parse_interval
 from meterpress.readings.options import Reading
 from meterpress.readings.order import series_starts, times_of
 from meterpress.readings.tidy.conversion import HOUR, as_energy, is_power

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from meterpress.readings.errors import CHANNEL_MARK, MeterpressError
-from meterpress.readings.notes import MOST_EXAMPLES, Notes, merge_notes, note
+from meterpress.base.errors import CHANNEL_MARK, MeterpressError
+from meterpress.base.notes import MOST_EXAMPLES, Notes, merge_notes, note
 
 REPEATED = "repeated rows dropped"
 

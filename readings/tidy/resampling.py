@@ -6,12 +6,12 @@ import numba
 import numpy as np
 import polars as pl
 
-from meterpress.readings.arrays import Floats, Longs
-from meterpress.readings.counts import decimals_of
-from meterpress.readings.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
+from meterpress.base.arrays import Floats, Longs
+from meterpress.base.counts import decimals_of
+from meterpress.base.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
+from meterpress.base.stamps import spell_interval
 from meterpress.readings.order import in_order, series_starts, times_of
 from meterpress.readings.provenance import KINDS
-from meterpress.readings.stamps import spell_interval
 from meterpress.readings.tidy.conversion import DIGITS, HOUR, as_energy, is_power
 from meterpress.readings.tidy.report import Report, first_of
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from meterpress.readings import units
-from meterpress.readings.errors import MeterpressError, some
-from meterpress.readings.intervals import parse_interval
+from meterpress.base import units
+from meterpress.base.errors import MeterpressError, some
+from meterpress.base.intervals import parse_interval
+from meterpress.base.stamps import DAY
 from meterpress.readings.options import Reading
 from meterpress.readings.order import in_order
 from meterpress.readings.provenance import without_empty_marks
 from meterpress.readings.raw import END, UNSURE, Facts, Raw
-from meterpress.readings.stamps import DAY
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.conflicts import ESTIMATE_FLAGS, settled, without_overlaps
 from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted, is_power

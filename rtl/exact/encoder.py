@@ -6,8 +6,8 @@ from amaranth import Cat, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from meterpress.quant.history import FEATURE
-from meterpress.quant.mixture import OUTPUT
+from meterpress.quant.exact.history import FEATURE
+from meterpress.quant.exact.mixture import OUTPUT
 from meterpress.rtl import streams
 from meterpress.rtl.exact.history import History
 from meterpress.rtl.exact.mixture import Mixture

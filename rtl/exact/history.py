@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from meterpress.quant.history import (
+from meterpress.quant.exact.history import (
     CENTRE_AGES,
     FEATURE,
     FEATURES,

@@ -6,8 +6,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from meterpress.quant.history import SYMBOL_BITS, SYMBOLS
-from meterpress.quant.mixture import (
+from meterpress.quant.exact.history import SYMBOL_BITS, SYMBOLS
+from meterpress.quant.exact.mixture import (
     FARTHEST,
     FRACTION_BITS,
     HALVING_BITS,

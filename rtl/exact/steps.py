@@ -8,7 +8,7 @@ from amaranth import Cat, Module, Mux, Signal
 
 from meterpress.codec.exact import plan
 from meterpress.codec.exact.range_coder import WIDTH_BITS as NUMBER_WIDTH_BITS
-from meterpress.quant.history import MOST_COUNTED, SYMBOL_BITS
+from meterpress.quant.exact.history import MOST_COUNTED, SYMBOL_BITS
 from meterpress.rtl.exact.history import History
 from meterpress.rtl.exact.range_coder import RangeCoder, multiply_step
 from meterpress.rtl.exact.worker import Op, Source, Worker

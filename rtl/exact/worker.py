@@ -7,7 +7,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from meterpress.codec.exact.plan import GAP_ODDS
-from meterpress.codec.header import widest_total
+from meterpress.codec.sketch.header import widest_total
 from meterpress.rtl.exact.history import SYMBOL
 from meterpress.rtl.exact.range_coder import COUNTS, divide_step, size_bits
 from meterpress.rtl.streams import Presets, held, register

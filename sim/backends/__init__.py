@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from meterpress.readings.errors import MeterpressError
+from meterpress.base.errors import MeterpressError
 from meterpress.sim.backends.base import Backend
 
 _HOMES = {

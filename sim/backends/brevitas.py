@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from meterpress.quant.brevitas_network import BrevitasNetwork
-from meterpress.quant.draft import Draft
+from meterpress.base.arrays import Integers
 from meterpress.quant.model import Model
-from meterpress.quant.qonnx_files import export_qonnx, run_qonnx
-from meterpress.readings.arrays import Integers
+from meterpress.quant.training.brevitas_network import BrevitasNetwork
+from meterpress.quant.training.draft import Draft
+from meterpress.quant.training.qonnx_files import export_qonnx, run_qonnx
 from meterpress.sim.backends.base import Backend, NoOptions
 from meterpress.sim.compare import Feed, Stages, layer_stage, output_stage, sketch_stages
 from meterpress.sim.stimulus import Batch

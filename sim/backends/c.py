@@ -7,10 +7,10 @@ import numpy as np
 from meterpress.hls.c.sources import c_files, write_sources
 from meterpress.quant.model import Model
 from meterpress.sim.backends.base import Backend, Figures, NoOptions
-from meterpress.sim.bench import Channel, exact_steps, reading_steps
-from meterpress.sim.c_runs import TASKS_IN_C, CortexM4, Native
 from meterpress.sim.compare import CLASS, FRAME, NOTHING, PROBABILITIES, Stages, until_last
-from meterpress.sim.rtl_run import stages_of
+from meterpress.sim.harness.bench import Channel, exact_steps, reading_steps
+from meterpress.sim.harness.c_runs import TASKS_IN_C, CortexM4, Native
+from meterpress.sim.harness.rtl_run import stages_of
 from meterpress.sim.stimulus import Batch, plausible_windows
 from meterpress.sim.tasks import CALLS, EXACT, EXACT_FRAME, EXACT_SIZE, FITTED_FRAME, SKETCH, Task
 

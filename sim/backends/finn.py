@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from meterpress.base import tools
+from meterpress.base.arrays import Integers
 from meterpress.hls.finn import environment, open_tools, project
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers
-from meterpress.rtl import tools
 from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.compare import CLASS, Feed, Stages, output_stage, until_last
-from meterpress.sim.compilers import compile_verilator
+from meterpress.sim.harness.compilers import compile_verilator
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import Task
 

@@ -9,10 +9,10 @@ from meterpress.rtl import design
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.backends.base import Backend, Figures
-from meterpress.sim.bench import Channel, Step, exact_steps, image_steps, step
 from meterpress.sim.compare import Stages
-from meterpress.sim.rtl_run import frames_of, run_exact, run_windows, stages_of
-from meterpress.sim.simulators import SIMULATORS, Waveform
+from meterpress.sim.harness.bench import Channel, Step, exact_steps, image_steps, step
+from meterpress.sim.harness.rtl_run import frames_of, run_exact, run_windows, stages_of
+from meterpress.sim.harness.simulators import SIMULATORS, Waveform
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import (
     BUILD_ID,

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from meterpress.base import tools
+from meterpress.base.arrays import Integers
 from meterpress.hls.vitis.project import Reuse, write_projects, write_vectors
 from meterpress.quant.model import Model
-from meterpress.readings.arrays import Integers
-from meterpress.rtl import tools
 from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import (
     CLASS,

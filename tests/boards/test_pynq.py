@@ -14,9 +14,9 @@ from mutations import spoil_each_file
 from support import load_driver, predicting_model, pynq_project
 
 import meterpress
-from meterpress.boards.protocol import AXI_CLOCK_MHZ, FIFO_DEPTH, REGISTERS
+from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ, FIFO_DEPTH, REGISTERS
+from meterpress.sim.harness.virtual_boards import VirtualMmio, compile_axi
 from meterpress.sim.manifest import Manifest
-from meterpress.sim.virtual_boards import VirtualMmio, compile_axi
 
 MODEL = predicting_model(hidden=(10,), activation="prelu")
 

@@ -10,7 +10,7 @@ from support import load_driver, random_model
 import meterpress
 from meterpress import MeterpressError
 from meterpress.boards.package import expected_replies
-from meterpress.sim.virtual_boards import VirtualPort, compile_serial
+from meterpress.sim.harness.virtual_boards import VirtualPort, compile_serial
 
 MODEL, OTHER = random_model(), random_model(seed=1, size=13, levels=(3, 8) * 10, framing=(2, 7))
 COUNTS = np.arange(24)[None] ** 2 - 50

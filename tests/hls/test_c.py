@@ -10,8 +10,8 @@ from support import predicting_model, random_model
 
 import meterpress
 from meterpress import MeterpressError, Mismatch
+from meterpress.base import tools
 from meterpress.hls.c.layers import fields_a_word
-from meterpress.rtl import tools
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
 SOURCES = ("meterpress.c", "meterpress_model.c")

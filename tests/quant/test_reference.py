@@ -6,8 +6,8 @@ from support import random_network
 
 from meterpress.quant.fixed import Fixed, round_half_even
 from meterpress.quant.layers import Layer
-from meterpress.quant.normaliser import normalise
-from meterpress.quant.softmax import Softmax
+from meterpress.quant.sketch.normaliser import normalise
+from meterpress.quant.sketch.softmax import Softmax
 
 BYTE = Fixed(8, True, 0)
 

@@ -7,12 +7,12 @@ from polars.testing import assert_frame_equal
 from support import tidy
 
 from meterpress import MeterpressError
-from meterpress.flows.loading import read_table
+from meterpress.base.grid import Grid
+from meterpress.flows.data.loading import read_table
 from meterpress.readings import sample
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
 from meterpress.readings.options import Reading
-from meterpress.readings.windows import Grid
 
 DAILY = Grid(900_000_000, 96, 0.001)
 

@@ -12,7 +12,7 @@ import pytest
 from support import predicting_model
 
 from meterpress.cli import main
-from meterpress.flows.loading import read_table
+from meterpress.flows.data.loading import read_table
 from meterpress.quant.storage import save_model
 from meterpress.readings.gridding import infer_grid
 

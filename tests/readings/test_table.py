@@ -5,7 +5,7 @@ import pytest
 from support import tidy
 
 from meterpress import MeterpressError
-from meterpress.flows.loading import read_table
+from meterpress.flows.data.loading import read_table
 from meterpress.readings.options import Reading
 from meterpress.readings.writer import write_table
 

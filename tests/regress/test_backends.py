@@ -13,13 +13,13 @@ from support import predicting_model, random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
+from meterpress.base import tools
 from meterpress.hls.finn import environment
 from meterpress.hls.vitis.project import expected_words
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, Layer, Network
-from meterpress.quant.normaliser import SHAPE
+from meterpress.quant.sketch.normaliser import SHAPE
 from meterpress.readings import sample
-from meterpress.rtl import tools
 from meterpress.sim.backends.vitis import Hls4ml
 
 NOT_COMPARED = {
@@ -86,8 +86,8 @@ def test_the_hls_test_bench_fails_on_one_wrong_word(tmp_path):
 
 @pytest.mark.parametrize("bits", [3, 8])
 def test_hls4ml_fills_every_entry_of_the_sigmoid_as_the_model_does(bits, tmp_path):
-    from meterpress.quant.brevitas_network import BrevitasNetwork
-    from meterpress.quant.draft import Draft
+    from meterpress.quant.training.brevitas_network import BrevitasNetwork
+    from meterpress.quant.training.draft import Draft
 
     # Four neurons carry one input over the whole table.
     bias = SIGMOID_INPUT.low + 256 * np.arange(4, dtype=np.int32)
@@ -148,8 +148,8 @@ def test_qkeras_trains_a_model_as_good_as_brevitas_does(files, shape):
 def test_qkeras_gives_the_gradients_that_brevitas_does():
     import torch
 
-    from meterpress.quant.draft import Draft
-    from meterpress.quant.qat import framework_called
+    from meterpress.quant.training.draft import Draft
+    from meterpress.quant.training.qat import framework_called
 
     draft = Draft.from_integers(random_model(hidden=(9,), activation="prelu").sketch.encoder)
     inputs = torch.randint(80, (50, 24), generator=torch.Generator().manual_seed(0)) / 256

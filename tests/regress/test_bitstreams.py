@@ -2,10 +2,10 @@ import pytest
 from support import load_driver, random_model
 
 import meterpress
+from meterpress.base import tools
 from meterpress.boards.definitions import open_boards
 from meterpress.boards.package import expected_replies
-from meterpress.rtl import tools
-from meterpress.sim.virtual_boards import VirtualPort, compile_ice40_bitstream
+from meterpress.sim.harness.virtual_boards import VirtualPort, compile_ice40_bitstream
 
 SYNC_WORDS = {
     "icebreaker": bytes.fromhex("7eaa997e"),

@@ -9,17 +9,17 @@ from mutations import edit
 from support import predicting_model, random_model
 
 import meterpress
-from meterpress.boards.families import ICE40
-from meterpress.rtl import tools
+from meterpress.base import tools
+from meterpress.boards.toolchains.families import ICE40
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import core_verilog
 from meterpress.rtl.store import load_image
-from meterpress.sim.bench import Channel, Step, image_steps, reading_steps, step
 from meterpress.sim.compare import first_difference, reference_stages
-from meterpress.sim.rtl_run import run_windows, stages_of
-from meterpress.sim.simulators import Cxxrtl, Icarus, Verilator, Waveform
+from meterpress.sim.harness.bench import Channel, Step, image_steps, reading_steps, step
+from meterpress.sim.harness.rtl_run import run_windows, stages_of
+from meterpress.sim.harness.simulators import Cxxrtl, Icarus, Verilator, Waveform
+from meterpress.sim.harness.virtual_boards import ice40_cells
 from meterpress.sim.stimulus import hard_windows
-from meterpress.sim.virtual_boards import ice40_cells
 
 WAVEFORMS = Path("build/regress")
 CASES = {

@@ -8,15 +8,15 @@ from support import predicting_model
 
 import meterpress
 from meterpress import Mismatch
+from meterpress.base import tools
 from meterpress.codec.frames import Frames
-from meterpress.rtl import tools
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import core_verilog
 from meterpress.rtl.store import load_image
-from meterpress.sim.bench import Step, exact_steps, image_steps, reading_steps, step
 from meterpress.sim.compare import padded
-from meterpress.sim.rtl_run import frames_of, run_exact
-from meterpress.sim.simulators import Cxxrtl, Icarus
+from meterpress.sim.harness.bench import Step, exact_steps, image_steps, reading_steps, step
+from meterpress.sim.harness.rtl_run import frames_of, run_exact
+from meterpress.sim.harness.simulators import Cxxrtl, Icarus
 from meterpress.sim.stimulus import hard_windows
 
 SHORT = {"length": 5, "levels": (2, 3), "size": 8}

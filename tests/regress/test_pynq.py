@@ -11,8 +11,8 @@ from support import pynq_project, random_model
 
 import meterpress
 from meterpress import MeterpressError
-from meterpress.boards import pynq
-from meterpress.rtl import tools
+from meterpress.base import tools
+from meterpress.boards.toolchains import vivado as pynq
 
 HERE = Path(__file__).parent
 MODEL = random_model()

@@ -8,14 +8,14 @@ from amaranth.lib import wiring
 from support import load_driver, pynq_project, random_model
 
 import meterpress
-from meterpress.boards import axi_top
+from meterpress.boards.bus import axi_top
 from meterpress.rtl.contents import Options, core_contents, engine_contents
 from meterpress.rtl.engine import Engine
-from meterpress.rtl.hls_networks import hls_ports
-from meterpress.rtl.softmax import Softmax
+from meterpress.rtl.sketch.hls_networks import hls_ports
+from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Store
-from meterpress.sim.compilers import compile_cxxrtl
-from meterpress.sim.virtual_boards import VirtualMmio
+from meterpress.sim.harness.compilers import compile_cxxrtl
+from meterpress.sim.harness.virtual_boards import VirtualMmio
 
 MODEL = random_model(hidden=(10,))
 

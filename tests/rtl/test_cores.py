@@ -5,14 +5,14 @@ import pytest
 from amaranth.sim import Simulator
 from support import random_model
 
-from meterpress.codec.packing import pack
-from meterpress.codec.sketch import classifier_inputs, sketch_fields
-from meterpress.quant.normaliser import normalise
+from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
+from meterpress.codec.sketch.packing import pack
+from meterpress.quant.sketch.normaliser import normalise
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.engine import Engine
-from meterpress.rtl.normaliser import Normaliser
-from meterpress.rtl.packer import Packer
-from meterpress.rtl.softmax import Softmax
+from meterpress.rtl.sketch.normaliser import Normaliser
+from meterpress.rtl.sketch.packer import Packer
+from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Store
 from meterpress.sim.stimulus import hard_windows
 

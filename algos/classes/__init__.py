@@ -1,0 +1,1 @@
+"""Clustering, class balancing and classifiers."""

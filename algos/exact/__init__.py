@@ -1,0 +1,1 @@
+"""The network that predicts each reading for exact frames."""

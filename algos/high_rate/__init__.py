@@ -1,0 +1,1 @@
+"""Auto-encoders for readings that are seconds apart."""

@@ -1,0 +1,1 @@
+"""Auto-encoders that turn a window into a few numbers."""

@@ -1,0 +1,27 @@
+"""Soft labels for every window, from a forest that sees the full readings.
+
+Labelled meters are few, and a small classifier overfits them. It does better when it learns from
+the forest's opinion of many more.
+"""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+
+from meterpress.algos.classes.summaries import outline_statistics
+from meterpress.base.arrays import Floats, Integers
+
+
+def soft_labels(readings: Floats, meters: Integers, labels: Integers, seed: int) -> Floats:
+    """Class probabilities for each row. A negative label is none; a missing reading is NaN."""
+    features, known = outline_statistics(readings), labels >= 0
+    forest = ExtraTreesClassifier(60, min_samples_leaf=10, random_state=seed)
+    opinion = forest.fit(features[known], labels[known]).predict_proba(features)
+    labelled_meters = np.unique(meters[known])
+    if len(np.unique(np.stack([meters, labels])[:, known], axis=1).T) == len(labelled_meters):
+        # No meter changes class, so all its windows vote, and the vote is sharpened.
+        sums = np.zeros((meters.max() + 1, opinion.shape[1]))
+        np.add.at(sums, meters, opinion)
+        opinion = sums[meters] ** 2
+        opinion /= opinion.sum(axis=1, keepdims=True)
+    opinion[known] = (opinion[known] + 2 * np.eye(opinion.shape[1])[labels[known]]) / 3
+    return opinion.astype(np.float32)

@@ -1,0 +1,1 @@
+"""The figures in docs/benchmarks.md: `python -m benchmarks [DATA] [--only PART]`."""

@@ -1,0 +1,1 @@
+"""Other compressors and classifiers, at their best settings."""

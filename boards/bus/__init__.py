@@ -1,0 +1,1 @@
+"""Bridges between a core and its host: AXI and UART."""

@@ -1,0 +1,1 @@
+"""The tools that turn Verilog into a board's bitstream."""

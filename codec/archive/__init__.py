@@ -1,0 +1,1 @@
+"""The archive: a Parquet file of frames, with the model that decodes them."""

@@ -1,0 +1,110 @@
+"""Frames as a network server logs them: a table of meter, start, and payload in hex."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import zone_of
+from meterpress.codec.archive.file import Archive
+from meterpress.codec.archive.readings import Restored, overlapping
+from meterpress.codec.coding import decode_all, explain
+from meterpress.codec.frames import Frames
+from meterpress.quant.model import TAG_BITS, Model
+from meterpress.quant.storage import model_hash
+from meterpress.readings.columns import read_columns, read_starts
+from meterpress.readings.formats.files import Piece
+from meterpress.readings.ids import join_channels, new_categories
+from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.tidy.conflicts import contradictions
+
+_READINGS_A_PART = 1 << 22
+
+
+def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
+    """The good packets of each model, and the `meter`, `start` and `fault` of the rest.
+
+    All are sorted by meter and start. A packet that was logged twice counts once. Good packets may
+    still overlap, where their readings agree.
+    """
+    ids = pl.col("meter").cast(pl.String)
+    rows = raw.rows.select(ids, pl.col("time").alias("start"), "payload")
+    rows = rows.unique().sort("meter", "start", "payload")
+    frames = Frames.from_series(rows["payload"].fill_null(b""))
+    tags = np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
+    faults = np.full(len(rows), "", object)
+    for row in np.flatnonzero(~np.isin(tags, list(by_tag))):
+        known = " or ".join(map(str, by_tag))
+        other = f"has the model tag {tags[row]}, not {known}; give the model that made it"
+        faults[row] = "is empty" if tags[row] < 0 else other
+    for tag, model in by_tag.items():
+        own, size = frames.take(tags == tag), _READINGS_A_PART // model.grid.length
+        places = np.flatnonzero(tags == tag)
+        for first in range(0, len(own), size):
+            found = decode_all(model, own.part(slice(first, first + size))).faults
+            for at in found.nonzero()[0].tolist():
+                faults[places[first + at]] = explain(model, own[first + at], found[at])
+    faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
+    faults[(rows["meter"] == "").to_numpy()] = "has no meter"
+    good = np.flatnonzero(faults == "")
+    faults[good[_contradicting(rows[good], tags[good], by_tag)]] = (
+        "overlaps another packet that differs"
+    )
+
+    keys, bad = rows.select("meter", "start"), faults != ""
+    chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())
+    archives = [
+        Archive(model, rows.filter(own), model.grid.unit, raw.facts.channels)
+        for model, own in chosen
+    ]
+    return archives, keys.filter(bad).with_columns(
+        fault=pl.Series(faults[bad].tolist(), dtype=pl.String)
+    )
+
+
+def models_by_tag(models: Sequence[Model]) -> dict[int, Model]:
+    by_tag: dict[int, Model] = {}
+    for model in models:
+        if model_hash(by_tag.setdefault(model.tag, model)) != model_hash(model):
+            raise MeterpressError(
+                f"two different models have the tag {model.tag}, so their packets cannot be told "
+                "apart; train with --tag to give each its own"
+            )
+    return by_tag
+
+
+def read_packets(piece: Piece) -> Iterator[Raw]:
+    """A payload that is not in hex is null."""
+    rows = read_columns(piece, ["meter", "start", "payload"], ["channel"])
+    if rows.is_empty():
+        return
+    payload = rows["payload"].fill_null("")
+    if payload.dtype != pl.Binary:
+        digits = payload.str.replace_all(r"^(0[xX]|\\x)|[ :]", "")
+        payload = digits.str.decode("hex", strict=False)
+    times = read_starts(rows, None, None, piece.source)
+    ids = join_channels(rows)["meter"].fill_null("").cast(new_categories())
+    facts = Facts(piece.source, zone_of(times), channels="channel" in rows.columns)
+    yield Raw(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), facts)
+
+
+def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model]) -> list[int]:
+    """Both of two packets that differ on a slot or on the grid, since either may be wrong."""
+    numbered = rows.with_row_index("packet")
+    archives = [Archive(model, numbered.filter(tags == tag)) for tag, model in by_tag.items()]
+    shared = [each.only(clash) for each, clash in zip(archives, overlapping(archives), strict=True)]
+    if not (shared := [each for each in shared if len(each.rows)]):
+        return []
+    readings = pl.concat(
+        Restored.of(each, "")
+        .readings(packet=each.rows["packet"])
+        .with_columns(length=each.grid.interval)
+        for each in shared
+    ).sort("meter", "time", "length")
+    time, length = pl.col("time").to_physical(), pl.col("length")
+    aligned = (time.diff() == 0) & (length.diff() == 0)
+    askew = ((time.diff() < length.shift()) & ~aligned).over("meter").fill_null(False)
+    off_grid = readings.filter(askew | askew.shift(-1))["packet"]
+    differing = readings.join(contradictions(readings), ["meter", "time"], "semi")["packet"]
+    return pl.concat([off_grid, differing]).unique().to_list()

@@ -1,1 +1,0 @@
-"""The figures in docs/benchmarks.md: `python -m meterpress.evals.bench [DATA] [--only PART]`."""

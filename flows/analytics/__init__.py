@@ -1,0 +1,1 @@
+"""The commands that fill gaps, cluster and classify."""

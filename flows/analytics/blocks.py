@@ -1,0 +1,62 @@
+"""A table's windows, cut into blocks of meters and days that a gap filler takes at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.base.arrays import Longs
+from meterpress.readings.days import Days
+
+_MOST_DAYS, _MARGIN = 56, 7
+_MOST_METERS, _MOST_CELLS = 400, 1 << 20
+
+
+@dataclass(frozen=True)
+class Block:
+    """Its meters' readings from day `first` on. Days other than its `own` are context."""
+
+    meters: Longs
+    first: int
+    own: range
+    readings: NDArray[np.float64]
+
+
+class Calendar:
+    """Days count from the table's first window, and slots from that window's start."""
+
+    def __init__(self, days: Days) -> None:
+        self.days, self.meters = days, days.meters
+        starts = days.keys["start"].to_physical().to_numpy()
+        self.origin = int(starts.min())
+        self.numbers = (starts - self.origin) // (days.grid.interval * days.grid.length)
+        self._by_day = np.argsort(self.numbers, kind="stable")
+        self._sorted = self.numbers[self._by_day]
+
+    def plan(self) -> list[tuple[Longs, range]]:
+        """Each block's windows and own days. Stretches without readings get no block."""
+        count = int(self.numbers.max()) + 1
+        size = -(-count // -(-count // _MOST_DAYS))
+        near = np.unique(self.numbers)[:, None] + [-_MARGIN, 0, _MARGIN]
+        plan = []
+        for stretch in np.unique(near.clip(0, count - 1) // size):
+            own = range(stretch * size, min((stretch + 1) * size, count))
+            reach = np.searchsorted(self._sorted, [own.start - _MARGIN, own.stop + _MARGIN])
+            rows = np.sort(self._by_day[slice(*reach)])
+            places = np.unique(self.meters[rows], return_inverse=True)[1]
+            most = np.clip(_MOST_CELLS // (size * self.days.grid.length), 1, _MOST_METERS)
+            parts = places * (places[-1] // most + 1) // (places[-1] + 1)
+            plan += [(each, own) for each in np.split(rows, np.flatnonzero(np.diff(parts)) + 1)]
+        return plan
+
+    def block(self, rows: Longs, own: range) -> Block:
+        first = max(own.start - _MARGIN, 0)
+        last = min(own.stop + _MARGIN, int(self._sorted[-1]) + 1)
+        meters, places = np.unique(self.meters[rows], return_inverse=True)
+        readings = np.full((len(meters), last - first, self.days.grid.length), np.nan)
+        readings[places, self.numbers[rows] - first] = self.days.values[rows]
+        return Block(meters, first, own, readings.reshape(len(meters), -1))
+
+    def longest_gap(self) -> int:
+        """In whole days, between two windows of one meter."""
+        return int((np.diff(self.numbers) - 1)[np.diff(self.meters) == 0].max(initial=0))

@@ -1,0 +1,178 @@
+"""The `classify` job."""
+
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from meterpress.base.account import accounted, book
+from meterpress.base.errors import MeterpressError, MeterpressWarning, some
+from meterpress.base.notes import note
+from meterpress.base.outputs import PathLike, check_output
+from meterpress.flows.analytics.predictions import of_archives, of_readings
+from meterpress.flows.analytics.scale import Scale, meter_levels
+from meterpress.flows.fleet.archives import Selection, holds_archives, over_archives
+from meterpress.flows.fleet.job import Job, Part, Spread
+from meterpress.flows.fleet.shuffle import over_readings
+from meterpress.quant.model import Model
+from meterpress.quant.storage import AnyModel, load_model, model_hash
+from meterpress.readings.formats.files import Source, name_of
+from meterpress.readings.ids import split_channels
+from meterpress.readings.options import Reading
+from meterpress.readings.writer import check_extension, write_table
+
+
+def classify(
+    data: Source,
+    model: AnyModel | PathLike | None = None,
+    output: PathLike | None = None,
+    **options: Any,
+) -> pl.DataFrame:
+    """The label of each window of readings or of an archive.
+
+    With `per_meter`, each meter gets the label with the highest mean probability. A window that is
+    mostly missing has a null label. So has one far above the classifier's scale, and a source that
+    is far off it as a whole is refused, unless `any_scale` is set.
+    """
+    with _classifying(data, model, output, **options) as (tables, _):
+        table = pl.concat(tables)
+        if output is not None:
+            write_table([table], output)
+    return table
+
+
+@accounted
+def classify_to(
+    data: Source, output: PathLike, *, model: AnyModel | PathLike | None = None, **options: Any
+) -> dict[str, Any]:
+    """As `classify`, but written part by part; returns a summary."""
+    labels = Counter[str]()
+
+    def counted(table: pl.DataFrame) -> pl.DataFrame:
+        labels.update(dict(table["label"].drop_nulls().value_counts().iter_rows()))
+        return table
+
+    with _classifying(data, model, output, **options) as (tables, summary):
+        rows = write_table(map(counted, tables), output)
+    return {
+        "rows": rows,
+        "labels": dict(sorted(labels.items())),
+        **summary(),
+        "table": str(output),
+    }
+
+
+@contextmanager
+def _classifying(
+    data: Source,
+    model: AnyModel | PathLike | None,
+    output: PathLike | None,
+    *,
+    per_meter: bool = False,
+    any_scale: bool = False,
+    **options: Any,
+) -> Iterator[tuple[Iterator[pl.DataFrame], Callable[[], dict[str, int]]]]:
+    """The tables, and a summary to call for once they are used up."""
+    if output is not None:
+        check_extension(output)
+    check_output(output, data, model)
+    loaded, spread = None if model is None else load_model(model), Spread.take(options)
+    reading, identity = Reading(**options), ("classify", loaded and model_hash(loaded))
+    if holds_archives(data):
+        own = [loaded] if isinstance(loaded, Model) else []
+        work = partial(of_archives, loaded)
+        selection = Selection(on_conflict=reading.on_conflict)
+        opened: AbstractContextManager[tuple[Job, Iterable[Part]]]
+        opened = over_archives(data, own, selection, work, output, spread, *identity)
+    elif loaded is None:
+        raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
+    else:
+        on_table = partial(of_readings, loaded, reading.round)
+        opened = over_readings(data, reading, on_table, output, spread, *identity)
+    with opened as (job, parts):
+        screen = _Screen(name_of(data), any_scale)
+        judged = screen.judged(parts)
+        tables = iter([_by_meter(judged)]) if per_meter else map(_by_window, judged)
+        yield tables, lambda: screen.summary() | job.summary()
+
+
+@dataclass
+class _Screen:
+    """Decides which windows get a label, and counts the others."""
+
+    source: str
+    any_scale: bool
+    sparse: int = 0
+    too_large: int = 0
+    large_meters: set[str] = field(default_factory=set)
+
+    def judged(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """The parts with the column `labelled`. After the last, the whole source may be refused."""
+        levels = defaultdict[tuple[Any, ...], list[pl.DataFrame]](list)
+        for part in parts:
+            rows, (unit, model_unit) = part.tables["rows"], part.facts["units"]
+            labelled = ~rows["sparse"].to_numpy()
+            self.sparse += int((~labelled).sum())
+            if part.facts["scale"] and not self.any_scale:
+                scale, own = Scale(**part.facts["scale"]), rows["level"].to_numpy() * labelled
+                levels[scale, unit, model_unit].append(meter_levels(rows, own))
+                large = labelled & scale.too_large(rows, own, bool(unit and model_unit))
+                self.too_large += int(large.sum())
+                self.large_meters.update(rows["meter"].filter(large).unique())
+                labelled &= ~large
+            yield Part({"rows": rows.with_columns(labelled=labelled)}, part.facts)
+        for (scale, unit, model_unit), meters in levels.items():
+            scale.check(pl.concat(meters), unit, model_unit, self.source)
+        book(notes=note("windows left without a label", self.sparse + self.too_large))
+        if self.too_large:
+            warnings.warn(
+                f"{self.too_large} window(s) of meter {some(sorted(self.large_meters))} got no "
+                "label, as they are far above the classifier's scale; check their unit, or pass "
+                "--any-scale",
+                MeterpressWarning,
+                stacklevel=2,
+            )
+
+    def summary(self) -> dict[str, int]:
+        counts = {"windows_mostly_missing": self.sparse, "windows_off_scale": self.too_large}
+        return {name: count for name, count in counts.items() if count}
+
+
+def _by_window(part: Part) -> pl.DataFrame:
+    rows = part.tables["rows"]
+    codes, shares = rows["code"].to_numpy(), rows["shares"].to_numpy()
+    verdicts = {
+        "label": pl.Series(part.facts["classes"]).gather(codes),
+        "probability": pl.Series(shares[np.arange(len(codes)), codes]),
+    }
+    return split_channels(rows["meter", "start"], part.facts["channels"]).with_columns(
+        pl.when(rows["labelled"]).then(column).alias(name) for name, column in verdicts.items()
+    )
+
+
+def _by_meter(parts: Iterator[Part]) -> pl.DataFrame:
+    """An archive's parts may share a meter, so each gives its sums. Only labelled windows vote."""
+    totals = pl.col("start").min(), pl.exclude("meter", "start").sum()
+    sums, facts = [], []
+    for part in parts:
+        rows = part.tables["rows"]
+        votes = pl.DataFrame(rows["shares"].to_numpy() * rows["labelled"].to_numpy()[:, None])
+        wide = rows["meter", "start"].with_columns(votes, days=rows["labelled"].cast(pl.Int64))
+        sums.append(wide.group_by("meter", maintain_order=True).agg(totals))
+        facts.append(part.facts)
+    if any(each["classes"] != facts[0]["classes"] for each in facts):
+        raise MeterpressError("--per-meter needs archives whose models have the same classes")
+    meters = pl.concat(sums).group_by("meter", maintain_order=True).agg(totals)
+    days = meters["days"].to_numpy()
+    shares = meters[:, 2:-1].to_numpy(order="c") / days.clip(min=1)[:, None]
+    rows = meters["meter", "start"].with_columns(
+        code=shares.argmax(axis=1), shares=shares, labelled=days > 0
+    )
+    channels = any(each["channels"] for each in facts)
+    return _by_window(Part({"rows": rows}, facts[0] | {"channels": channels}))

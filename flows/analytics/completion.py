@@ -1,0 +1,156 @@
+"""The `complete` job: a table's gaps filled with flagged estimates."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from meterpress.base.account import accounted, book
+from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.errors import MeterpressWarning, some
+from meterpress.base.notes import note
+from meterpress.base.outputs import PathLike, check_output
+from meterpress.base.stamps import spell, to_stamps
+from meterpress.flows.analytics.blocks import Block, Calendar
+from meterpress.flows.analytics.filling import Filling
+from meterpress.flows.analytics.gap_totals import with_gap_totals
+from meterpress.flows.data.conversion import tidy_part, tidy_tables
+from meterpress.flows.fleet.job import Job, Part, Spread
+from meterpress.flows.fleet.shuffle import over_readings
+from meterpress.flows.fleet.tally import Tally
+from meterpress.readings.days import day_grid, to_days
+from meterpress.readings.formats.files import Source
+from meterpress.readings.options import Reading
+from meterpress.readings.order import in_order
+from meterpress.readings.provenance import KINDS, without_empty_marks
+from meterpress.readings.table import Table
+from meterpress.readings.writer import check_extension, write_table
+
+_DIGITS = 6
+
+
+def complete(data: Source, **options: Any) -> pl.DataFrame:
+    """The readings and the estimates, told apart by the column `estimated`."""
+    with _completing(data, None, Tally(), **options) as (_, tables):
+        return pl.concat(tables)
+
+
+@accounted
+def complete_to(data: Source, output: PathLike, **options: Any) -> dict[str, Any]:
+    """As `complete`, but written part by part; returns a summary."""
+    check_extension(output)
+    check_output(output, data)
+    tally = Tally()
+    with _completing(data, output, tally, **options) as (job, tables):
+        write_table(tables, output)
+    return {**tally.counts, "method": tally.last["method"], **job.summary(), "table": str(output)}
+
+
+@contextmanager
+def _completing(
+    data: Source,
+    output: PathLike | None,
+    tally: Tally,
+    *,
+    method: str = "default",
+    empty_days: bool = False,
+    window: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Iterator[tuple[Job, Iterator[pl.DataFrame]]]:
+    spread, settings = Spread.take(options), (method, empty_days, window, seed)
+    work, reading = partial(_complete, *settings), Reading(**options)
+    with over_readings(data, reading, work, output, spread, "complete", settings) as (job, parts):
+        yield job, tidy_tables(parts, tally, bool(reading.interval), estimated=True)
+    book(notes=note("missing readings estimated", tally.counts["estimated"]))
+    book(notes=note("missing readings left missing", tally.counts["left_missing"]))
+    for message in dict.fromkeys(n for each in parts.facts for n in each["warnings"]):
+        warnings.warn(MeterpressWarning(message), stacklevel=4)
+
+
+def _complete(method: str, empty_days: bool, window: int | None, seed: int, table: Table) -> Part:
+    days = to_days(table, day_grid(table, window))
+    calendar, length, interval = Calendar(days), days.grid.length, days.grid.interval
+    ids = days.keys["meter"].unique(maintain_order=True)
+    first, last = _service(table, calendar, ids)
+    read_days, series = np.unique(calendar.numbers), ids.cast(table.rows["meter"].dtype)
+
+    def wanted(block: Block) -> Mask:
+        slots = block.first * length + np.arange(block.readings.shape[1])
+        served = (first[block.meters, None] <= slots) & (slots <= last[block.meters, None])
+        return served & (empty_days | np.isin(slots // length, read_days))
+
+    def rows(meters: Longs, slots: Longs, values: Floats) -> pl.DataFrame:
+        times = to_stamps(calendar.origin + slots * interval, table.zone)
+        rounded = pl.Series(values, dtype=pl.Float64).round_sig_figs(_DIGITS)
+        return pl.DataFrame({"meter": series.gather(meters), "time": times, "value": rounded})
+
+    filling, none = Filling(calendar, wanted, method, seed), np.zeros(0, np.int64)
+    estimates = pl.concat([rows(none, none, np.zeros(0)), *(rows(*each) for each in filling)])
+    estimates = with_gap_totals(estimates, table, interval)
+    whole = _with_estimates(table, estimates, interval)
+    left = last - first + 1 - np.diff(whole.starts)[whole.ids.is_in(ids.implode()).to_numpy()]
+    counts = {
+        "readings": table.rows["value"].count(),
+        "estimated": len(estimates),
+        "left_missing": int(left.sum()),
+    }
+    messages = _warnings(table, calendar, whole.ids, ids.filter(left > 0), empty_days)
+    part = tidy_part(whole, counts)
+    facts = {"method": filling.method, "warnings": messages, "out": whole.totals("out")}
+    return Part(part.tables, part.facts | facts)
+
+
+def _with_estimates(table: Table, estimates: pl.DataFrame, interval: int) -> Table:
+    """The readings that are present keep their marks, and no gap's row is left."""
+    read = table.present.drop("length", "gap_total", strict=False)
+    estimates = estimates.with_columns(kind=pl.lit("estimated", KINDS))
+    rows = in_order(pl.concat([read, estimates], how="diagonal_relaxed"))[0]
+    return Table(without_empty_marks(rows), table.facts, interval)
+
+
+def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Longs, Longs]:
+    """The first and last slot that each meter should have.
+
+    They are those of its rows, empty ones included. They are the table's where that adds no more
+    than the longest gap seen between readings; beyond that, the meter was probably not yet, or no
+    longer, installed.
+    """
+    grid = calendar.days.grid
+    slot = (pl.col("time").to_physical() - calendar.origin) // grid.interval
+    closing = slot + (table.length // grid.interval - 1).fill_null(0).clip(0)
+    ends = table.rows.group_by(pl.col("meter").cast(pl.String)).agg(
+        first=slot.min(), last=closing.max()
+    )
+    ends = ids.to_frame().join(ends, on="meter", how="left", maintain_order="left")
+    first, last = ends["first"].to_numpy(), ends["last"].to_numpy()
+    reach = (calendar.longest_gap() + 1) * grid.length
+    return (
+        np.where(first - first.min() < reach, first.min(), first),
+        np.where(last.max() - last < reach, last.max(), last),
+    )
+
+
+def _warnings(
+    table: Table, calendar: Calendar, ids: pl.Series, gappy: pl.Series, empty_days: bool
+) -> list[str]:
+    messages = []
+    if silent := sorted(set(table.ids) - set(ids)):
+        messages.append(f"meter {some(silent)} has no readings at all, so it stays missing")
+    days = np.unique(calendar.numbers)
+    if len(gappy) and not empty_days and len(before := days[:-1][np.diff(days) > 1]):
+        grid = calendar.days.grid
+        start = spell(calendar.origin + (before[0] + 1) * grid.length * grid.interval, table.zone)
+        messages.append(
+            f"no meter has a reading on {days[-1] + 1 - len(days)} day(s), the first from {start}, "
+            "so they stay missing; --empty-days estimates them from the days around"
+        )
+    elif len(gappy):
+        messages.append(
+            f"meter {some(gappy.to_list())} has gaps too far from any reading, so they stay missing"
+        )
+    return [f"{table.source}: {message}" for message in messages]

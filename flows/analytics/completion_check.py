@@ -1,0 +1,96 @@
+"""The `complete --check` job: hide known readings, and measure how well they come back."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from meterpress.base.account import accounted
+from meterpress.base.arrays import Floats, Longs
+from meterpress.base.errors import MeterpressError
+from meterpress.base.stamps import spell_interval
+from meterpress.flows.analytics.blocks import Calendar
+from meterpress.flows.analytics.filling import Filling
+from meterpress.flows.data.loading import read_sample
+from meterpress.readings.days import Days, day_grid, to_days
+from meterpress.readings.formats.files import Source
+from meterpress.readings.options import Reading
+
+_SHARE_A_LENGTH = 0.015
+_MOST_READINGS = 4_000_000
+
+
+@accounted
+def check_completion(
+    data: Source,
+    *,
+    method: str = "default",
+    window: int | None = None,
+    seed: int = 0,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Mean absolute errors in the readings' unit, by the length of the gap."""
+    table, random = read_sample(data, Reading(**reading)), np.random.default_rng(seed)
+    days = to_days(table, day_grid(table, window))
+    meters, length = days.meters, days.grid.length
+    days = days[meters <= meters[: _MOST_READINGS // length][-1]]
+    whole = Calendar(days)
+    windows, places = np.nonzero(~np.isnan(days.values))
+    # Each reading's place in all the meters' series, end to end with a day between them.
+    span = (int(whole.numbers.max()) + 2) * length
+    keys = whole.meters[windows] * span + whole.numbers[windows] * length + places
+    lengths = sorted({1, *(max(length * hours // 24, 1) for hours in (1, 4, 12, 24, 72))})
+    gap = _hide(keys, lengths, random)
+    if not (hidden := gap > 0).any():
+        raise MeterpressError(f"{table.source} has too few readings in a row to hide any")
+
+    truth, values = days.values[windows, places], days.values.copy()
+    values[windows[hidden], places[hidden]] = np.nan
+    guesses, used = _estimates(replace(days, values=values), keys[hidden], span, method, seed)
+    errors = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
+    by_gap = [
+        {"gap": spell_interval(size * days.grid.interval), "readings": int(chosen.sum())}
+        | {
+            name: float(np.abs(each - truth[hidden])[chosen].mean())
+            for name, each in errors.items()
+        }
+        for size in lengths
+        if (chosen := gap[hidden] == size).any()
+    ]
+    return {"method": used, "check": by_gap}
+
+
+def _hide(keys: Longs, lengths: list[int], random: np.random.Generator) -> Longs:
+    """The length of the new gap that each reading is in, or 0. A gap has readings on both sides."""
+    gap = np.zeros(len(keys), np.int64)
+    for size in reversed([each for each in lengths if 10 * each <= len(keys) + 2]):
+        count = max(round(_SHARE_A_LENGTH * len(keys) / size), 1)
+        for start in random.integers(1, len(keys) - size, count).tolist():
+            unbroken = keys[start + size] - keys[start - 1] == size + 1
+            if unbroken and not gap[start - 1 : start + size + 1].any():
+                gap[start : start + size] = size
+    return gap
+
+
+def _estimates(days: Days, keys: Longs, span: int, method: str, seed: int) -> tuple[Floats, str]:
+    calendar, length = Calendar(days), days.grid.length
+
+    def wanted(block: Any) -> Any:
+        slots = block.first * length + np.arange(block.readings.shape[1])
+        return np.isin(block.meters[:, None] * span + slots, keys)
+
+    guesses, filling = np.full(len(keys), np.nan), Filling(calendar, wanted, method, seed)
+    for meters, slots, estimates in filling:
+        guesses[np.searchsorted(keys, meters * span + slots)] = estimates
+    return guesses, filling.method
+
+
+def _interpolations(keys: Longs, truth: Floats, hidden: Any, span: int) -> dict[str, Floats]:
+    splines = []
+    for own in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys // span)) + 1):
+        if len(asked := own[hidden[own]]):
+            kept = own[~hidden[own]]
+            splines.append(CubicSpline(keys[kept], truth[kept])(keys[asked]))
+    linear = np.interp(keys[hidden], keys[~hidden], truth[~hidden])
+    return {"linear": linear, "spline": np.concatenate(splines)}

@@ -1,0 +1,91 @@
+"""Gap filling over a whole calendar, block by block."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from meterpress.algos.gaps.masks import interpolate
+from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.errors import MeterpressError
+from meterpress.flows.analytics.blocks import Block, Calendar
+from meterpress.readings.days import Days
+
+METHODS = ("default", "latc", "linear")
+_READINGS_TO_LEARN_FROM, _MOST_BLOCKS = 2_000_000, 24
+
+Wanted = Callable[[Block], Mask]
+"""The cells of a block that should be filled."""
+
+
+class Filling:
+    """`method` becomes "linear" where there is too little to learn from."""
+
+    def __init__(self, calendar: Calendar, wanted: Wanted, method: str, seed: int) -> None:
+        if method not in METHODS:
+            raise MeterpressError(f"the way to fill gaps must be one of {', '.join(METHODS)}")
+        self._calendar, self._wanted, self.method = calendar, wanted, method
+        self._period = calendar.days.grid.length
+        self._plan = [each for each in calendar.plan() if self._cells(calendar.block(*each)).any()]
+        if method == "default" and self._plan:
+            from meterpress.algos.gaps.filler import GapFiller
+
+            chosen = np.random.default_rng(seed).permutation(len(self._plan))
+            sizes = np.cumsum([len(self._plan[n][0]) * self._period for n in chosen])
+            count = min(np.searchsorted(sizes, _READINGS_TO_LEARN_FROM) + 1, _MOST_BLOCKS)
+            blocks = [calendar.block(*self._plan[n]) for n in chosen[:count]]
+            self._filler = GapFiller(self._period, random_state=seed)
+            self._filler.fit_blocks([(each.readings, self._cells(each)) for each in blocks])
+            if self._filler.trees_ is None:
+                self.method = "linear"
+
+    def __iter__(self) -> Iterator[tuple[Longs, Longs, Floats]]:
+        """Meters, slots and their estimates."""
+        for planned in tqdm(self._plan, "filling gaps", leave=False, disable=None):
+            block = self._calendar.block(*planned)
+            cells = self._cells(block)
+            rows, columns = np.nonzero(cells)
+            estimates = self._filled(block.readings, cells)[cells]
+            yield block.meters[rows], block.first * self._period + columns, estimates
+
+    def _cells(self, block: Block) -> Mask:
+        days = block.first + np.arange(block.readings.shape[1]) // self._period
+        own = (days >= block.own.start) & (days < block.own.stop)
+        return np.isnan(block.readings) & own & self._wanted(block)
+
+    def _filled(self, readings: Floats, cells: Mask) -> Floats:
+        if self.method == "default":
+            return self._filler.fill(readings, cells)
+        if self.method == "linear":
+            return interpolate(readings)
+        from meterpress.algos.gaps.latc import LATCImputer
+
+        lowest = np.where((readings < 0).any(axis=1, keepdims=True), -np.inf, 0)
+        return np.maximum(LATCImputer(self._period).estimate(readings), lowest)
+
+
+def fill_days(days: Days, method: str, seed: int = 0, straight: float = 0) -> Days:
+    """The same windows with no gaps. Windows that had no reading are not added.
+
+    One with at most the share `straight` missing just gets straight lines.
+    """
+    values, lost = days.values.copy(), np.isnan(days.values).mean(axis=1)
+    if (few := (lost > 0) & (lost <= straight)).any():
+        values[few] = interpolate(values[few])
+        days = replace(days, values=values.copy())
+    calendar, length = Calendar(days), days.grid.length
+
+    def wanted(block: Block) -> Mask:
+        read = ~np.isnan(block.readings.reshape(len(block.meters), -1, length))
+        return read.any(axis=2).repeat(length, axis=1)
+
+    for meters, slots, estimates in Filling(calendar, wanted, method, seed):
+        values[_window_of(calendar, meters, slots // length), slots % length] = estimates
+    return replace(days, values=values)
+
+
+def _window_of(calendar: Calendar, meters: Longs, numbers: Longs) -> NDArray[np.intp]:
+    span = calendar.numbers.max() + 1
+    return np.searchsorted(calendar.meters * span + calendar.numbers, meters * span + numbers)

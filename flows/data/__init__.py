@@ -1,0 +1,1 @@
+"""The commands that convert, compress, decompress and inspect."""

@@ -1,0 +1,217 @@
+"""The `decompress` job: archives or tables of packets to readings."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from meterpress.base.account import accounted, book
+from meterpress.base.counts import to_values
+from meterpress.base.errors import MeterpressError, some
+from meterpress.base.grid import Grid
+from meterpress.base.outputs import PathLike, check_output
+from meterpress.base.stamps import zone_of
+from meterpress.codec.archive.file import Archive
+from meterpress.codec.archive.readings import Restored, window_totals
+from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
+from meterpress.flows.fleet.job import Part, Spread
+from meterpress.quant.model import Model
+from meterpress.quant.storage import load_meter_model
+from meterpress.readings.formats.files import Source, name_of
+from meterpress.readings.ids import join_channels, meter_of, new_categories, split_channels
+from meterpress.readings.options import Reading, listed
+from meterpress.readings.published import published
+from meterpress.readings.raw import Facts
+from meterpress.readings.table import Table
+from meterpress.readings.writer import check_extension, write_table
+
+Models = Model | PathLike | Sequence[Model | PathLike] | None
+
+_FRAME_KINDS = pl.Enum(["sketch", "exact", "bounded"])
+_MOST_NAMED = 10
+
+
+class BadPackets(MeterpressError):
+    """The other packets were decoded. `packets` has each bad one's `meter`, `start` and `fault`.
+
+    From `decompress`, `readings` has the others' readings; from `decompress_to`, they are written.
+    """
+
+    def __init__(
+        self, source: str, packets: pl.DataFrame, readings: pl.DataFrame | None = None
+    ) -> None:
+        lines = [
+            f"meter {n!r} at {at}: it {fault}" for n, at, fault in packets[:_MOST_NAMED].rows()
+        ]
+        if len(packets) > _MOST_NAMED:
+            lines.append(f"and {len(packets) - _MOST_NAMED} more, which --json lists")
+        opening = f"{source}: {len(packets)} bad packet(s) were left out:"
+        super().__init__("\n  ".join([opening, *lines]))
+        channels = (meter_of(packets["meter"]) != packets["meter"]).any()
+        self.packets, self.readings = split_channels(packets, channels), readings
+        self.result: dict[str, Any] = {}
+
+
+def decompress(archive: Source, **options: Any) -> pl.DataFrame:
+    """The readings of an archive, or of a table of packets with their one or several models.
+
+    `meter`, `since` and `until` pick some of them.
+    """
+    with _decoding(archive, None, **options) as run:
+        readings = pl.concat(run.readings())
+    if run.bad:
+        raise BadPackets(name_of(archive), pl.concat(run.bad), readings)
+    return readings
+
+
+@accounted
+def decompress_to(
+    archive: Source, output: PathLike, *, totals: PathLike | None = None, **options: Any
+) -> dict[str, Any]:
+    """As `decompress`, but written part by part. `totals` is a table of each window's total."""
+    for path in filter(None, (output, totals)):
+        check_extension(path)
+        check_output(path, archive, *_listed(options.get("model")))
+    if totals is not None and Path(totals).resolve() == Path(output).resolve():
+        raise MeterpressError("--totals and -o name the same file")
+    with _decoding(archive, output, **options) as run:
+        count = write_table(run.readings(totals is not None), output)
+        result = {"frames": run.frames, "readings": count, "table": str(output)}
+        if totals is not None:
+            write_table(run.totals, totals)
+            result["totals"] = str(totals)
+    result |= run.summary()
+    if run.bad:
+        error = BadPackets(name_of(archive), pl.concat(run.bad))
+        listing = error.packets.with_columns(pl.col("start").cast(pl.String)).to_dicts()
+        error.result = result | {"bad_packets": listing}
+        raise error
+    return result
+
+
+def decode_archives(archives: list[Archive], source: str) -> Part:
+    """A table of each archive's windows, by its number, with its grid in the facts."""
+    restored = [Restored.of(each, source) for each in archives]
+    facts = {"grids": [asdict(each.grid) for each in restored], "channels": archives[0].channels}
+    return Part({str(number): each.rows for number, each in enumerate(restored)}, facts)
+
+
+@dataclass
+class _Run:
+    """`columns` are the optional ones that any of the source has."""
+
+    source: str
+    parts: Iterator[Part]
+    selection: Selection
+    columns: set[str]
+    summary: Any
+    frames: int = 0
+    bad: list[pl.DataFrame] = field(default_factory=list)
+    totals: list[pl.DataFrame] = field(default_factory=list)
+
+    def readings(self, with_totals: bool = False) -> Iterator[pl.DataFrame]:
+        unseen = set(self.selection.meters)
+        for part in self.parts:
+            self.bad += [
+                each for each in [part.tables.get("bad")] if each is not None and len(each)
+            ]
+            channels, tables = part.facts["channels"] or "channel" in self.columns, []
+            for number, grid in enumerate(part.facts["grids"]):
+                restored = Restored(Grid(**grid), part.tables[str(number)])
+                self.frames += len(restored.rows)
+                unseen -= set(meter_of(restored.rows["meter"].unique())) if unseen else set()
+                if with_totals:
+                    self.totals.append(self._totals(restored, channels))
+                tables.append(self._table(restored, channels))
+            yield tables[0] if len(tables) == 1 else _sorted(pl.concat(tables))
+        if unseen and not self.bad:
+            raise MeterpressError(
+                f"{self.source} has no readings of meter {some(sorted(unseen))} there"
+            )
+        if not self.frames and not self.bad:
+            raise MeterpressError(f"{self.source} has no readings in that time")
+
+    def _table(self, restored: Restored, channels: bool) -> pl.DataFrame:
+        rows, grid = restored.readings(channels), restored.grid
+        if (gaps := restored.gaps()) is not None:
+            rows = _sorted(pl.concat([rows, split_channels(gaps, channels)], how="diagonal"))
+        if partly := self.selection.since is not None or self.selection.until is not None:
+            span = self.selection.span(zone_of(rows["time"]))
+            rows = rows.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
+        if partly or "marks" in restored.rows.columns:
+            ids = join_channels(rows).cast({"meter": new_categories()}).drop("length", strict=False)
+            table = Table(ids, Facts("", None, units=[grid.unit or ""]), grid.interval)
+            book(table.totals("out"))
+        else:
+            sums = restored.rows["counts"].to_numpy().sum(axis=1)
+            book(window_totals(restored.rows, grid, sums, "out"))
+        book(
+            table.totals("in")
+            if partly
+            else window_totals(restored.rows, grid, restored.sums(), "in")
+        )
+        columns = {
+            "meter",
+            "time",
+            "value",
+            "kind",
+            "max_error",
+            *["channel"] * channels,
+            *self.columns,
+        }
+        rows = published(rows, columns, grid.unit, grid.interval)
+        return rows if "estimated" in columns else rows.cast({"kind": _FRAME_KINDS})
+
+    def _totals(self, restored: Restored, channels: bool) -> pl.DataFrame:
+        """The total is empty where a bounded frame lacks it, or the values were never exact."""
+        windows, totals = restored.windows, restored.rows["total"]
+        unknown = totals.is_null()
+        if "marks" in restored.rows.columns:
+            kinds = pl.element().struct["kind"]
+            unknown |= restored.rows["marks"].list.eval(kinds != "gap").list.any()
+        values = pl.Series(to_values(totals.fill_null(0).to_numpy(), windows.grid.resolution))
+        table = split_channels(windows.keys, channels).with_columns(
+            readings=np.count_nonzero(~windows.missing, axis=1), total=values.set(unknown, None)
+        )
+        unit = pl.lit(windows.grid.unit, pl.String)
+        return table.with_columns(unit=unit) if "unit" in self.columns else table
+
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort(name for name in ("meter", "channel", "time") if name in rows.columns)
+
+
+@contextmanager
+def _decoding(
+    source: Source,
+    output: PathLike | None,
+    *,
+    model: Models = None,
+    meter: str | Sequence[str] = (),
+    since: Any = None,
+    until: Any = None,
+    on_conflict: str | None = None,
+    **spread: Any,
+) -> Iterator[_Run]:
+    models, selection = (
+        list(map(load_meter_model, _listed(model))),
+        Selection(tuple(listed(meter)), since, until, Reading(on_conflict=on_conflict).on_conflict),
+    )
+    columns = {"unit" for each in models if each.grid.unit}
+    if not models or holds_archives(source):
+        files = open_archives(source, models)
+        columns = {n for file in files for n in [*file.columns, *["unit"] * bool(file.grid.unit)]}
+        columns |= {"estimated", "gap_total"} if "marks" in columns else set()
+    arguments = source, models, selection, decode_archives, output, Spread(**spread), "decompress"
+    with over_archives(*arguments) as (job, parts):
+        yield _Run(name_of(source), parts, selection, columns, job.summary)
+
+
+def _listed(models: Models) -> list[Model | PathLike]:
+    if models is None:
+        return []
+    return [models] if isinstance(models, Model | str | Path) else list(models)

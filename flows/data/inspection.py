@@ -1,0 +1,138 @@
+"""The `inspect` job: what a model, an archive or a table of readings holds."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from meterpress.base.account import accounted, book, open_account
+from meterpress.base.counts import to_values
+from meterpress.base.errors import MeterpressError
+from meterpress.base.grid import Grid
+from meterpress.base.outputs import PathLike
+from meterpress.base.stamps import spell_interval
+from meterpress.codec.archive.file import ArchiveFile
+from meterpress.codec.archive.readings import Restored, window_totals
+from meterpress.flows.data.compression import count_frames, summarise
+from meterpress.flows.data.sources import is_archive
+from meterpress.flows.data.survey import survey
+from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.tally import Tally
+from meterpress.quant.model import HostModel
+from meterpress.quant.storage import AnyModel, load_model, model_hash
+from meterpress.readings.formats.files import Source
+from meterpress.readings.options import Reading
+
+
+@accounted
+def inspect(
+    source: Source | AnyModel,
+    output: PathLike | None = None,
+    *,
+    per_meter: bool = False,
+    **reading: Any,
+) -> dict[str, Any]:
+    """With `per_meter`, a table with a row for each meter and channel is written to `output`."""
+    if per_meter != (output is not None):
+        raise MeterpressError("--per-meter and -o TABLE go together")
+    if isinstance(source, str | Path) and _is_model(Path(source)):
+        source = load_model(source)
+    if isinstance(source, AnyModel):
+        if per_meter:
+            raise MeterpressError("--per-meter takes readings or an archive, not a model")
+        return describe_model(source)
+    if isinstance(source, str | Path) and is_archive(source) and not per_meter:
+        return _describe_archive(ArchiveFile(source))
+    return survey(source, Reading(**reading), output)
+
+
+def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
+    """Decodes all of it, and so checks it."""
+    tally, ends = Tally(), []
+    open_account()
+    for number in range(len(file.groups)):
+        archive = file.read([number])
+        tally.add(Part(facts=Tally.facts(archive.rows["meter"], count_frames(archive.frames))))
+        ends += archive.rows["start"].sort()[[0, -1]].to_list()
+        sums = Restored.of(archive, str(file.path)).sums()
+        book(window_totals(archive.rows, file.grid, sums, "in", "out"))
+    return {
+        "kind": "archive",
+        **summarise(tally),
+        "first_window": str(min(ends)),
+        "last_window": str(max(ends)),
+        "unit": file.grid.unit,
+        "model": describe_model(file.model),
+    }
+
+
+def describe_model(model: AnyModel) -> dict[str, Any]:
+    if isinstance(model, HostModel):
+        return _describe_host_model(model)
+    levels, counts = np.unique(model.sketch.levels, return_counts=True)
+    networks = {
+        name: [
+            f"{layer.inputs} to {layer.outputs}, {layer.activation}, "
+            f"{layer.weight.bits}-bit weights"
+            for layer in network.layers
+        ]
+        for name, network in model.networks.items()
+    }
+    return {
+        "kind": "model",
+        "hash": model_hash(model),
+        "tag": model.tag,
+        **_describe_grid(model.grid),
+        "sketch_bytes": model.sketch.framing.size,
+        "latents": [
+            f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)
+        ],
+        **networks,
+        "usual_max_error": model.predictor
+        and float(to_values(np.array(model.predictor.bound), model.grid.resolution)),
+        "sections": [
+            {
+                "from_roughness": threshold,
+                "latents": n.slider.segments if n.slider else len(n.levels),
+            }
+            for threshold, n in zip((0, *model.thresholds), model.sections, strict=True)
+            if model.thresholds
+        ],
+        "classes": list(model.classifier.classes) if model.classifier else [],
+        "training_windows": model.training.get("windows"),
+        "labelled_training_meters": model.training.get("labelled_meters"),
+        "held_out": model.training.get("held_out"),
+    }
+
+
+def _describe_host_model(model: HostModel) -> dict[str, Any]:
+    shape, training = model.network["shape"], model.training
+    return {
+        "kind": "model",
+        "hash": model_hash(model),
+        "interval": spell_interval(model.grid.interval),
+        "window": model.grid.length,
+        "classifier": f"{shape['cell']} with attention, {shape['recipe']} recipe, on the host",
+        "fill": model.fill,
+        "classes": model.network["classes"],
+        "training_windows": training["windows"],
+        "labelled_training_meters": training["labelled_meters"],
+        **{key: training.get(key) for key in ("steps", "rows_made", "balancing_notes", "held_out")},
+    }
+
+
+def _describe_grid(grid: Grid) -> dict[str, Any]:
+    return {
+        "interval": spell_interval(grid.interval),
+        "window": grid.length,
+        "resolution": grid.resolution,
+        "unit": grid.unit,
+    }
+
+
+def _is_model(path: Path) -> bool:
+    """A safetensors file starts with the 64-bit length of a JSON header."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"

@@ -1,0 +1,96 @@
+"""DATA in memory as one table: whole, or as a sample of bounded size."""
+
+from collections import deque
+from collections.abc import Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import polars as pl
+
+from meterpress.base.account import book, open_account
+from meterpress.base.grid import Grid
+from meterpress.base.notes import merge_notes, note
+from meterpress.base.stamps import DAY
+from meterpress.flows.data.sources import data_pieces, read_data
+from meterpress.readings.formats.files import Source, name_of
+from meterpress.readings.gridding import to_windows
+from meterpress.readings.ids import by_text, meter_of
+from meterpress.readings.options import Reading
+from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.table import Table
+from meterpress.readings.tidy.steps import to_table
+from meterpress.readings.windows import Windows
+
+SAMPLE_READINGS = 10_000_000
+_STRETCH = 28 * DAY
+_PLAIN = Reading()
+
+
+def read_table(data: Source, reading: Reading = _PLAIN) -> Table:
+    """All of a file, a folder of files or a table in memory."""
+    return _booked(Raw.gathered(list(_raws(data, reading)), name_of(data)), reading)
+
+
+def read_windows(data: Source, grid: Grid, reading: Reading = _PLAIN) -> Windows:
+    return to_windows(read_sample(data, reading), grid, round_values=reading.round)
+
+
+def read_sample(
+    data: Source,
+    reading: Reading = _PLAIN,
+    favoured: Collection[str] = (),
+    most: int = SAMPLE_READINGS,
+) -> Table:
+    """All of it up to `most` rows, and beyond that random stretches of four weeks of one meter.
+
+    Half of the room goes first to the `favoured` meters.
+    """
+    kept: list[Raw] = []
+    for raw in _raws(data, reading):
+        kept.append(raw)
+        if sum(len(each.rows) for each in kept) > 1.5 * most:
+            kept = [_thinned(kept, name_of(data), favoured, most)]
+    if sum(len(each.rows) for each in kept) > most:
+        kept = [_thinned(kept, name_of(data), favoured, most)]
+    return _booked(Raw.gathered(kept, name_of(data)), reading)
+
+
+def _booked(raw: Raw, reading: Reading) -> Table:
+    table = to_table(raw, reading)
+    open_account()
+    book(table.taken + table.totals("out"), merge_notes([raw.facts.notes, table.notes]))
+    return table
+
+
+def _raws(data: Source, reading: Reading) -> Iterator[Raw]:
+    """One piece is parsed while the next comes from the disk."""
+    with ThreadPoolExecutor(2) as pool:
+        ahead: deque[Future[list[Raw]]] = deque()
+        for piece in data_pieces(data):
+            ahead.append(pool.submit(list, read_data(piece, reading)))
+            if len(ahead) > 2:
+                yield from ahead.popleft().result()
+        for each in ahead:
+            yield from each.result()
+
+
+def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int) -> Raw:
+    """Keeps the stretches with the lowest hashes, so every file keeps the same ones."""
+    rows = Raw.joined(parts, facts := Facts.merged([each.facts for each in parts], source)).rows
+    meters = by_text(rows["meter"], lambda ids: meter_of(ids).hash())
+    lots = pl.DataFrame(
+        {
+            "lot": (meters ^ (rows["time"].to_physical() // _STRETCH).hash()).hash(),
+            "favoured": by_text(rows["meter"], lambda ids: meter_of(ids).is_in(list(favoured))),
+        }
+    )
+    sizes, before = lots.group_by("lot", "favoured").len().sort("lot"), pl.col("len").cum_sum()
+    first = sizes.filter("favoured").filter(before - pl.col("len") < most // 2)
+    rest = sizes.filter(~pl.col("favoured")).filter(
+        before - pl.col("len") < most - first["len"].sum()
+    )
+    chosen = lots["lot"].is_in(pl.concat([first, rest])["lot"].implode())
+    notes = merge_notes(
+        [facts.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))]
+    )
+    return Raw(rows.filter(chosen), replace(facts, sampled=True, notes=notes))

@@ -1,0 +1,1 @@
+"""The commands that generate, verify and build designs."""

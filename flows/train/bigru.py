@@ -1,0 +1,109 @@
+"""The `train --kind bigru` job: gap filling, balancing and the biGRU, as one model."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+
+from meterpress.algos.classes.balancing import Balancer
+from meterpress.algos.classes.bigru import BiGRUClassifier
+from meterpress.base.arrays import Longs
+from meterpress.base.errors import MeterpressError
+from meterpress.flows.analytics.filling import fill_days
+from meterpress.flows.analytics.scale import levels_of, scale_record
+from meterpress.flows.train.settings import HostSettings
+from meterpress.quant.model import HostModel
+from meterpress.readings.days import Days
+from meterpress.readings.labels import UNLABELLED
+
+
+def train_host_model(
+    days: Days,
+    labels: Longs,
+    classes: list[str],
+    held: NDArray[np.bool_],
+    settings: HostSettings,
+) -> HostModel:
+    """Fit to the labelled windows that are not `held`, and score on those that are."""
+    _check_device(settings.device)
+    taught = labels[~held] != UNLABELLED
+    # Meters without a label would only slow the filling down.
+    helps = ~held & np.isin(days.meters, days.meters[~held][taught])
+    seen = _filled(days[helps], settings.fill, settings.seed)[labels[helps] != UNLABELLED]
+    balancer = Balancer(settings.balance, random_state=settings.seed)
+    classifier = BiGRUClassifier(
+        settings.cell,
+        recipe=settings.recipe,
+        max_steps=settings.steps,
+        balancer=None if settings.balance == "none" else balancer,
+        device=settings.device,
+        random_state=settings.seed,
+    ).fit(seen.values, np.array(classes)[labels[~held][taught]], seen.meters)
+
+    training: dict[str, Any] = {
+        "settings": asdict(settings),
+        "windows": len(seen),
+        "labelled_meters": seen.keys["meter"].n_unique(),
+        "steps": classifier.steps_,
+        **scale_record(seen.keys, levels_of(seen)),
+    }
+    if fitted := getattr(classifier, "balancer_", None):
+        training["rows_made"] = [{"label": name, "rows": n} for name, n in fitted.made_.items()]
+        training["balancing_notes"] = fitted.notes_
+    model = HostModel(days.grid, settings.fill, *classifier.to_arrays(), training)
+    if not (known := labels[held] != UNLABELLED).any():
+        return model
+    unseen = days[held & np.isin(days.meters, days.meters[held][known])]
+    truth = labels[held & np.isin(days.meters, days.meters[held][known])]
+    guesses = probabilities(model, unseen).argmax(axis=1)
+    scored = truth != UNLABELLED
+    report = {"meters": unseen.keys["meter"].n_unique(), "windows": int(scored.sum())}
+    report |= class_report(truth[scored], guesses[scored], classes)
+    return replace(model, training=training | {"held_out": report})
+
+
+def probabilities(model: HostModel, days: Days) -> NDArray[np.floating]:
+    classifier = BiGRUClassifier.from_arrays(model.network, model.arrays)
+    return classifier.predict_proba(_filled(days, model.fill, 0).values)
+
+
+def class_report(truth: Longs, guesses: Longs, classes: list[str]) -> dict[str, Any]:
+    """A class that is neither present nor guessed has no scores, and no part in the macro F1."""
+    every = np.arange(len(classes))
+    *scores, sizes = precision_recall_fscore_support(
+        truth, guesses, labels=every, zero_division=np.nan
+    )
+    counts = confusion_matrix(truth, guesses, labels=every).tolist()
+    return {
+        "accuracy": float((truth == guesses).mean()),
+        "macro_f1": float(np.nanmean(scores[2])),
+        "classes": [
+            {"label": name, "windows": int(size)}
+            | {
+                key: None if np.isnan(n) else float(n)
+                for key, n in zip(("precision", "recall", "f1"), own, strict=True)
+            }
+            for name, size, own in zip(classes, sizes, np.transpose(scores), strict=True)
+        ],
+        "confusion": [
+            {"label": name} | {f"as {other}": n for other, n in zip(classes, row, strict=True)}
+            for name, row in zip(classes, counts, strict=True)
+        ],
+    }
+
+
+def _filled(days: Days, method: str, seed: int) -> Days:
+    if method == "zeros":
+        return replace(days, values=np.nan_to_num(days.values))
+    return fill_days(days, method, seed)
+
+
+def _check_device(device: str) -> None:
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise MeterpressError(f"--device {device} cannot be used: {reason}") from None

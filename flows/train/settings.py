@@ -1,0 +1,116 @@
+"""What a user can choose about training."""
+
+from dataclasses import dataclass
+
+from meterpress.base.errors import MeterpressError
+
+WIDEST_HIDDEN = 1024
+MOST_HIDDEN_LAYERS = 7
+
+_RANGES = {
+    "weight_bits": (2, 8),
+    "activation_bits": (2, 8),
+    "latent_bits": (1, 8),
+    "sections": (1, 9),
+    "smooth": (1, 64),
+    "steps": (10, 10**6),
+    "holdout": (0, 0.5),
+    "tag": (0, 63),
+    "seed": (0, 2**32 - 1),
+}
+CHOICES = {
+    "recipe": ("default", "paper"),
+    "qat": ("brevitas", "qkeras"),
+    "activation": ("relu", "prelu", "sigmoid"),
+    "variant": ("segments", "vanilla", "sparse", "variational", "convolutional"),
+    "cell": ("bigru", "gru", "bilstm", "lstm", "rnn"),
+    "fill": ("default", "latc", "linear", "zeros"),
+    "balance": ("borderline", "smote", "adasyn", "none"),
+}
+
+
+def _check(settings: object) -> None:
+    for name, value in vars(settings).items():
+        option = name.replace("_", "-")
+        if name in _RANGES and value is not None:
+            low, high = _RANGES[name]
+            if not low <= value <= high:
+                raise MeterpressError(f"--{option} must be from {low} to {high}, not {value}")
+        if name in CHOICES and value not in (None, *CHOICES[name]):
+            raise MeterpressError(f"--{option} must be one of {', '.join(CHOICES[name])}")
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    """Of a bigru model."""
+
+    recipe: str = "default"
+    cell: str = "bigru"
+    fill: str = "default"
+    balance: str = "borderline"
+    steps: int = 1000
+    holdout: float = 0.2
+    device: str = "cpu"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check(self)
+
+
+@dataclass(frozen=True)
+class SelectiveSettings:
+    """Of an fs-ae model. The recipe chooses the `variant` and the `sections` that are None."""
+
+    sketch_bytes: int = 58
+    recipe: str = "default"
+    variant: str | None = None
+    sections: int | None = None
+    smooth: int = 1
+    qat: str = "brevitas"
+    weight_bits: int = 5
+    steps: int = 3000
+    holdout: float = 0.1
+    max_error: float = 0
+    tag: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check(self)
+
+    @property
+    def chosen_variant(self) -> str:
+        return self.variant or ("vanilla" if self.recipe == "paper" else "segments")
+
+    @property
+    def chosen_sections(self) -> int:
+        return self.sections or (4 if self.chosen_variant == "segments" else 2)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a choice to the recipe or the data. docs/commands.md explains each."""
+
+    sketch_bytes: int = 16
+    recipe: str = "default"
+    qat: str = "brevitas"
+    hidden: tuple[int, ...] | None = None
+    activation: str | None = None
+    weight_bits: int = 5
+    activation_bits: int = 8
+    latent_bits: int | None = None
+    levels: tuple[int, ...] | None = None
+    steps: int = 3000
+    holdout: float = 0.1
+    max_error: float = 0
+    tag: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check(self)
+        if self.recipe == "paper" and self.activation not in (None, "sigmoid"):
+            raise MeterpressError("the paper's recipe uses sigmoids; leave --activation out")
+        hidden = self.hidden or ()
+        if len(hidden) > MOST_HIDDEN_LAYERS or not all(1 <= n <= WIDEST_HIDDEN for n in hidden):
+            raise MeterpressError(
+                f"--hidden takes up to {MOST_HIDDEN_LAYERS} sizes from 1 to {WIDEST_HIDDEN}"
+            )

@@ -1,0 +1,1 @@
+"""The integer arithmetic of the predictor behind exact frames."""

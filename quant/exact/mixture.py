@@ -1,0 +1,85 @@
+"""The predictor's outputs as a distribution: a mixture of two-sided exponentials, in integers."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+from numpy import int32
+from numpy.typing import NDArray
+
+from meterpress.quant.exact.history import COMPONENTS, SYMBOLS, Columns, inlined, kernel
+from meterpress.quant.fixed import Fixed
+
+# Outputs come in pairs: a component's weight and its sharpness, each in eighths of an octave.
+OUTPUT = Fixed(8, False, 3)
+HIGHEST_WEIGHT, WEIGHT_SHIFT = 103, 4
+HIGHEST_SHARPNESS = 175
+# A tail halves with each 2 ** HALVING_BITS of distance times sharpness, at most 16 times.
+HALVING_BITS, FRACTION_BITS, FARTHEST = 19, 14, 1 << 23
+WHOLE = 3 << FRACTION_BITS
+
+
+@inlined
+def _power(eighths: Any) -> Any:
+    return int32((8 + (eighths & 7)) << (eighths >> 3 & 31))
+
+
+@kernel
+def read_outputs(
+    outputs: NDArray[np.float32], weights: Columns, sharpness: NDArray[np.float32]
+) -> None:
+    for index in range(COMPONENTS):
+        weight, sharp = weights[index], sharpness[index]
+        first, second = outputs[2 * index], outputs[2 * index + 1]
+        for n in range(len(weight)):
+            weight[n] = _power(min(int32(first[n]), int32(HIGHEST_WEIGHT))) >> WEIGHT_SHIFT
+        for n in range(len(weight)):
+            sharp[n] = _power(min(int32(second[n]), int32(HIGHEST_SHARPNESS)))
+
+
+@kernel
+def count_below(
+    weights: Columns,
+    sharpness: NDArray[np.float32],
+    centres: Columns,
+    symbols: Columns,
+    counts: Columns,
+) -> None:
+    """The mixture's counts below each symbol, and one more for each lesser symbol.
+
+    A float holds a distance times a sharpness exactly: they have 16 and 4 significant bits.
+    """
+    for n in range(len(counts)):
+        counts[n] = symbols[n]
+    for index in range(COMPONENTS):
+        weight, sharp, centre = weights[index], sharpness[index], centres[index]
+        for n in range(len(counts)):
+            halves = int32(2 * (symbols[n] - centre[n]) - 1)
+            far = int32(min(abs(np.float32(halves)) * sharp[n], np.float32(FARTHEST)))
+            left = int32(
+                (2 << FRACTION_BITS)
+                - (far >> HALVING_BITS - FRACTION_BITS & (1 << FRACTION_BITS) - 1)
+            )
+            tail: Any = _shifted(  # type: ignore[call-arg]
+                int32(left * left + (2 << 2 * FRACTION_BITS)) >> 16, far >> HALVING_BITS
+            )
+            counts[n] += weight[n] * (tail if halves < 0 else int32(WHOLE - tail))
+
+
+@kernel
+def count_all(weights: Columns, counts: Columns) -> None:
+    counts[:] = SYMBOLS
+    for index in range(COMPONENTS):
+        for n in range(len(counts)):
+            counts[n] += WHOLE * weights[index, n]
+
+
+@intrinsic
+def _shifted(_: Any, value: Any, places: Any) -> Any:
+    """A right shift that stays in 32 bits, where numba's would widen and halve the vectors."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.lshr(*arguments)
+
+    return numba.int32(numba.int32, numba.int32), build

@@ -1,0 +1,1 @@
+"""The integer arithmetic around the networks of a sketch."""

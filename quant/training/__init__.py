@@ -1,0 +1,1 @@
+"""Quantization-aware training in Brevitas or QKeras, and export to QONNX."""

@@ -1,0 +1,1 @@
+"""The cores that make a sketch and its class."""

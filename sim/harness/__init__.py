@@ -1,0 +1,1 @@
+"""Test benches that run generated Verilog and C."""

@@ -1,0 +1,82 @@
+"""Windows through a simulated core, and its events as the reference's stages."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.base.arrays import Integers
+from meterpress.quant.model import Model
+from meterpress.rtl.contents import layers_of
+from meterpress.sim.compare import (
+    CLASS,
+    FRAME,
+    NORMALISER,
+    NOTHING,
+    PROBABILITIES,
+    Stages,
+    agreed,
+    layer_stage,
+    until_last,
+)
+from meterpress.sim.harness.bench import Channel, Run, Step, Steps, reading_steps, step
+from meterpress.sim.harness.simulators import Simulator
+
+_SILENT_CYCLES_A_READING, _CYCLES_A_READING = 2500, 40_000
+
+
+def run_windows(
+    simulator: Simulator,
+    model: Model,
+    counts: NDArray[np.integer],
+    missing: NDArray[np.bool_],
+    *,
+    stall_seed: int = 0,
+    before: Steps | None = None,
+) -> Run:
+    """Back to back, after the steps `before`, and with random stalls unless the seed is 0."""
+    opening = step(Step.STALL, stall_seed)
+    steps = np.concatenate(
+        [opening, *[before] * (before is not None), reading_steps(counts, missing)]
+    )
+    layers = layers_of(list(model.networks.values()))
+    patience = 3 * max(model.grid.length, *(layer.inputs for layer in layers)) + 5000
+    slowest_frame = sum(layer.weights.size + 100 * layer.outputs for layer in layers) + patience
+    return simulator.run(steps, patience, slowest_frame * (len(counts) + 2) + 8 * len(steps))
+
+
+def run_exact(simulator: Simulator, model: Model, steps: Steps, stall_seed: int = 0) -> Run:
+    """`steps` may have windows with modes, and others."""
+    # Euclid's algorithm and packing give no events, and take longest on the widest readings.
+    patience = _SILENT_CYCLES_A_READING * model.grid.length + 20_000
+    limit = _CYCLES_A_READING * len(steps) + 2 * patience
+    return simulator.run(np.concatenate([step(Step.STALL, stall_seed), steps]), patience, limit)
+
+
+def frames_of(run: Run) -> Integers:
+    frame = run.events[Channel.FRAME]
+    return until_last(frame & 0xFF, frame >> 8)
+
+
+def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
+    stages, result = {FRAME: frames_of(run)}, run.events[Channel.RESULT]
+    if model.classifier:
+        stages[PROBABILITIES] = until_last(result >> 8 & 0xFF, result >> 16)
+        stages[CLASS] = agreed(until_last(result & 0xFF, result >> 16))
+    if probes:
+        stages[NORMALISER] = _rows(run.events[Channel.INPUT], model.grid.length)
+        sizes = {
+            (name, index): layer.outputs
+            for name, network in model.networks.items()
+            for index, layer in enumerate(network.layers)
+        }
+        for channel, part in ((Channel.SUM, "accumulators"), (Channel.OUTPUT, "outputs")):
+            rows = _rows(run.events[channel], sum(sizes.values()))
+            columns = np.split(rows, np.cumsum(list(sizes.values()))[:-1], axis=1)
+            stages |= {
+                layer_stage(*key, part): each for key, each in zip(sizes, columns, strict=True)
+            }
+    return stages
+
+
+def _rows(values: Integers, width: int) -> Integers:
+    filler = np.full(-len(values) % width, NOTHING)
+    return np.concatenate([values, filler]).reshape(-1, width)
