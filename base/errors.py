@@ -1,5 +1,8 @@
 """The error that every layer raises for input it refuses."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 # Joins a meter's id and its channel into the id of one series. No file's ids may hold it.
 CHANNEL_MARK = "\x1f"
 
@@ -20,6 +23,18 @@ class MeterpressWarning(UserWarning):
 
     def __init__(self, message: str) -> None:
         super().__init__(_spelled(message))
+
+
+@contextmanager
+def naming_missing_packages() -> Iterator[None]:
+    """A light install lacks what training, analytics and hardware need."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MeterpressError(
+            f"this needs the package {error.name}, which is not installed; to get the whole "
+            "product, run pip install on meterpress again, without --no-deps"
+        ) from error
 
 
 def some(names: list[str], most: int = 5) -> str:

@@ -6,13 +6,13 @@ from fractions import Fraction
 from meterpress.base.stamps import SECOND
 
 _HOUR = 3600 * SECOND
-_PREFIXES = {"m": Fraction(1, 1000), "": 1, "k": 10**3, "M": 10**6, "G": 10**9}
+_POWERS = {"m": -3, "": 0, "k": 3, "M": 6, "G": 9}
 _MEASURES = {"w": "W", "watt": "W", "var": "var", "va": "VA"}
 # By its name: what it measures, its multiple, and whether it is energy.
 _UNITS = {
-    prefix + measure + hours: (measure, multiple, bool(hours))
+    prefix + measure + hours: (measure, Fraction(10) ** power, bool(hours))
     for measure in _MEASURES.values()
-    for prefix, multiple in _PREFIXES.items()
+    for prefix, power in _POWERS.items()
     for hours in ("", "h")
 }
 _SPELLED_PREFIXES = {"milli": "m", "kilo": "k", "mega": "M", "giga": "G", "K": "k", "g": "G"}
@@ -74,4 +74,4 @@ def factor(source: str, target: str, interval: int) -> Fraction:
     if source == target:
         return Fraction(1)
     (_, one, from_energy), (_, other, to_energy) = _UNITS[source], _UNITS[target]
-    return Fraction(one) / other * Fraction(interval, _HOUR) ** (to_energy - from_energy)
+    return one / other * Fraction(interval, _HOUR) ** (to_energy - from_energy)

@@ -14,7 +14,7 @@ LANES = (1, 2, 4, 12, 16, 24)
 
 
 def report(space: Workspace) -> None:
-    network = space.reference_model(8).sketch.encoder
+    network = space.reference_model(8).required_sketch.encoder
     (folder := space.folder / "engine").mkdir(exist_ok=True)
     print_table(
         "The layer engine, without DSP blocks", (_row(network, lanes, folder) for lanes in LANES)

@@ -79,7 +79,7 @@ def packed(model: Model, options: Options, board: str) -> tuple[int, int]:
 
 def _row(model: Model, options: Options, board: str) -> dict[str, object]:
     (logic, rams), guess = packed(model, options, board), estimate(model, options, board)
-    sizes = "-".join(map(str, model.sketch.encoder.sizes))
+    sizes = "-".join(map(str, model.required_sketch.encoder.sizes))
     flags = " --rom" * options.rom + " --sketch-only" * options.sketch_only
     return {
         "Board": board,

@@ -24,7 +24,7 @@ def report(space: Workspace) -> None:
         {"Activation bits": bits} | row
         for bits in (4, 8)
         for budget in BUDGETS
-        for row in _pair(_narrowed(space.reference_model(bits).sketch.encoder), budget)
+        for row in _pair(_narrowed(space.reference_model(bits).required_sketch.encoder), budget)
     )
     print_table("The layer engine beside FINN, synthesized by Yosys for the 7 series", rows)
 

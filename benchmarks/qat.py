@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,9 @@ from meterpress.algos.dense import seeded
 from meterpress.codec.sketch.restore import restore
 from meterpress.flows.data.loading import read_table
 from meterpress.flows.train.examples import as_examples
+from meterpress.flows.train.options import Framework
 from meterpress.flows.train.scoring import relative_rmse, score
-from meterpress.flows.train.settings import CHOICES, Settings
+from meterpress.flows.train.settings import Settings
 from meterpress.flows.train.sketch import FloatFit, fit_floats, fit_integers
 from meterpress.quant.model import DECODER_FRAC
 from meterpress.quant.sketch.normaliser import normalise
@@ -33,7 +35,7 @@ def report(space: Workspace) -> None:
     keys = pl.concat([seen.keys, unseen.keys])
     classes, codes = read_labels(space.labels, str(space.label_options()[-1]), keys)
     labels, truth = np.split(codes, [len(seen)])
-    figures: dict[str, list[object]] = {name: [] for name in ("float", *CHOICES["qat"])}
+    figures: dict[str, list[object]] = {name: [] for name in ("float", *get_args(Framework))}
     for seed in SEEDS:
         with seeded(seed):
             start = fit_floats(seen, labels, Settings(seed=seed))

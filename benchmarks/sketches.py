@@ -30,7 +30,7 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
         read_windows(data, model.grid)
         for data in (space.train, space.test, _round_trip(space, path))
     )
-    peers = SketchPeers(train).errors(test, model.sketch.framing)
+    peers = SketchPeers(train).errors(test, model.framing)
     errors = {
         "meterpress": relative_rmse(test, restored.counts),
         "PCA": peers["pca"],
@@ -38,7 +38,7 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
     }
     return {
         "Recipe": recipe,
-        "Bytes": model.sketch.framing.size,
+        "Bytes": model.framing.size,
         **{name: f"{error:.4f}" for name, error in errors.items()},
         "Training, s": round(seconds),
     }

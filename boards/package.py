@@ -44,7 +44,7 @@ def write_package(
             file,
             build_id=contents.build_id,
             model_id=contents.model_id,
-            sketch_bytes=model.sketch.framing.size,
+            sketch_bytes=model.framing.size,
             baud=baud,
             classes=np.array(model.classifier.classes if model.classifier else [], str),
             image=np.frombuffer(b"" if options.rom else load_image(contents), np.uint8),

@@ -31,7 +31,13 @@ def encode(
 ) -> Frames:
     """One frame for each row of signed 32-bit counts. Each row needs a reading that is present.
 
-    Frames are exact unless one of `max_error`, in counts, `max_bytes` and `sketch` is given.
+    A count is `model.grid.resolution` of the readings' unit. `missing` marks absent readings, as
+    does the mask of a masked array. Frames are exact unless `max_error` (in counts), `max_bytes` or
+    `sketch` is given. With `exact_totals`, a bounded frame also carries its row's true total.
+
+    Example:
+        counts = np.rint(kwh / model.grid.resolution).astype(int).reshape(-1, model.grid.length)
+        payloads = list(meterpress.encode(model, counts, max_error=10))
     """
     check_kind(model, max_error, max_bytes, sketch)
     if max_error is not None and max_error != int(max_error):
@@ -72,6 +78,8 @@ def check_kind(model: Model, max_error: float | None, max_bytes: int | None, ske
     if (max_error is not None) + (max_bytes is not None) + sketch > 1:
         raise MeterpressError("give only one of --max-error, --max-bytes and --sketch")
     check_bound(max_error or 0)
+    if sketch and model.sketch is None:
+        raise MeterpressError("--sketch needs a model that was trained without --exact-only")
     if max_bytes is not None and max_bytes < SMALLEST_PACKET:
         raise MeterpressError(f"--max-bytes must be at least {SMALLEST_PACKET}")
     if max_bytes is not None and model.predictor is None:
@@ -79,7 +87,12 @@ def check_kind(model: Model, max_error: float | None, max_bytes: int | None, ske
 
 
 def decode(model: Model, frames: Frames) -> tuple[NDArray[np.int64], Mask]:
-    """Counts, and which of them are missing. Raises `BadFrame` for the first that is bad."""
+    """Each frame's row of counts, and which of them are missing. A bad frame is refused.
+
+    Example:
+        counts, missing = meterpress.decode(model, meterpress.Frames.of(payloads))
+        kwh = np.where(missing, np.nan, counts * model.grid.resolution)
+    """
     decoded = decode_all(model, frames)
     if decoded.faults.any():
         row = int(decoded.faults.nonzero()[0][0])
@@ -96,7 +109,9 @@ def decode_all(model: Model, frames: Frames) -> Decoded:
         kinds, tags = np.divmod(part.first_bytes, 1 << TAG_BITS)
         result.faults[:] = np.select([part.sizes == 0, tags != model.tag], [Fault.EMPTY, Fault.TAG])
         for decoder, own in ((decode_sketches, kinds < USUAL), (decode_exact, kinds >= USUAL)):
-            if (chosen := own & (result.faults == 0)).all():
+            if decoder is decode_sketches and model.sketch is None:
+                result.faults[own & (result.faults == 0)] = Fault.DAMAGED
+            elif (chosen := own & (result.faults == 0)).all():
                 result[:] = decoder(model, part)
             elif chosen.any():
                 result[chosen] = decoder(model, part.take(chosen))
@@ -117,7 +132,7 @@ def explain(model: Model, frame: bytes, fault: int) -> str:
     if fault == Fault.EMPTY:
         return "is empty"
     kind, tag = divmod(frame[0], 1 << TAG_BITS)
-    size = model.sketch.framing.size + kind * mask_bytes(model.grid.length)
+    size = model.sketch and model.framing.size + kind * mask_bytes(model.grid.length)
     return {
         Fault.TAG: f"has the model tag {tag}, not {model.tag}; use the model that made it",
         Fault.SIZE: f"has {len(frame)} bytes, not {size}",
@@ -150,10 +165,11 @@ def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[n
 def _checked(
     model: Model, counts: ArrayLike, missing: ArrayLike | None
 ) -> tuple[NDArray[np.int32], Mask]:
-    given = np.asarray(counts)
+    given = np.ma.filled(counts := np.ma.asarray(counts), 0)
     absent = np.zeros(given.shape, np.bool_) if missing is None else np.asarray(missing, np.bool_)
     if given.shape[1:] != (model.grid.length,) or absent.shape != given.shape:
         raise MeterpressError(f"counts and missing must have rows of {model.grid.length} readings")
+    absent = absent | counts.mask if counts.mask.any() else absent
     readings = given.astype(np.int32, order="C", copy=False) if given.dtype.kind in "iu" else None
     if readings is None or (readings is not given and not np.array_equal(readings, given)):
         raise MeterpressError("counts must be integers that fit 32 signed bits")

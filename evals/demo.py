@@ -2,14 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from meterpress.base import tools
-from meterpress.base.outputs import PathLike
+from meterpress.base.options import Summary, takes
 from meterpress.codec.archive.file import Archive, write_archive
 from meterpress.codec.coding import classify, encode
+from meterpress.evals.options import DemoOptions
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
@@ -27,15 +27,22 @@ BOARD = "icebreaker"
 _EXACT_FRAMES = 6
 
 
-def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -> dict[str, Any]:
-    """Every figure is measured on the quarter of the meters that training did not see."""
-    folder = Path(output)
+@takes(DemoOptions)
+def demo(options: DemoOptions) -> Summary:
+    """Train on the embedded sample, verify, build an iCEBreaker bitstream, and write a report.
+
+    Every figure is measured on the quarter of the meters that training did not see.
+
+    Example:
+        print(meterpress.demo("demo")["report"])
+    """
+    folder = Path(options.output)
     folder.mkdir(parents=True, exist_ok=True)
     tools.require("c++")
     table = read_table(sample.READINGS)
     windows = to_windows(table, infer_grid(table))
     classes, labels = read_labels(sample.LABELS, sample.LABEL, windows.keys)
-    settings = Settings(holdout=0.25, steps=steps)
+    settings = Settings(holdout=0.25, steps=options.steps)
     held = hold_out(windows.keys, labels, settings)
     unseen = windows[held]
     files = {
@@ -52,7 +59,7 @@ def demo(output: PathLike = "meterpress-demo", *, steps: int = Settings.steps) -
         frames = encode(model, unseen.counts, unseen.missing, sketch=True)
         write_archive([Archive.of(model, unseen.keys, frames)], files["archive"])
         by_size = sections.errors_by_size(model, rivals := SketchPeers(windows[~held]), unseen)
-        peers = rivals.errors(unseen, model.sketch.framing)
+        peers = rivals.errors(unseen, model.framing)
         compared = {
             "c": verify(model, target="c", simulator="native", data=unseen),
             **{name: verify(model, target=name, data=unseen) for name in ("brevitas", "qonnx")},

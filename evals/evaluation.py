@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from meterpress.base.account import accounted
 from meterpress.base.arrays import Longs
 from meterpress.base.errors import MeterpressError, some
-from meterpress.base.outputs import PathLike, check_output
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output
 from meterpress.codec.coding import classify, encode
+from meterpress.evals.options import EvaluateOptions
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
@@ -26,10 +28,8 @@ from meterpress.flows.train.settings import Settings
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
 from meterpress.readings.days import to_days
-from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
-from meterpress.readings.options import Reading
 from meterpress.readings.windows import Windows
 
 Check = dict[str, Any]
@@ -39,21 +39,22 @@ WORTHWHILE = 0.05
 _FEWEST_WINDOWS = 200
 
 
+@takes(EvaluateOptions)
 @accounted
-def evaluate(
-    data: Source,
-    model: AnyModel | PathLike,
-    output: PathLike | None = None,
-    *,
-    labels: Source | None = None,
-    label: str | None = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """`retrain` is true if any of the `checks` calls for it. `output` gets the HTML report."""
+def evaluate(options: EvaluateOptions) -> Summary:
+    """Score a model on new readings, month by month, and say whether to train it again.
+
+    `retrain` is true if any of the `checks` has fallen behind by more than its margin.
+
+    Example:
+        print(meterpress.evaluate("this-year.csv", "model.safetensors", "report.html")["advice"])
+    """
+    data, model, output = options.data, options.model, options.output
+    labels, label = options.labels, options.label
     if output is not None and Path(output).suffix.lower() != ".html":
         output = Path(output, REPORT)
     check_output(output, data, model, labels)
-    loaded, reading = load_model(model), Reading(**options)
+    loaded, reading = load_model(model), options.reading
     table = read_sample(data, reading, labelled_meters(labels, label))
     page, checks = Page("meterpress evaluate"), list[Check]()
     if isinstance(loaded, HostModel):
@@ -123,20 +124,23 @@ def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterato
 
     They learn from some of the new readings, and all are scored on the rest.
     """
-    if page:
+    if page and model.sketch:
         sections.reconstructions(page, model, windows)
     held = hold_out(windows.keys, np.full(len(windows), UNLABELLED), Settings(holdout=0.3))
     if len(windows) < _FEWEST_WINDOWS or not np.ptp(windows.counts[~held], axis=1).any():
         return
     taught, asked = windows[~held], sections.some_of(windows[held])
-    ours, peers = score(model, asked), SketchPeers(taught)
+    ours = score(model, asked)
     if predictor := model.predictor:
         fresh = fit_predictor(taught, predictor.bound, Settings.steps // 2, Settings.qat, 0)
         [name] = (key for key in ours if key.startswith("bytes_of"))
         rival = score(replace(model, predictor=fresh), asked)[name]
         yield _check(name.replace("_", " "), ours[name], rival, "a predictor trained on these")
+    if model.sketch is None:
+        return
+    peers = SketchPeers(taught)
     if (error := ours["relative_rmse"]) is not None:
-        rival = min(filter(None, peers.errors(asked, model.sketch.framing).values()), default=0)
+        rival = min(filter(None, peers.errors(asked, model.framing).values()), default=0)
         # A model that was behind these peers from the start has not aged by that.
         rival = max(rival, model.training.get("held_out", {}).get("relative_rmse") or 0)
         yield _check(

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from meterpress.base.errors import naming_missing_packages
 from meterpress.caches import provide_cache_folder
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     for home, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+            with naming_missing_packages():
+                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,37 +1,19 @@
 """The command line. Each command's options are the keywords of its Python call."""
 
 import argparse
-import importlib
 import io
 import json
 import sys
 import warnings
 from collections.abc import Sequence
-from types import ModuleType
 
 import meterpress
+from meterpress.arguments import add_arguments
 from meterpress.base.account import Account, with_account
 from meterpress.base.errors import MeterpressError
-from meterpress.commands.printing import Result, account_lines
-
-COMMANDS = (
-    "demo",
-    "convert",
-    "train",
-    "compress",
-    "decompress",
-    "classify",
-    "evaluate",
-    "complete",
-    "cluster",
-    "generate",
-    "verify",
-    "bitstream",
-    "weights",
-    "explore",
-    "reproduce",
-    "inspect",
-)
+from meterpress.base.options import Summary
+from meterpress.commands import COMMANDS, Command
+from meterpress.printing import account_lines
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -42,20 +24,18 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--version", action="version", version=f"meterpress {meterpress.__version__}"
     )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = importlib.import_module(f"meterpress.commands.{name}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+    for name, command in COMMANDS.items():
         # An option that is not given is left out, so that the Python call's default applies.
-        command = commands.add_parser(
+        own = commands.add_parser(
             name,
-            help=module.__doc__,
-            description=module.__doc__,
+            help=command.purpose,
+            description=command.purpose,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        module.add_options(command)
-        command.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.set_defaults(module=module)
+        add_arguments(own, command.options, command.requires)
+        own.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
 
 
@@ -63,7 +43,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"meterpress: warning: {message}", file=sys.stderr)
 
 
-def _as_text(command: ModuleType, result: Result) -> str:
+def _as_text(command: Command, result: Summary) -> str:
     account = result.pop("account", None)
     return command.describe(result) + (f"\n{account_lines(account)}" if account else "")
 
@@ -72,12 +52,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(build_parser().parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    module, as_json = options.pop("module"), options.pop("json", False)
-    account = Account()
+    name, as_json = options.pop("command"), options.pop("json", False)
+    command, account = COMMANDS[name], Account()
     try:
         with warnings.catch_warnings(), account:
             warnings.showwarning = _show_warning
-            result = module.run(**options)
+            result = command.run(options) if command.run else getattr(meterpress, name)(**options)
     except (MeterpressError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
@@ -86,11 +66,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if as_json:
             print(json.dumps({**(known or {}), "error": message}))
         elif known:
-            print(_as_text(module, known), flush=True)
+            print(_as_text(command, known), flush=True)
         print(f"meterpress: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     result = with_account(result, account)
-    print(json.dumps(result) if as_json else _as_text(module, result))
+    print(json.dumps(result) if as_json else _as_text(command, result))
     return 0

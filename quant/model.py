@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.algos.sketch.radix import MOST_LEVELS, Groups
+from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
 from meterpress.quant.exact.history import COMPONENTS, FEATURES
 from meterpress.quant.exact.mixture import OUTPUT
@@ -113,9 +114,14 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A grid, a tag, and any of a predictor for exact frames, a sketch and a classifier.
+
+    The tag names the model in each of its frames. A classifier reads a sketch, so it needs one.
+    """
+
     grid: Grid
     tag: int
-    sketch: Sketch
+    sketch: Sketch | None = None
     classifier: Classifier | None = None
     training: dict[str, Any] = field(default_factory=dict)
     """The settings and the held-out figures of the run that made it."""
@@ -125,20 +131,36 @@ class Model:
     predictor: Predictor | None = None
 
     def __post_init__(self) -> None:
-        if self.sketch.encoder.sizes[0] != self.grid.length or not 0 <= self.tag < 1 << TAG_BITS:
+        if (
+            not 0 <= self.tag < 1 << TAG_BITS
+            or any(each.encoder.sizes[0] != self.grid.length for each in self.sections)
+            or (self.sketch is None and (self.classifier or not self.predictor))
+        ):
             raise ValueError("a model's parts do not fit together")
+        section_bits = self.sketch.framing.section_bits if self.sketch else 0
         if (
             len({_hardware(each) for each in self.sections}) > 1
             or len(self.thresholds) != len(self.later_sections)
-            or len(self.thresholds).bit_length() != self.sketch.framing.section_bits
+            or len(self.thresholds).bit_length() != section_bits
             or list(self.thresholds) != sorted(self.thresholds)
             or (self.thresholds and self.classifier)
         ):
             raise ValueError("a model's sections do not fit together")
 
     @property
+    def required_sketch(self) -> Sketch:
+        """The sketch, for work that cannot do without one."""
+        if self.sketch is None:
+            raise MeterpressError("this model has no sketch; train one without --exact-only")
+        return self.sketch
+
+    @property
+    def framing(self) -> Framing:
+        return self.required_sketch.framing
+
+    @property
     def sections(self) -> tuple[Sketch, ...]:
-        return self.sketch, *self.later_sections
+        return (self.sketch, *self.later_sections) if self.sketch else ()
 
     @property
     def encoders(self) -> dict[str, Network]:
@@ -151,9 +173,9 @@ class Model:
 
     @property
     def networks(self) -> dict[str, Network]:
-        """The networks that a frame runs on the meter; other sections' have the same shapes."""
+        """The networks that a sketch runs on the meter; other sections' have the same shapes."""
         head = {"classifier": self.classifier.network} if self.classifier else {}
-        return {"encoder": self.sketch.encoder, **head}
+        return {"encoder": self.sketch.encoder, **head} if self.sketch else {}
 
 
 def _hardware(sketch: Sketch) -> object:

@@ -25,7 +25,12 @@ def save_model(model: AnyModel, path: PathLike) -> None:
 
 
 def load_model(model: AnyModel | PathLike) -> AnyModel:
-    """Read a model file; a model that is already loaded passes through."""
+    """Read a model file, and check its checksum. A model that is already loaded passes through.
+
+    Example:
+        model = meterpress.load_model("model.safetensors")
+        print(model.grid.length, model.grid.resolution)  # readings a window; what a count is worth
+    """
     refuse_url(model)
     return model if isinstance(model, AnyModel) else unseal(read_file(model), str(model), _assemble)
 
@@ -66,9 +71,11 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
         parts = {"format": 2, "kind": "bigru", "fill": model.fill, "network": model.network}
         return description | parts, model.arrays
     tensors: Tensors = {}
-    framing = asdict(model.sketch.framing)
-    del framing["section_bits"]
-    description |= {"tag": model.tag, "framing": framing, **_put_sketch(model.sketch, "", tensors)}
+    description["tag"] = model.tag
+    if model.sketch:
+        framing = asdict(model.sketch.framing)
+        del framing["section_bits"]
+        description |= {"framing": framing, **_put_sketch(model.sketch, "", tensors)}
     if model.thresholds:
         description["sections"] = [
             {"threshold": threshold, **_put_sketch(sketch, f"section{number}.", tensors)}
@@ -88,8 +95,7 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
         model.grid.unit
         or predictor
         or model.thresholds
-        or model.sketch.slider
-        or model.sketch.encoder.output.signed
+        or any(each.slider or each.encoder.output.signed for each in model.sections)
     )
     return description | {"format": 2 if newer else 1}, tensors
 
@@ -127,7 +133,11 @@ def _assemble(description: Description, tensors: Tensors) -> AnyModel:
     if description.get("kind") == "bigru":
         return HostModel(grid, description["fill"], description["network"], tensors, training)
     later = description.get("sections", [])
-    framing = Framing(**description["framing"], section_bits=len(later).bit_length())
+
+    def sketch(own: Description, prefix: str) -> Sketch:
+        framing = Framing(**description["framing"], section_bits=len(later).bit_length())
+        return _get_sketch(own, framing, prefix, tensors)
+
     classifier = None
     if "classifier" in description:
         classifier = Classifier(
@@ -142,15 +152,12 @@ def _assemble(description: Description, tensors: Tensors) -> AnyModel:
     return Model(
         grid,
         description["tag"],
-        _get_sketch(description, framing, "", tensors),
+        sketch(description, "") if "framing" in description else None,
         classifier=classifier,
         predictor=predictor,
         training=training,
         thresholds=tuple(each["threshold"] for each in later),
-        later_sections=tuple(
-            _get_sketch(each, framing, f"section{n}.", tensors)
-            for n, each in enumerate(later, start=1)
-        ),
+        later_sections=tuple(sketch(each, f"section{n}.") for n, each in enumerate(later, start=1)),
     )
 
 

@@ -1,64 +1,73 @@
 """How to read DATA: the options that every job with readings takes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from meterpress.base.errors import MeterpressError
+from meterpress.base.options import Help, Options
 
-CHOICES = {
-    "stamps": ("start", "end"),
-    "dates": ("dmy", "mdy", "ymd", "unix", "excel"),
-    "decimal": (".", ","),
-    "on_conflict": ("first", "last", "largest", "sum"),
-}
+PIECE_READINGS = 4_000_000
 ROLES = ("meter", "date", "time", "end", "duration", "value", "channel", "unit", "quality")
 
+OnConflict = Annotated[
+    Literal["first", "last", "largest", "sum"] | None,
+    Help("which of two different readings of one interval counts"),
+]
 
-@dataclass(frozen=True)
-class Reading:
-    """docs/readings.md explains each."""
 
-    timezone: str | None = None
-    round: bool = False
-    missing: float | str | Sequence[float | str] | None = None
-    resample: str | None = None
-    unit: str | None = None
-    to: str | None = None
-    stamps: str | None = None
-    interval: str | None = None
-    on_conflict: str | None = None
-    cumulative: bool | None = None
-    register_size: float | None = None
-    net_register: bool = False
-    max_gain: float | None = None
-    dates: str | None = None
-    decimal: str | None = None
-    meter_id: str | None = None
-    channel: str | Sequence[str] = ()
-    column: Mapping[str, str | int | Sequence[str | int]] = field(default_factory=dict)
-    header_row: int | None = None
-    wide: bool = False
-    skip_undated: bool = False
+@dataclass(frozen=True, kw_only=True)
+class Reading(Options):
+    """reading DATA"""
+
+    timezone: Annotated[str | None, Help("the stamps' clock, as Europe/Zurich", "ZONE")] = None
+    stamps: Annotated[
+        Literal["start", "end"] | None, Help("which end of its interval a time stamp marks")
+    ] = None
+    dates: Annotated[
+        Literal["dmy", "mdy", "ymd", "unix", "excel"] | None,
+        Help("the order of a date's parts, or what its number counts"),
+    ] = None
+    interval: Annotated[
+        str | None, Help("each reading's length, as 15min (from the stamps)", "INTERVAL")
+    ] = None
+    resample: Annotated[str | None, Help("put the readings on this grid", "INTERVAL")] = None
+    unit: Annotated[str | None, Help("the readings' unit, if the file states none", "U")] = None
+    to: Annotated[str | None, Help("convert to this unit, such as kWh", "U")] = None
+    decimal: Annotated[Literal[".", ","] | None, Help("the decimal mark: . or ,", "MARK")] = None
+    missing: Annotated[
+        float | str | Sequence[float | str] | None,
+        Help("a number or word that marks a missing reading", "VALUE"),
+    ] = None
+    round: Annotated[bool, Help("round readings finer than the model's resolution")] = False
+    cumulative: Annotated[bool | None, Help("values are a register's running totals")] = None
+    register_size: Annotated[float | None, Help("where a register wraps to 0", "V")] = None
+    net_register: Annotated[bool, Help("registers run backwards during export")] = False
+    max_gain: Annotated[float | None, Help("the most that a register gains an hour", "V")] = None
+    on_conflict: OnConflict = None
+    column: Annotated[
+        Mapping[str, str | int | Sequence[str | int]] | None,
+        Help(f"the column of a role ({', '.join(ROLES)}), by name or as #3", "ROLE=NAME"),
+    ] = None
+    header_row: Annotated[
+        int | None, Help("the line of column names; 0 for none", "N", (0, float("inf")))
+    ] = None
+    wide: Annotated[bool, Help("each column of values is a meter")] = False
+    skip_undated: Annotated[bool, Help("leave out rows that have no time")] = False
+    meter_id: Annotated[str | None, Help("for files that name no meter (their name)", "ID")] = None
+    channel: Annotated[str | Sequence[str], Help("read only these channels", "NAME")] = ()
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in (None, *choices):
-                raise MeterpressError(
-                    f"--{name.replace('_', '-')} must be one of {' '.join(choices)}"
-                )
-        if (self.header_row or 0) < 0:
-            raise MeterpressError("--header-row counts from 1, and 0 means that there is no header")
-        if unknown := self.column.keys() - set(ROLES):
+        super().__post_init__()
+        if unknown := set(self.column or ()) - set(ROLES):
             raise MeterpressError(
                 f"--column takes ROLE=NAME, where the role is one of {', '.join(ROLES)}; "
                 f"not {min(unknown)!r}"
             )
 
-    @classmethod
-    def take(cls, options: dict[str, Any]) -> Self:
-        """Out of a job's options, which keep the rest."""
-        return cls(**{n.name: options.pop(n.name) for n in fields(cls) if n.name in options})
+    @property
+    def reading(self) -> "Reading":
+        return self.part(Reading)
 
 
 def listed(given: str | float | Sequence[str | float] | None) -> list[str]:

@@ -182,7 +182,7 @@ def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
 
 
 def core_contents(model: Model, options: Options) -> Contents:
-    sketch, later = model.sketch, [[each.encoder] for each in model.later_sections]
+    sketch, later = model.required_sketch, [[each.encoder] for each in model.later_sections]
     predictor = None if options.sketch_only else model.predictor
     networks = list(model.networks.values())
     contents = engine_contents(networks, options, later, predictor.network if predictor else None)

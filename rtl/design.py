@@ -39,7 +39,7 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         engine="hls4ml networks" if hls else f"{options.lanes} lanes",
         storage="weights in ROM" if options.rom else "loadable weights",
         length=model.grid.length,
-        size=model.sketch.framing.size,
+        size=model.framing.size,
         resolution=model.grid.resolution,
         result="for each class, its probability in 256ths and the winning label; it must be read"
         if model.classifier

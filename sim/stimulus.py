@@ -73,7 +73,7 @@ def hard_windows(model: Model, seed: int = 0) -> tuple[NDArray[np.int32], Mask]:
     """A few hundred windows. A missing reading holds junk, which the meter must ignore."""
     random = np.random.default_rng(seed)
     length = model.grid.length
-    parts = [_extremes(length), _magnitudes(length, random)]
+    parts: list[NDArray[np.integer]] = [_extremes(length), _magnitudes(length, random)]
     if model.sketch:
         parts += [_saturating(model), *_at_thresholds(model), tie_windows(model, random)]
     counts = np.concatenate(parts)
@@ -110,7 +110,7 @@ def plausible_windows(model: Model, count: int, random: np.random.Generator) -> 
     switches = random.random(shape) < random.uniform(0.02, 0.5, (count, 1))
     level = random.random(shape) ** random.uniform(1, 6, (count, 1))
     held = np.take_along_axis(level, switches.cumsum(axis=1) % shape[1], axis=1)
-    exponent = model.sketch.framing.first_exponent if model.sketch else _USUAL_EXPONENT
+    exponent = model.framing.first_exponent if model.sketch else _USUAL_EXPONENT
     size = 2 ** (exponent + random.uniform(-1, 6, (count, 1)))
     return ((held + 0.05 * random.random(shape)) * size).clip(0, _HIGH).astype(np.int32)
 
@@ -173,6 +173,6 @@ def _at_thresholds(model: Model) -> Iterator[NDArray[np.int64]]:
 
 def _saturating(model: Model) -> NDArray[np.int64]:
     """Inputs that drive the first layer's widest accumulators to both their ends."""
-    weights = model.sketch.encoder.layers[0].weights.astype(np.int64)
+    weights = model.required_sketch.encoder.layers[0].weights.astype(np.int64)
     widest = weights[np.argsort(-np.abs(weights).sum(axis=1), kind="stable")[:8]]
     return np.concatenate([widest > 0, widest < 0]) * 511

@@ -10,6 +10,7 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.stamps import zone_of
 from meterpress.codec.archive.file import GROUP_READINGS, Archive, ArchiveFile
 from meterpress.codec.archive.readings import merged
+from meterpress.readings.options import OnConflict
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import in_unit
 
@@ -37,14 +38,14 @@ def like_archive(table: Table, archive: Archive) -> Table:
 
 
 def appended(
-    file: ArchiveFile, new: Iterable[Archive], on_conflict: str | None
+    file: ArchiveFile, new: Iterable[Archive], on_conflict: OnConflict
 ) -> Iterator[Archive]:
     """Both are sorted and on one grid, so they are merged a row group at a time."""
     old = (file.read([number]) for number in range(len(file.groups)))
     waiting: list[pl.DataFrame] = []
     for pair in _abreast(old, iter(new)):
         archives, table = merged(pair, str(file.path), on_conflict)
-        book(notes=table and table.notes)
+        book(notes=table.notes if table else None)
         waiting += [each.rows for each in archives]
         # Small row groups would make the file larger with every day that is added.
         if sum(map(len, waiting)) * file.grid.length >= GROUP_READINGS:

@@ -20,7 +20,7 @@ from meterpress.codec.frames import NO_BOUND, BadFrame, Frames
 from meterpress.quant.model import Model
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import new_categories
-from meterpress.readings.options import Reading
+from meterpress.readings.options import OnConflict, Reading
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.raw import Facts, Raw
 from meterpress.readings.runs import flags_of, gaps_of, marks_of, runs_of
@@ -167,7 +167,7 @@ def overlapping(archives: Sequence[Archive]) -> list[pl.Series]:
 
 
 def merged(
-    archives: Sequence[Archive], source: str, on_conflict: str | None = None
+    archives: Sequence[Archive], source: str, on_conflict: OnConflict = None
 ) -> tuple[list[Archive], Table | None]:
     """The archives with each reading once, and the table of the readings that were merged.
 

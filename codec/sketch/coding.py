@@ -29,8 +29,8 @@ def decode_sketches(model: Model, frames: Frames) -> Decoded:
 
 def sketch_fields(model: Model, counts: NDArray[np.integer], missing: Mask) -> Fields:
     shapes, header = normalise(counts, missing)
-    section, room = section_of(shapes, model.thresholds), headers.room(model.sketch.framing, header)
-    latents = np.empty((len(shapes), len(model.sketch.levels)), np.uint8)
+    section, room = section_of(shapes, model.thresholds), headers.room(model.framing, header)
+    latents = np.empty((len(shapes), len(model.required_sketch.levels)), np.uint8)
     for sketch, own in by_section(model, section):
         outputs = sketch.encoder(sketch.curve.take(shapes[own])) - sketch.encoder.output.low
         sent = np.arange(len(sketch.levels)) < sketch.groups.fitting(room[own])[:, None]

@@ -40,7 +40,7 @@ class Fields:
 
 
 def pack(model: Model, fields: Fields) -> Frames:
-    framing, header = model.sketch.framing, fields.header
+    framing, header = model.framing, fields.header
     gaps = np.count_nonzero(fields.missing, axis=1) > 0
     sizes = framing.size + gaps * mask_bytes(model.grid.length)
     frames = Frames.from_sizes(np.zeros(sizes.sum(), np.uint8), sizes)
@@ -57,9 +57,9 @@ def pack(model: Model, fields: Fields) -> Frames:
 
 def unpack(model: Model, frames: Frames) -> tuple[Fields, Bytes]:
     """With each frame's fault. A bad frame, or one of another kind, reads as a window of zeros."""
-    framing, length = model.sketch.framing, model.grid.length
+    framing, length = model.framing, model.grid.length
     numbers, faults = np.zeros((5, len(frames)), np.int64), np.zeros(len(frames), np.uint8)
-    latents = np.zeros((len(frames), len(model.sketch.levels)), np.uint8)
+    latents = np.zeros((len(frames), len(model.required_sketch.levels)), np.uint8)
     missing = np.zeros((len(frames), length), np.bool_)
     _unpack(
         frames.data, frames.offsets, framing.size, model.tag,

@@ -83,8 +83,8 @@ class Design:
         figures = "estimated" if self.built is None else self.built.get("failed")
         return {
             "model": self.model_name,
-            "bytes": self.model.sketch.framing.size,
-            "latents": len(self.model.sketch.levels),
+            "bytes": self.model.framing.size,
+            "latents": len(self.model.required_sketch.levels),
             "lanes": self.options.lanes,
             "rom": self.options.rom,
             "relative_rmse": self.error,
@@ -101,7 +101,7 @@ def pareto(designs: Sequence[Design]) -> list[Design]:
     """
     costs = [
         (
-            *(each.model.sketch.framing.size, each.error, -(each.accuracy or 0)),
+            *(each.model.framing.size, each.error, -(each.accuracy or 0)),
             *(each.size.logic, each.size.block_rams, each.options.rom),
         )
         for each in designs

@@ -16,20 +16,20 @@ from tqdm import tqdm
 
 from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
-from meterpress.base.outputs import PathLike, whole_file
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import whole_file
 from meterpress.boards.definitions import board_called
 from meterpress.boards.toolchains import vivado as pynq
 from meterpress.evals.explore.candidates import Split, families, name_of, path_of, train_family
 from meterpress.evals.explore.designs import Design, pareto
 from meterpress.evals.explore.estimates import estimate
 from meterpress.evals.explore.findings import CLOSE, findings, write_report
+from meterpress.evals.options import ExploreOptions
 from meterpress.flows.train.exact import fit_predictor
 from meterpress.flows.train.job import Given, hold_out
 from meterpress.flows.train.settings import Settings
 from meterpress.flows.train.sketch import check_size
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.formats.files import Source
-from meterpress.readings.options import Reading
 from meterpress.readings.writer import write_table
 from meterpress.rtl.contents import DEFAULT_LANES, Options
 
@@ -48,38 +48,29 @@ class Limits:
         return not design.failed and all(getattr(size, n) <= most for n, most in vars(self).items())
 
 
-def explore(
-    data: Source,
-    output: PathLike,
-    *,
-    board: str,
-    labels: Source | None = None,
-    label: str | None = None,
-    window: int | None = None,
-    resolution: float | None = None,
-    sketch_bytes: int = Settings.sketch_bytes,
-    cells: int | None = None,
-    block_rams: int | None = None,
-    cycles: int | None = None,
-    sketch_only: bool = False,
-    confirm: int = 4,
-    steps: int = 1500,
-    seed: int = 0,
-    **reading: Any,
-) -> dict[str, Any]:
-    """Run again on the same readings, it keeps the models and builds that it has."""
+@takes(ExploreOptions)
+def explore(asked: ExploreOptions) -> Summary:
+    """Search models and hardware for the best trade-offs of bytes, error, logic and cycles.
+
+    It trains many models, estimates each design, and builds the most promising. Run again on the
+    same readings and folder, it keeps the models and builds that it has.
+
+    Example:
+        print(meterpress.explore("readings.csv", "search", board="icebreaker")["findings"])
+    """
+    board, sketch_only, confirm = asked.board, asked.sketch_only, asked.confirm
     most_logic, most_rams, lanes = _capacity(board)
     limits = Limits(
-        min(most_logic, np.inf if cells is None else cells),
-        min(most_rams, np.inf if block_rams is None else block_rams),
-        np.inf if cycles is None else cycles,
+        min(most_logic, np.inf if asked.cells is None else asked.cells),
+        min(most_rams, np.inf if asked.block_rams is None else asked.block_rams),
+        np.inf if asked.cycles is None else asked.cycles,
     )
-    settings = Settings(sketch_bytes=sketch_bytes, steps=steps, holdout=0.2, seed=seed)
+    settings = Settings(asked.sketch_bytes, steps=asked.steps, holdout=0.2, seed=asked.seed)
     if confirm > 0:
         tools.require("c++")
-    given, folder = Given(data, Reading(**reading), window, labels, label), Path(output)
-    windows = given.windows(resolution)
-    check_size(sketch_bytes, windows.grid.length)
+    given = Given(asked.data, asked.reading, asked.window, asked.labels, asked.label)
+    windows, folder = given.windows(asked.resolution), Path(asked.output)
+    check_size(asked.sketch_bytes, windows.grid.length)
     classes, codes = given.classes(windows.keys)
     split = Split(windows, codes, classes, hold_out(windows.keys, codes, settings))
     if not split.held.any():

@@ -3,16 +3,16 @@
 import importlib
 import json
 from pathlib import Path
-from typing import Any
 
 from meterpress.base.errors import MeterpressError
-from meterpress.base.outputs import PathLike, whole_file
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import whole_file
+from meterpress.evals.options import ReproduceOptions
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report.page import REPORT, Page
 from meterpress.flows.train.job import Given
 from meterpress.readings import sample
-from meterpress.readings.formats.files import Source, name_of
-from meterpress.readings.options import Reading
+from meterpress.readings.formats.files import name_of
 
 TITLES = {
     "sae": "Electric Load Data Compression and Classification Based on Deep Stacked Auto-Encoders",
@@ -22,20 +22,17 @@ TITLES = {
 }
 
 
-def reproduce(
-    paper: str,
-    output: PathLike,
-    *,
-    data: Source | None = None,
-    labels: Source | None = None,
-    label: str | None = None,
-    window: int | None = None,
-    effort: float = 1,
-    **reading: Any,
-) -> dict[str, Any]:
-    """Write the report, and its tables as results.json."""
-    if paper not in TITLES or not 0 < effort <= 100:
-        raise MeterpressError(f"the paper is one of {', '.join(TITLES)}, and --effort is above 0")
+@takes(ReproduceOptions)
+def reproduce(options: ReproduceOptions) -> Summary:
+    """Run a paper's experiments, and write a report with a verdict on each of its claims.
+
+    The report's tables are also written as results.json.
+
+    Example:
+        print(meterpress.reproduce("sae", "study", effort=0.1)["claims"])
+    """
+    paper, output, data, effort = options.paper, options.output, options.data, options.effort
+    labels, label = options.labels, options.label
     if paper == "fs-ae" and data is None:
         raise MeterpressError(
             "fs-ae needs high-rate readings, and the embedded sample has quarter hours; give "
@@ -48,7 +45,7 @@ def reproduce(
     if data is None and labels is None and paper == "sae":
         labels, label = sample.LABELS, sample.LABEL
     given = Given(
-        sample.READINGS if data is None else data, Reading(**reading), window, labels, label
+        sample.READINGS if data is None else data, options.reading, options.window, labels, label
     )
     record = Record(Page(f"meterpress reproduce {paper}"), effort)
     importlib.import_module(f"{__package__}.{paper.replace('-', '_')}").run(given, record)

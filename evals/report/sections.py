@@ -39,13 +39,13 @@ def reconstructions(page: Page, model: Model, windows: Windows) -> None:
         "Readings beside their sketch",
         "The windows at the 10th, 40th, 60th and 90th percentile of error. Each keeps its total.",
     )
-    label = f"decoded from {model.sketch.framing.size} bytes"
+    label = f"decoded from {model.framing.size} bytes"
     page.picture(plots.reconstructions(some[rows], restored[rows], label), "Readings and sketches")
 
 
 def errors_by_size(model: Model, peers: SketchPeers, windows: Windows) -> list[dict[str, Any]]:
     """RMSE as a share of each window's range, at sizes around the model's sketch."""
-    some, framing, rows = some_of(windows), model.sketch.framing, []
+    some, framing, rows = some_of(windows), model.framing, []
     least = smallest_sketch(model.grid.length, framing.section_bits)
     for size in sorted({min(max(round(framing.size * n), least), LARGEST_SKETCH) for n in _SIZES}):
         kinds: dict[str, Any] = {"sketch": {"sketch": True}} if size == framing.size else {}

@@ -14,51 +14,55 @@ import polars as pl
 from meterpress.base.account import accounted, book
 from meterpress.base.errors import MeterpressError, MeterpressWarning, some
 from meterpress.base.notes import note
-from meterpress.base.outputs import PathLike, check_output
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output
+from meterpress.flows.analytics.options import ClassifyOptions, ClassifyToOptions
 from meterpress.flows.analytics.predictions import of_archives, of_readings
 from meterpress.flows.analytics.scale import Scale, meter_levels
 from meterpress.flows.fleet.archives import Selection, holds_archives, over_archives
-from meterpress.flows.fleet.job import Job, Part, Spread
+from meterpress.flows.fleet.job import Job, Part
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.quant.model import Model
-from meterpress.quant.storage import AnyModel, load_model, model_hash
-from meterpress.readings.formats.files import Source, name_of
+from meterpress.quant.storage import load_model, model_hash
+from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import split_channels
-from meterpress.readings.options import Reading
 from meterpress.readings.writer import check_extension, write_table
 
 
-def classify(
-    data: Source,
-    model: AnyModel | PathLike | None = None,
-    output: PathLike | None = None,
-    **options: Any,
-) -> pl.DataFrame:
-    """The label of each window of readings or of an archive.
+@takes(ClassifyOptions)
+def classify(options: ClassifyOptions) -> pl.DataFrame:
+    """Label each window of readings or of an archive: `meter`, `start`, `label`, `probability`.
 
     With `per_meter`, each meter gets the label with the highest mean probability. A window that is
-    mostly missing has a null label. So has one far above the classifier's scale, and a source that
-    is far off it as a whole is refused, unless `any_scale` is set.
+    mostly missing has a null label. So has one far above the size of the readings that the model
+    learned from; if most are far off it, the data is refused, since its unit is probably wrong.
+
+    Example:
+        classes = meterpress.classify("readings.csv", "model.safetensors", per_meter=True)
     """
-    with _classifying(data, model, output, **options) as (tables, _):
+    with _classifying(options) as (tables, _):
         table = pl.concat(tables)
-        if output is not None:
-            write_table([table], output)
+        if options.output is not None:
+            write_table([table], options.output)
     return table
 
 
+@takes(ClassifyToOptions)
 @accounted
-def classify_to(
-    data: Source, output: PathLike, *, model: AnyModel | PathLike | None = None, **options: Any
-) -> dict[str, Any]:
-    """As `classify`, but written part by part; returns a summary."""
+def classify_to(options: ClassifyToOptions) -> Summary:
+    """As `classify`, but the table is written in parts, so that it need not fit in memory.
+
+    Example:
+        print(meterpress.classify_to("archive.parquet", "classes.csv")["labels"])
+    """
+    output = options.output
     labels = Counter[str]()
 
     def counted(table: pl.DataFrame) -> pl.DataFrame:
         labels.update(dict(table["label"].drop_nulls().value_counts().iter_rows()))
         return table
 
-    with _classifying(data, model, output, **options) as (tables, summary):
+    with _classifying(options) as (tables, summary):
         rows = write_table(map(counted, tables), output)
     return {
         "rows": rows,
@@ -70,20 +74,15 @@ def classify_to(
 
 @contextmanager
 def _classifying(
-    data: Source,
-    model: AnyModel | PathLike | None,
-    output: PathLike | None,
-    *,
-    per_meter: bool = False,
-    any_scale: bool = False,
-    **options: Any,
+    options: ClassifyOptions | ClassifyToOptions,
 ) -> Iterator[tuple[Iterator[pl.DataFrame], Callable[[], dict[str, int]]]]:
     """The tables, and a summary to call for once they are used up."""
+    data, model, output = options.data, options.model, options.output
     if output is not None:
         check_extension(output)
     check_output(output, data, model)
-    loaded, spread = None if model is None else load_model(model), Spread.take(options)
-    reading, identity = Reading(**options), ("classify", loaded and model_hash(loaded))
+    loaded, spread = None if model is None else load_model(model), options.spread
+    reading, identity = options.reading, ("classify", loaded and model_hash(loaded))
     if holds_archives(data):
         own = [loaded] if isinstance(loaded, Model) else []
         work = partial(of_archives, loaded)
@@ -96,9 +95,9 @@ def _classifying(
         on_table = partial(of_readings, loaded, reading.round)
         opened = over_readings(data, reading, on_table, output, spread, *identity)
     with opened as (job, parts):
-        screen = _Screen(name_of(data), any_scale)
+        screen = _Screen(name_of(data), options.any_scale)
         judged = screen.judged(parts)
-        tables = iter([_by_meter(judged)]) if per_meter else map(_by_window, judged)
+        tables = iter([_by_meter(judged)]) if options.per_meter else map(_by_window, judged)
         yield tables, lambda: screen.summary() | job.summary()
 
 

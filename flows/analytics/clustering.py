@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressError
-from meterpress.base.outputs import PathLike, check_output, whole_file
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output, whole_file
 from meterpress.base.stamps import SECOND
 from meterpress.flows.analytics.filling import fill_days
+from meterpress.flows.analytics.options import ClusterOptions
 from meterpress.flows.data.loading import read_sample
 from meterpress.quant.sketch.softmax import MOST_CLASSES
 from meterpress.readings.days import Days, day_grid, to_days
-from meterpress.readings.formats.files import Source
 from meterpress.readings.ids import split_channels
-from meterpress.readings.options import Reading
 from meterpress.readings.writer import check_extension, write_table
 
 MEASURES = {"shape": "share of the day's largest reading", "value": "reading"}
@@ -27,34 +27,30 @@ _MOST_MISSING = 0.5
 _FEW_MISSING = 0.1
 
 
+@takes(ClusterOptions)
 @accounted
-def cluster(
-    data: Source,
-    output: PathLike,
-    *,
-    k: int | None = None,
-    by: str = "shape",
-    keep: float = 0.8,
-    plot: PathLike | None = None,
-    window: int | None = None,
-    seed: int = 0,
-    **reading: Any,
-) -> dict[str, Any]:
-    """Write `meter`, `start` and `label` for the days near each centre, and plot the centres."""
+def cluster(options: ClusterOptions) -> Summary:
+    """Find classes of days by k-means, write them as labels for `train`, and plot their centres.
+
+    The table has `meter`, `start` and `label`, for the days nearest each centre.
+
+    Example:
+        print(meterpress.cluster("readings.csv", "labels.csv", k=4)["classes"])
+    """
     from meterpress.algos.classes.labelling import KMeansLabeller
 
+    data, output, plot, k, by = options.data, options.output, options.plot, options.k, options.by
+    keep, seed = options.keep, options.seed
     check_extension(output)
     plot = Path(output).with_suffix(".png") if plot is None else plot
     if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise MeterpressError(f"{plot}: a plot's name must end in .png, .svg or .pdf")
-    if by not in MEASURES or not 0 < keep <= 1 or not (k is None or 2 <= k <= MOST_CLASSES):
-        raise MeterpressError(
-            f"--by must be shape or value, --keep above 0 and at most 1, and -k 2 to {MOST_CLASSES}"
-        )
+    if not 0 < keep <= 1 or not (k is None or 2 <= k <= MOST_CLASSES):
+        raise MeterpressError(f"--keep must be above 0 and at most 1, and -k 2 to {MOST_CLASSES}")
     check_output(output, data)
     check_output(plot, data)
-    table = read_sample(data, Reading(**reading))
-    given = to_days(table, day_grid(table, window))
+    table = read_sample(data, options.reading)
+    given = to_days(table, day_grid(table, options.window))
     usable = given[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
     days = fill_days(usable, "default", seed, _FEW_MISSING) if len(usable) else usable
     rows = day_shapes(days.values) if by == "shape" else days.values

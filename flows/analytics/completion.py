@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,18 +12,18 @@ from meterpress.base.account import accounted, book
 from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.errors import MeterpressWarning, some
 from meterpress.base.notes import note
+from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import spell, to_stamps
 from meterpress.flows.analytics.blocks import Block, Calendar
 from meterpress.flows.analytics.filling import Filling
 from meterpress.flows.analytics.gap_totals import with_gap_totals
+from meterpress.flows.analytics.options import CompleteOptions, CompleteToOptions
 from meterpress.flows.data.conversion import tidy_part, tidy_tables
-from meterpress.flows.fleet.job import Job, Part, Spread
+from meterpress.flows.fleet.job import Job, Part
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import Tally
 from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.formats.files import Source
-from meterpress.readings.options import Reading
 from meterpress.readings.order import in_order
 from meterpress.readings.provenance import KINDS, without_empty_marks
 from meterpress.readings.table import Table
@@ -33,43 +32,50 @@ from meterpress.readings.writer import check_extension, write_table
 _DIGITS = 6
 
 
-def complete(data: Source, **options: Any) -> pl.DataFrame:
-    """The readings and the estimates, told apart by the column `estimated`."""
-    with _completing(data, None, Tally(), **options) as (_, tables):
+@takes(CompleteOptions)
+def complete(options: CompleteOptions) -> pl.DataFrame:
+    """Fill gaps. The table has the readings and the estimates, told apart by `estimated`.
+
+    Estimates are in the readings' unit. Where a register gave a gap's total, they add up to it.
+    What stays missing is named in a `MeterpressWarning`.
+
+    Example:
+        filled = meterpress.complete("readings.csv")
+        print(filled.filter("estimated")["value"].sum())
+    """
+    with _completing(options, None, Tally()) as (_, tables):
         return pl.concat(tables)
 
 
+@takes(CompleteToOptions)
 @accounted
-def complete_to(data: Source, output: PathLike, **options: Any) -> dict[str, Any]:
-    """As `complete`, but written part by part; returns a summary."""
+def complete_to(options: CompleteToOptions) -> Summary:
+    """As `complete`, but the table is written in parts, so that it need not fit in memory.
+
+    Example:
+        print(meterpress.complete_to("readings.csv", "filled.parquet")["estimated"])
+    """
+    output, tally = options.output, Tally()
     check_extension(output)
-    check_output(output, data)
-    tally = Tally()
-    with _completing(data, output, tally, **options) as (job, tables):
+    check_output(output, options.data)
+    with _completing(options, output, tally) as (job, tables):
         write_table(tables, output)
     return {**tally.counts, "method": tally.last["method"], **job.summary(), "table": str(output)}
 
 
 @contextmanager
 def _completing(
-    data: Source,
-    output: PathLike | None,
-    tally: Tally,
-    *,
-    method: str = "default",
-    empty_days: bool = False,
-    window: int | None = None,
-    seed: int = 0,
-    **options: Any,
+    options: CompleteOptions, output: PathLike | None, tally: Tally
 ) -> Iterator[tuple[Job, Iterator[pl.DataFrame]]]:
-    spread, settings = Spread.take(options), (method, empty_days, window, seed)
-    work, reading = partial(_complete, *settings), Reading(**options)
+    data, reading, spread = options.data, options.reading, options.spread
+    settings = options.method, options.empty_days, options.window, options.seed
+    work = partial(_complete, *settings)
     with over_readings(data, reading, work, output, spread, "complete", settings) as (job, parts):
         yield job, tidy_tables(parts, tally, bool(reading.interval), estimated=True)
     book(notes=note("missing readings estimated", tally.counts["estimated"]))
     book(notes=note("missing readings left missing", tally.counts["left_missing"]))
     for message in dict.fromkeys(n for each in parts.facts for n in each["warnings"]):
-        warnings.warn(MeterpressWarning(message), stacklevel=4)
+        warnings.warn(MeterpressWarning(message), stacklevel=5)
 
 
 def _complete(method: str, empty_days: bool, window: int | None, seed: int, table: Table) -> Part:

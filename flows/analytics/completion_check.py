@@ -9,30 +9,32 @@ from scipy.interpolate import CubicSpline
 from meterpress.base.account import accounted
 from meterpress.base.arrays import Floats, Longs
 from meterpress.base.errors import MeterpressError
+from meterpress.base.options import Summary, takes
 from meterpress.base.stamps import spell_interval
 from meterpress.flows.analytics.blocks import Calendar
 from meterpress.flows.analytics.filling import Filling
+from meterpress.flows.analytics.options import CheckCompletionOptions
 from meterpress.flows.data.loading import read_sample
 from meterpress.readings.days import Days, day_grid, to_days
-from meterpress.readings.formats.files import Source
-from meterpress.readings.options import Reading
 
 _SHARE_A_LENGTH = 0.015
 _MOST_READINGS = 4_000_000
 
 
+@takes(CheckCompletionOptions)
 @accounted
-def check_completion(
-    data: Source,
-    *,
-    method: str = "default",
-    window: int | None = None,
-    seed: int = 0,
-    **reading: Any,
-) -> dict[str, Any]:
-    """Mean absolute errors in the readings' unit, by the length of the gap."""
-    table, random = read_sample(data, Reading(**reading)), np.random.default_rng(seed)
-    days = to_days(table, day_grid(table, window))
+def check_completion(options: CheckCompletionOptions) -> Summary:
+    """Hide known readings, fill them as `complete` would, and measure the error.
+
+    `check` has a row for each length of gap, with the mean absolute error in the readings' unit
+    beside that of linear and of cubic-spline interpolation.
+
+    Example:
+        print(meterpress.check_completion("readings.csv")["check"])
+    """
+    method, seed = options.method, options.seed
+    table, random = read_sample(options.data, options.reading), np.random.default_rng(seed)
+    days = to_days(table, day_grid(table, options.window))
     meters, length = days.meters, days.grid.length
     days = days[meters <= meters[: _MOST_READINGS // length][-1]]
     whole = Calendar(days)

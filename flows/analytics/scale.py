@@ -68,7 +68,7 @@ class Scale:
             typical = 10 * model.network["unit"]
         elif "settings" in model.training:
             # The short header's seven octaves cover the usual ranges, and a mean is near the least.
-            typical = 2.0 ** (model.sketch.framing.first_exponent + 1) * model.grid.resolution
+            typical = 2.0 ** (model.framing.first_exponent + 1) * model.grid.resolution
         else:
             return None
         return cls(typical / _USUAL_SPREAD, typical, typical * _USUAL_SPREAD, estimated=True)

@@ -9,55 +9,52 @@ from typing import Any
 from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
-from meterpress.base.outputs import PathLike, check_output
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output
 from meterpress.codec.archive.appending import appended, like_archive
 from meterpress.codec.archive.file import Archive, ArchiveFile, write_archive
 from meterpress.codec.archive.readings import archive_of, encode_windows, window_totals
 from meterpress.codec.coding import check_bound, check_kind, has_gaps, rounded_off
 from meterpress.codec.exact.plan import LARGEST_BOUND
 from meterpress.codec.frames import Frames
+from meterpress.flows.data.options import CompressOptions
 from meterpress.flows.data.sources import is_archive
-from meterpress.flows.fleet.job import Part, Spread
+from meterpress.flows.fleet.job import Part
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import Tally, count_readings
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model, model_hash
-from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import to_windows
-from meterpress.readings.options import Reading
 from meterpress.readings.table import Table
 
 
+@takes(CompressOptions)
 @accounted
-def compress(
-    data: Source,
-    model: Model | PathLike,
-    output: PathLike,
-    *,
-    max_error: float | None = None,
-    max_bytes: int | None = None,
-    sketch: bool = False,
-    exact_totals: bool = False,
-    append: bool = False,
-    overwrite: bool = False,
-    **options: Any,
-) -> dict[str, Any]:
-    """Write an archive of one frame a window: exact, unless one of the first three options is set.
+def compress(options: CompressOptions) -> Summary:
+    """Write an archive with one frame for each window, which is usually one meter's day.
 
-    `max_error` is in the readings' unit. An archive at `output` is refused, unless `append` adds
-    to it or `overwrite` replaces it.
+    Frames are exact unless `max_error`, `max_bytes` or `sketch` is given. `max_error` is in the
+    readings' unit. An existing archive is refused, unless `append` or `overwrite` is given.
+
+    Example:
+        meterpress.compress("kwh.csv", "model.safetensors", "archive.parquet", max_error=0.01)
     """
-    check_output(output, data, model)
-    loaded, spread, reading = load_meter_model(model), Spread.take(options), Reading(**options)
-    check_kind(loaded, max_error, max_bytes, sketch)
-    kind = {"max_bytes": max_bytes, "sketch": sketch, "exact_totals": exact_totals}
-    version = _version(Path(output))
-    earlier, tally = _earlier_archive(Path(output), loaded, append, overwrite), Tally()
-    like = earlier and earlier.read([0]).only(slice(1))
+    data, output, reading, tally = options.data, Path(options.output), options.reading, Tally()
+    check_output(options.output, data, options.model)
+    loaded, max_error, overwrite = (
+        load_meter_model(options.model),
+        options.max_error,
+        options.overwrite,
+    )
+    check_kind(loaded, max_error, options.max_bytes, options.sketch)
+    kind = {name: getattr(options, name) for name in ("max_bytes", "sketch", "exact_totals")}
+    version = _version(output)
+    earlier = _earlier_archive(output, loaded, options.append, overwrite)
+    like = earlier.read([0]).only(slice(1)) if earlier else None
     work = partial(_compress, loaded, reading.round, max_error, kind, like)
     identity = "compress", model_hash(loaded), max_error, kind, earlier and earlier.groups
-    with over_readings(data, reading, work, output, spread, *identity) as (job, parts):
-        if _version(Path(output)) != version and not overwrite:
+    with over_readings(data, reading, work, output, options.spread, *identity) as (job, parts):
+        if _version(output) != version and not overwrite:
             raise MeterpressError(f"another job has just written {output}; run this one again")
         runs = {name for each in parts.facts for name in each["columns"]}
         archives: Iterable[Archive] = (

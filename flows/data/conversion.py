@@ -2,31 +2,39 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
 from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressWarning, some
-from meterpress.base.outputs import PathLike, check_output
-from meterpress.flows.fleet.job import Part, Spread
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output
+from meterpress.flows.data.options import ConvertOptions
+from meterpress.flows.fleet.job import Part
 from meterpress.flows.fleet.shuffle import Parts, over_readings
 from meterpress.flows.fleet.tally import Tally, count_readings
-from meterpress.readings.formats.files import Source, name_of
+from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import split_channels
-from meterpress.readings.options import Reading
 from meterpress.readings.published import marked_columns, published
 from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
 
+@takes(ConvertOptions)
 @accounted
-def convert(data: Source, output: PathLike, **options: Any) -> dict[str, Any]:
-    """One row for each reading that is present, sorted by meter, channel and time."""
+def convert(options: ConvertOptions) -> Summary:
+    """Write readings of any format as the tidy table: `meter`, `time` and `value`.
+
+    There is one row for each reading that is present, sorted by meter, channel and time. Values
+    keep their unit unless `to` names another.
+
+    Example:
+        meterpress.convert("export.csv", "tidy.parquet", timezone="Europe/Brussels", to="kWh")
+    """
+    data, output, reading, tally = options.data, options.output, options.reading, Tally()
     check_extension(output)
     check_output(output, data)
-    spread, reading, tally = Spread.take(options), Reading(**options), Tally()
-    with over_readings(data, reading, _convert, output, spread, "convert") as (job, parts):
+    with over_readings(data, reading, _convert, output, options.spread, "convert") as (job, parts):
         write_table(tidy_tables(parts, tally, lengths=bool(reading.interval)), output)
     units = [each for each in tally.last["units"] if each]
     if reading.to is not None and len(units) > 1:

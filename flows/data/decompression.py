@@ -13,17 +13,19 @@ from meterpress.base.account import accounted, book
 from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.grid import Grid
+from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import zone_of
 from meterpress.codec.archive.file import Archive
 from meterpress.codec.archive.readings import Restored, window_totals
+from meterpress.flows.data.options import DecompressOptions, DecompressToOptions
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
-from meterpress.flows.fleet.job import Part, Spread
+from meterpress.flows.fleet.job import Part
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.formats.files import Source, name_of
+from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import join_channels, meter_of, new_categories, split_channels
-from meterpress.readings.options import Reading, listed
+from meterpress.readings.options import listed
 from meterpress.readings.published import published
 from meterpress.readings.raw import Facts
 from meterpress.readings.table import Table
@@ -56,29 +58,38 @@ class BadPackets(MeterpressError):
         self.result: dict[str, Any] = {}
 
 
-def decompress(archive: Source, **options: Any) -> pl.DataFrame:
-    """The readings of an archive, or of a table of packets with their one or several models.
+@takes(DecompressOptions)
+def decompress(options: DecompressOptions) -> pl.DataFrame:
+    """Decode an archive, or a table of packets with their models, into a table of readings.
 
-    `meter`, `since` and `until` pick some of them.
+    It has `meter`, `time`, `value`, `kind` and `max_error`, in the unit that was compressed. A
+    missing reading has no row. Bad packets raise `BadPackets`, which holds the other readings.
+
+    Example:
+        january = meterpress.decompress("archive.parquet", meter="0042", until="2024-02-01")
     """
-    with _decoding(archive, None, **options) as run:
+    with _decoding(options, None) as run:
         readings = pl.concat(run.readings())
     if run.bad:
-        raise BadPackets(name_of(archive), pl.concat(run.bad), readings)
+        raise BadPackets(name_of(options.archive), pl.concat(run.bad), readings)
     return readings
 
 
+@takes(DecompressToOptions)
 @accounted
-def decompress_to(
-    archive: Source, output: PathLike, *, totals: PathLike | None = None, **options: Any
-) -> dict[str, Any]:
-    """As `decompress`, but written part by part. `totals` is a table of each window's total."""
+def decompress_to(options: DecompressToOptions) -> Summary:
+    """As `decompress`, but the table is written in parts, so that it need not fit in memory.
+
+    Example:
+        meterpress.decompress_to("archive.parquet", "readings.csv", totals="days.csv")
+    """
+    archive, output, totals = options.archive, options.output, options.totals
     for path in filter(None, (output, totals)):
         check_extension(path)
-        check_output(path, archive, *_listed(options.get("model")))
+        check_output(path, archive, *_listed(options.model))
     if totals is not None and Path(totals).resolve() == Path(output).resolve():
         raise MeterpressError("--totals and -o name the same file")
-    with _decoding(archive, output, **options) as run:
+    with _decoding(options, output) as run:
         count = write_table(run.readings(totals is not None), output)
         result = {"frames": run.frames, "readings": count, "table": str(output)}
         if totals is not None:
@@ -187,26 +198,17 @@ def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
 
 @contextmanager
 def _decoding(
-    source: Source,
-    output: PathLike | None,
-    *,
-    model: Models = None,
-    meter: str | Sequence[str] = (),
-    since: Any = None,
-    until: Any = None,
-    on_conflict: str | None = None,
-    **spread: Any,
+    options: DecompressOptions | DecompressToOptions, output: PathLike | None
 ) -> Iterator[_Run]:
-    models, selection = (
-        list(map(load_meter_model, _listed(model))),
-        Selection(tuple(listed(meter)), since, until, Reading(on_conflict=on_conflict).on_conflict),
-    )
+    source, models = options.archive, list(map(load_meter_model, _listed(options.model)))
+    meters = tuple(listed(options.meter))
+    selection = Selection(meters, options.since, options.until, options.on_conflict)
     columns = {"unit" for each in models if each.grid.unit}
     if not models or holds_archives(source):
         files = open_archives(source, models)
         columns = {n for file in files for n in [*file.columns, *["unit"] * bool(file.grid.unit)]}
         columns |= {"estimated", "gap_total"} if "marks" in columns else set()
-    arguments = source, models, selection, decode_archives, output, Spread(**spread), "decompress"
+    arguments = source, models, selection, decode_archives, output, options.spread, "decompress"
     with over_archives(*arguments) as (job, parts):
         yield _Run(name_of(source), parts, selection, columns, job.summary)
 

@@ -9,30 +9,33 @@ from meterpress.base.account import accounted, book, open_account
 from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
-from meterpress.base.outputs import PathLike
+from meterpress.base.options import Summary, takes
 from meterpress.base.stamps import spell_interval
 from meterpress.codec.archive.file import ArchiveFile
 from meterpress.codec.archive.readings import Restored, window_totals
 from meterpress.flows.data.compression import count_frames, summarise
+from meterpress.flows.data.options import InspectOptions
 from meterpress.flows.data.sources import is_archive
 from meterpress.flows.data.survey import survey
 from meterpress.flows.fleet.job import Part
 from meterpress.flows.fleet.tally import Tally
 from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel, load_model, model_hash
-from meterpress.readings.formats.files import Source
-from meterpress.readings.options import Reading
 
 
+@takes(InspectOptions)
 @accounted
-def inspect(
-    source: Source | AnyModel,
-    output: PathLike | None = None,
-    *,
-    per_meter: bool = False,
-    **reading: Any,
-) -> dict[str, Any]:
-    """With `per_meter`, a table with a row for each meter and channel is written to `output`."""
+def inspect(options: InspectOptions) -> Summary:
+    """Say what a model, an archive or a file of readings holds.
+
+    For readings, `problems` lists what would stop `train` or `compress`. With `per_meter`, a table
+    with a row for each meter and channel is written to `output`; its totals are in kWh if the unit
+    is known.
+
+    Example:
+        print(meterpress.inspect("export.csv")["problems"])
+    """
+    source, output, per_meter = options.source, options.output, options.per_meter
     if per_meter != (output is not None):
         raise MeterpressError("--per-meter and -o TABLE go together")
     if isinstance(source, str | Path) and _is_model(Path(source)):
@@ -43,7 +46,7 @@ def inspect(
         return describe_model(source)
     if isinstance(source, str | Path) and is_archive(source) and not per_meter:
         return _describe_archive(ArchiveFile(source))
-    return survey(source, Reading(**reading), output)
+    return survey(source, options.reading, output)
 
 
 def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
@@ -69,21 +72,22 @@ def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
 def describe_model(model: AnyModel) -> dict[str, Any]:
     if isinstance(model, HostModel):
         return _describe_host_model(model)
-    levels, counts = np.unique(model.sketch.levels, return_counts=True)
+    levels, counts = np.unique(model.sketch.levels if model.sketch else [], return_counts=True)
+    predictor = {"predictor": model.predictor.network} if model.predictor else {}
     networks = {
         name: [
             f"{layer.inputs} to {layer.outputs}, {layer.activation}, "
             f"{layer.weight.bits}-bit weights"
             for layer in network.layers
         ]
-        for name, network in model.networks.items()
+        for name, network in (model.networks | predictor).items()
     }
     return {
         "kind": "model",
         "hash": model_hash(model),
         "tag": model.tag,
         **_describe_grid(model.grid),
-        "sketch_bytes": model.sketch.framing.size,
+        "sketch_bytes": model.sketch and model.framing.size,
         "latents": [
             f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)
         ],
@@ -95,7 +99,7 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
                 "from_roughness": threshold,
                 "latents": n.slider.segments if n.slider else len(n.levels),
             }
-            for threshold, n in zip((0, *model.thresholds), model.sections, strict=True)
+            for threshold, n in zip((0, *model.thresholds), model.sections, strict=False)
             if model.thresholds
         ],
         "classes": list(model.classifier.classes) if model.classifier else [],

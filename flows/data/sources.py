@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from meterpress.base.errors import MeterpressError
-from meterpress.readings.formats.files import PIECE_READINGS, Piece, Source, is_parquet, pieces_of
+from meterpress.readings.formats.files import Piece, Source, is_parquet, pieces_of
 from meterpress.readings.formats.reader import read_piece
 from meterpress.readings.ids import channel_of
-from meterpress.readings.options import Reading, listed
+from meterpress.readings.options import PIECE_READINGS, Reading, listed
 from meterpress.readings.raw import Raw
 
 # The codec is slow to import, so only an archive loads it.

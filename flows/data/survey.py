@@ -9,9 +9,10 @@ import polars as pl
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import spell, spell_interval
-from meterpress.flows.fleet.job import Part, Spread
+from meterpress.flows.fleet.job import Part
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import Tally, count_readings
+from meterpress.flows.options import Spread
 from meterpress.readings.condition import conditions, suspects
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import infer_grid, to_windows

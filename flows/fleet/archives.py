@@ -19,8 +19,9 @@ from meterpress.codec.archive.file import Archive, ArchiveFile
 from meterpress.codec.archive.readings import merged
 from meterpress.codec.packets.tables import models_by_tag, read_packets, sort_packets
 from meterpress.flows.data.sources import Group, groups_of, is_archive
-from meterpress.flows.fleet.job import Job, Part, Spread, Task, job_for
+from meterpress.flows.fleet.job import Job, Part, Task, job_for
 from meterpress.flows.fleet.shuffle import Reader, batched, by_series
+from meterpress.flows.options import Spread
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
 from meterpress.readings.formats.dates import parse_stamps
@@ -33,6 +34,7 @@ from meterpress.readings.formats.files import (
     pieces_of,
 )
 from meterpress.readings.ids import meter_of, new_categories
+from meterpress.readings.options import OnConflict
 from meterpress.readings.raw import Facts, Raw
 from meterpress.readings.zones import in_zone
 
@@ -47,7 +49,7 @@ class Selection:
     meters: tuple[str, ...] = ()
     since: Any = None
     until: Any = None
-    on_conflict: str | None = None
+    on_conflict: OnConflict = None
 
     def span(self, zone: str | None) -> tuple[int, int]:
         """In microseconds. A stamp without a zone is on the readings' clock."""

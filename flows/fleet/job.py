@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -20,29 +20,12 @@ from tqdm import tqdm
 
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, locked, naming_full_disk, refuse_url
-from meterpress.readings.formats.files import PIECE_READINGS
+from meterpress.flows.options import Spread
 
 # A second task works while the first waits for the disk, or runs on one core.
 _TASKS_AT_ONCE = 2
 _PATIENCE_S = 30
 _CONTENTS = "contents.json"
-
-
-@dataclass(frozen=True)
-class Spread:
-    """How a job is shared out: on which Dask scheduler, and in partitions of how many readings."""
-
-    scheduler: str | None = None
-    partition: int = PIECE_READINGS
-
-    def __post_init__(self) -> None:
-        if self.partition < 1000:
-            raise MeterpressError("--partition must be at least 1000 readings")
-
-    @classmethod
-    def take(cls, options: dict[str, Any]) -> Self:
-        """Out of a job's options, which keep the rest."""
-        return cls(**{n: options.pop(n) for n in ("scheduler", "partition") if n in options})
 
 
 @dataclass(frozen=True)

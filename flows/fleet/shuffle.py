@@ -20,7 +20,8 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.notes import merge_notes
 from meterpress.base.outputs import PathLike
 from meterpress.flows.data.sources import Group, data_pieces, read_data
-from meterpress.flows.fleet.job import Job, Part, Spread, Stored, Task, job_for
+from meterpress.flows.fleet.job import Job, Part, Stored, Task, job_for
+from meterpress.flows.options import Spread
 from meterpress.readings.formats.files import Piece, Source, name_of
 from meterpress.readings.ids import categories_of, new_categories
 from meterpress.readings.options import Reading

@@ -11,6 +11,7 @@ from typing import Any
 
 from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
+from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import PathLike, check_output, whole_file, whole_files
 from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ
 from meterpress.boards.definitions import board_called
@@ -18,6 +19,7 @@ from meterpress.boards.package import PACKAGE, write_driver, write_package
 from meterpress.boards.toolchains import open_flow
 from meterpress.boards.toolchains import vivado as pynq
 from meterpress.boards.toolchains.families import Board, DoesNotFit
+from meterpress.flows.hardware.options import BitstreamOptions, Design, WeightsOptions
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.rtl.contents import Options, core_contents
@@ -49,13 +51,17 @@ class VivadoMissing(MeterpressError):
         self.result = result
 
 
-def bitstream(
-    model: Model | PathLike, output: PathLike, *, board: str, backend: str = "rtl", **chosen: Any
-) -> dict[str, Any]:
+@takes(BitstreamOptions)
+def bitstream(asked: BitstreamOptions) -> Summary:
     """Write a board's sources, driver, test vectors and bitstream into a folder.
 
-    `chosen` are the back end's options, as for `generate`.
+    The summary has the logic and block RAMs used, and for a routed design its highest clock in MHz.
+
+    Example:
+        print(meterpress.bitstream("model.safetensors", "build", board="icebreaker")["program"])
     """
+    model, output, board, backend = asked.model, asked.output, asked.board, asked.backend
+    chosen = asked.changed(Design)
     if backend != "rtl" and (backend, board) != ("hls4ml", pynq.NAME):
         raise MeterpressError(f"--backend must be rtl, or hls4ml with --board {pynq.NAME}")
     options, loaded = choose_options(backend, chosen), load_meter_model(model)
@@ -105,8 +111,14 @@ def _for_open_board(
     }
 
 
-def weights(model: Model | PathLike, output: PathLike, *, design: PathLike) -> dict[str, Any]:
-    """Write the package that loads `model` into the design that `bitstream` wrote to `design`."""
+@takes(WeightsOptions)
+def weights(asked: WeightsOptions) -> Summary:
+    """Write the package with which the driver loads a new model into a board that is built.
+
+    Example:
+        meterpress.weights("retrained.safetensors", "retrained.npz", design="build")
+    """
+    model, output, design = asked.model, asked.output, asked.design
     check_output(output, model)
     loaded = load_meter_model(model)
     options, shape = read_settings(Path(design))

@@ -6,30 +6,29 @@ from typing import Any
 
 from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressError
-from meterpress.base.outputs import PathLike, check_output, whole_files
+from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output, whole_files
 from meterpress.flows.data.loading import read_windows
-from meterpress.quant.model import Model
+from meterpress.flows.hardware.options import Design, GenerateOptions, VerifyOptions
 from meterpress.quant.storage import load_meter_model, model_hash
-from meterpress.readings.formats.files import Source
-from meterpress.readings.options import Reading
 from meterpress.readings.windows import Windows
-from meterpress.sim.backends import backend_called, choose_options, given
+from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.compare import Mismatch
 from meterpress.sim.manifest import Manifest
 from meterpress.sim.stimulus import batches_for
 from meterpress.sim.verification import compare_stages
 
 
-def generate(
-    model: Model | PathLike, output: PathLike, *, target: str = "rtl", **options: Any
-) -> dict[str, Any]:
-    """Write the meter's side of a model into a folder.
+@takes(GenerateOptions)
+def generate(options: GenerateOptions) -> Summary:
+    """Write the meter's side of a model into a folder: Verilog, C, or a project for another tool.
 
-    `options` are the target's own: `lanes` and `rom` for rtl, `reuse` for hls4ml and qkeras, and
-    `cycles` for finn.
+    Example:
+        print(meterpress.generate("model.safetensors", "firmware", target="c")["files"])
     """
-    backend, loaded = backend_called(target), load_meter_model(model)
-    chosen = choose_options(target, options)
+    target, output = options.target, options.output
+    backend, loaded = backend_called(target), load_meter_model(options.model)
+    chosen = choose_options(target, options.changed(Design))
     if not backend.has_sources:
         raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
     with whole_files(output) as scratch:
@@ -39,39 +38,33 @@ def generate(
     return {"target": target, "folder": str(output), "files": files, **figures}
 
 
+@takes(VerifyOptions)
 @accounted
-def verify(
-    model: Model | PathLike,
-    *,
-    target: str = "rtl",
-    design: PathLike | None = None,
-    data: Source | Windows | None = None,
-    simulator: str | None = None,
-    waveform: PathLike | None = None,
-    exact_frames: int | None = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """Compare a back end with the reference on `data` and on hard cases; raises `Mismatch`.
+def verify(options: VerifyOptions) -> Summary:
+    """Compare a back end with the Python reference, bit for bit. A difference raises `Mismatch`.
 
     With `design`, that folder is checked as it stands: its sources by what they compute, and its
-    other files against its manifest. Without it the sources are generated with `options`.
+    other files against its manifest. Without it, the sources are generated first.
+
+    Example:
+        meterpress.verify("model.safetensors", target="c", design="firmware", data="readings.csv")
     """
-    kind, loaded, reading = backend_called(target), load_meter_model(model), Reading.take(options)
-    chosen = choose_options(target, options)
+    target, design, data, waveform = options.target, options.design, options.data, options.waveform
+    simulator, exact_frames = options.simulator, options.exact_frames
+    kind, loaded = backend_called(target), load_meter_model(options.model)
+    chosen = choose_options(target, named := options.changed(Design))
     if design is not None and not kind.has_sources:
         raise MeterpressError(f"{target} has no sources, so it takes no --design")
-    if design is not None and (named := given(options)):
+    if design is not None and named:
         raise MeterpressError(f"--design checks sources as they stand; leave --{min(named)} out")
     if simulator not in (None, *kind.simulators):
         known = f"one of {', '.join(kind.simulators)}" if kind.simulators else "left out"
         raise MeterpressError(f"for --target {target}, --simulator must be {known}")
     if waveform is not None and target != "rtl":
         raise MeterpressError("only --target rtl has a waveform")
-    if exact_frames is not None and exact_frames < 0:
-        raise MeterpressError(f"--exact-frames must be 0 or more, not {exact_frames}")
-    check_output(waveform, model, data)
+    check_output(waveform, options.model, data)
     if data is not None and not isinstance(data, Windows):
-        data = read_windows(data, loaded.grid, reading)
+        data = read_windows(data, loaded.grid, options.reading)
 
     def compare(folder: Path) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as scratch:

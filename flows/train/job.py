@@ -1,7 +1,7 @@
 """The `train` job: readings and labels to a model, scored on meters that it did not see."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.grid import Grid
-from meterpress.base.outputs import PathLike, check_output
+from meterpress.base.options import flag_of, takes
+from meterpress.base.outputs import check_output
 from meterpress.flows.analytics.scale import levels_of, scale_record
 from meterpress.flows.data.compression import in_counts
 from meterpress.flows.data.loading import read_sample
+from meterpress.flows.train.options import Training, TrainOptions
 from meterpress.flows.train.scoring import score
-from meterpress.flows.train.settings import HostSettings, SelectiveSettings, Settings
-from meterpress.quant.model import TAG_BITS, HostModel, Model
+from meterpress.flows.train.settings import ExactSettings, HostSettings, SelectiveSettings, Settings
+from meterpress.quant.model import TAG_BITS, HostModel, Model, Predictor
 from meterpress.quant.sketch.softmax import MOST_CLASSES
 from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
 from meterpress.readings.days import day_grid, to_days
@@ -31,26 +33,31 @@ from meterpress.readings.windows import Windows
 _FEWEST_METERS = 5
 
 
-def train(
-    data: Source,
-    output: PathLike | None = None,
-    *,
-    kind: str = "sae",
-    labels: Source | None = None,
-    label: str | None = None,
-    window: int | None = None,
-    **options: Any,
-) -> AnyModel:
-    """Train a model, and save it if `output` is given. docs/commands.md has the options."""
-    if kind not in _KINDS:
-        raise MeterpressError(f"--kind must be one of {', '.join(_KINDS)}, not {kind!r}")
-    (trainer, known), reading = _KINDS[kind], Reading.take(options)
-    if foreign := options.keys() - known:
-        raise MeterpressError(f"--{min(foreign).replace('_', '-')} does not apply to --kind {kind}")
-    check_output(output, data, labels, options.get("like"))
-    model = trainer(Given(data, reading, window, labels, label), **options)
-    if output is not None:
-        save_model(model, output)
+@takes(TrainOptions)
+def train(options: TrainOptions) -> AnyModel:
+    """Train a model on readings, and save it if `output` is given.
+
+    The default model makes exact frames, bounded frames and sketches; with `labels` it also
+    classifies. With `exact_only` it makes just the first two, and trains in a fraction of the time.
+    `inspect(model)["held_out"]` has its figures on meters that training did not see.
+
+    Example:
+        model = meterpress.train("readings.csv", labels="labels.csv", label="heating")
+    """
+    trainer, settings, extras = _KINDS["exact" if options.exact_only else options.kind]
+    which = "--exact-only" if options.exact_only else f"--kind {options.kind}"
+    if options.exact_only and options.kind != "sae":
+        raise MeterpressError(f"--exact-only serves any rate; leave --kind {options.kind} out")
+    named = {
+        name for name in ("resolution", "like", "labels") if getattr(options, name) is not None
+    }
+    if foreign := (options.changed(Training).keys() | named) - {*vars(settings()), *extras}:
+        raise MeterpressError(f"{flag_of(min(foreign))} does not apply to {which}")
+    check_output(options.output, options.data, options.labels, options.like)
+    given = Given(options.data, options.reading, options.window, options.labels, options.label)
+    model = trainer(given, options)
+    if options.output is not None:
+        save_model(model, options.output)
     return model
 
 
@@ -90,16 +97,24 @@ class Given:
         return classes, codes
 
 
-def _train_sae(
-    given: Given,
-    resolution: float | None = None,
-    like: Model | PathLike | None = None,
-    **settings: Any,
-) -> Model:
+def _train_exact(given: Given, options: TrainOptions) -> Model:
+    chosen = ExactSettings(**options.changed(Training))
+    pattern = None if options.like is None else load_meter_model(options.like)
+    windows = given.windows(options.resolution, pattern.grid if pattern else None)
+    labels = np.full(len(windows), UNLABELLED)
+    held = hold_out(windows.keys, labels, chosen)
+    predictor, training = _predictor(windows[~held], chosen), {"settings": asdict(chosen)}
+    model = Model(windows.grid, 0, predictor=predictor, training=training)
+    return scored(model, windows, labels, held, chosen.tag)
+
+
+def _train_sae(given: Given, options: TrainOptions) -> Model:
     """With `like`, the model takes that one's shape, so that it loads into the same hardware."""
-    pattern = None if like is None else load_meter_model(like)
-    chosen = Settings(**(_shape_of(pattern) if pattern else {}) | settings)
-    windows = given.windows(resolution, pattern.grid if pattern else None)
+    pattern = None if options.like is None else load_meter_model(options.like)
+    if pattern is not None and pattern.sketch is None:
+        raise MeterpressError("the model of --like has no sketch, so pass --exact-only too")
+    chosen = Settings(**(_shape_of(pattern) if pattern else {}) | options.changed(Training))
+    windows = given.windows(options.resolution, pattern.grid if pattern else None)
     classes, codes = given.classes(windows.keys, windows.missing)
     if pattern is not None:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0
@@ -108,16 +123,18 @@ def _train_sae(
     return train_on(windows, codes, classes, hold_out(windows.keys, codes, chosen), chosen)
 
 
-def _train_fs_ae(given: Given, resolution: float | None = None, **settings: Any) -> Model:
+def _train_fs_ae(given: Given, options: TrainOptions) -> Model:
     if given.labels is not None:
         raise MeterpressError("--kind fs-ae has no classifier; train one with --kind bigru")
-    chosen = SelectiveSettings(**settings)
-    windows = given.windows(resolution)
+    chosen = SelectiveSettings(**options.changed(Training))
+    windows = given.windows(options.resolution)
     held = hold_out(windows.keys, given.classes(windows.keys)[1], chosen)
     from meterpress.flows.train.high_rate import fit_selective
     from meterpress.flows.train.high_rate_scoring import score_selection
 
-    model = _with_predictor(lambda: fit_selective(windows[~held], chosen), windows[~held], chosen)
+    model = replace(
+        fit_selective(windows[~held], chosen), predictor=_predictor(windows[~held], chosen)
+    )
     training = model.training | {"windows": int((~held).sum())}
     if held.any():
         unseen = windows[held]
@@ -125,10 +142,10 @@ def _train_fs_ae(given: Given, resolution: float | None = None, **settings: Any)
     return _tagged(replace(model, training=training), chosen.tag)
 
 
-def _train_bigru(given: Given, **settings: Any) -> HostModel:
+def _train_bigru(given: Given, options: TrainOptions) -> HostModel:
     if given.labels is None:
         raise MeterpressError("--kind bigru needs --labels and --label; cluster can make some")
-    chosen = HostSettings(**settings)
+    chosen = HostSettings(**options.changed(Training))
     table = given.table()
     days = to_days(table, day_grid(table, given.window))
     classes, codes = given.classes(days.keys, np.isnan(days.values))
@@ -137,10 +154,12 @@ def _train_bigru(given: Given, **settings: Any) -> HostModel:
     return train_host_model(days, codes, classes, hold_out(days.keys, codes, chosen), chosen)
 
 
-_KINDS: dict[str, tuple[Callable[..., AnyModel], set[str]]] = {
-    "sae": (_train_sae, {"resolution", "like", *vars(Settings())}),
-    "fs-ae": (_train_fs_ae, {"resolution", *vars(SelectiveSettings())}),
-    "bigru": (_train_bigru, set(vars(HostSettings()))),
+# By kind: its trainer, its settings, and the further options that it takes.
+_KINDS: dict[str, tuple[Callable[[Given, TrainOptions], AnyModel], type, set[str]]] = {
+    "exact": (_train_exact, ExactSettings, {"resolution", "like"}),
+    "sae": (_train_sae, Settings, {"resolution", "like", "labels"}),
+    "fs-ae": (_train_fs_ae, SelectiveSettings, {"resolution", "labels"}),
+    "bigru": (_train_bigru, HostSettings, {"labels"}),
 }
 
 
@@ -155,8 +174,8 @@ def train_on(
     from meterpress.flows.train.sketch import fit_model
 
     seen = windows[~held]
-    model = _with_predictor(
-        lambda: fit_model(seen, labels[~held], classes, settings), seen, settings
+    model = replace(
+        fit_model(seen, labels[~held], classes, settings), predictor=_predictor(seen, settings)
     )
     return scored(model, windows, labels, held, settings.tag)
 
@@ -179,14 +198,13 @@ def scored(
     return _tagged(replace(model, training=training), tag)
 
 
-def _with_predictor(
-    fit: Callable[[], Model], windows: Windows, settings: Settings | SelectiveSettings
-) -> Model:
+def _predictor(
+    windows: Windows, settings: Settings | SelectiveSettings | ExactSettings
+) -> Predictor:
     from meterpress.flows.train.exact import fit_predictor
 
-    bound, model = in_counts(settings.max_error, windows.grid), fit()
-    predictor = fit_predictor(windows, bound, settings.steps, settings.qat, settings.seed)
-    return replace(model, predictor=predictor)
+    bound = in_counts(settings.max_error, windows.grid)
+    return fit_predictor(windows, bound, settings.steps, settings.qat, settings.seed)
 
 
 def _tagged(model: Model, tag: int | None) -> Model:
@@ -196,7 +214,7 @@ def _tagged(model: Model, tag: int | None) -> Model:
 def hold_out(
     keys: pl.DataFrame,
     labels: NDArray[np.int64],
-    settings: Settings | SelectiveSettings | HostSettings,
+    settings: Settings | SelectiveSettings | HostSettings | ExactSettings,
 ) -> NDArray[np.bool_]:
     """A share of each class's meters or, where meters are few, the latest windows."""
     meters = meter_of(keys["meter"]).rank("dense").to_numpy().astype(np.int64) - 1
@@ -219,6 +237,6 @@ def _shape_of(model: Model) -> dict[str, Any]:
         raise MeterpressError("--like takes a model of --kind sae")
     kept = ("sketch_bytes", "recipe", "activation", "weight_bits", "activation_bits", "latent_bits")
     return {name: settings[name] for name in kept} | {
-        "hidden": tuple(model.sketch.encoder.sizes[1:-1]),
-        "levels": tuple(model.sketch.levels.tolist()),
+        "hidden": tuple(model.required_sketch.encoder.sizes[1:-1]),
+        "levels": tuple(model.required_sketch.levels.tolist()),
     }

@@ -23,16 +23,19 @@ def score(
     model: Model, windows: Windows, labels: NDArray[np.int64] | None = None
 ) -> dict[str, float | None]:
     """`mae` is in the readings' unit, and `accuracy` is the share of labelled windows right."""
-    frames = encode(model, windows.counts, windows.missing, sketch=True)
-    restored, _ = decode(model, frames)
-    error = np.abs(restored - windows.counts)[~windows.missing].mean()
-    figures = {
+    figures: dict[str, float | None] = {
         "meters": windows.keys["meter"].n_unique(),
         "windows": len(windows),
-        "bytes_a_frame": float(frames.sizes.mean()),
-        "relative_rmse": relative_rmse(windows, restored),
-        "mae": float(error * windows.grid.resolution),
     }
+    if model.sketch is not None:
+        frames = encode(model, windows.counts, windows.missing, sketch=True)
+        restored, _ = decode(model, frames)
+        error = np.abs(restored - windows.counts)[~windows.missing].mean()
+        figures |= {
+            "bytes_a_frame": float(frames.sizes.mean()),
+            "relative_rmse": relative_rmse(windows, restored),
+            "mae": float(error * windows.grid.resolution),
+        }
     if model.predictor is not None:
         coded = encode(model, windows.counts, windows.missing, max_error=model.predictor.bound)
         name = "bounded" if model.predictor.bound else "exact"

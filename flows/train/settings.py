@@ -1,4 +1,4 @@
-"""What a user can choose about training."""
+"""The settings of each kind of model, with their defaults. A model file records them."""
 
 from dataclasses import dataclass
 
@@ -7,37 +7,17 @@ from meterpress.base.errors import MeterpressError
 WIDEST_HIDDEN = 1024
 MOST_HIDDEN_LAYERS = 7
 
-_RANGES = {
-    "weight_bits": (2, 8),
-    "activation_bits": (2, 8),
-    "latent_bits": (1, 8),
-    "sections": (1, 9),
-    "smooth": (1, 64),
-    "steps": (10, 10**6),
-    "holdout": (0, 0.5),
-    "tag": (0, 63),
-    "seed": (0, 2**32 - 1),
-}
-CHOICES = {
-    "recipe": ("default", "paper"),
-    "qat": ("brevitas", "qkeras"),
-    "activation": ("relu", "prelu", "sigmoid"),
-    "variant": ("segments", "vanilla", "sparse", "variational", "convolutional"),
-    "cell": ("bigru", "gru", "bilstm", "lstm", "rnn"),
-    "fill": ("default", "latc", "linear", "zeros"),
-    "balance": ("borderline", "smote", "adasyn", "none"),
-}
 
+@dataclass(frozen=True)
+class ExactSettings:
+    """Of a model for exact and bounded frames alone."""
 
-def _check(settings: object) -> None:
-    for name, value in vars(settings).items():
-        option = name.replace("_", "-")
-        if name in _RANGES and value is not None:
-            low, high = _RANGES[name]
-            if not low <= value <= high:
-                raise MeterpressError(f"--{option} must be from {low} to {high}, not {value}")
-        if name in CHOICES and value not in (None, *CHOICES[name]):
-            raise MeterpressError(f"--{option} must be one of {', '.join(CHOICES[name])}")
+    qat: str = "brevitas"
+    steps: int = 3000
+    holdout: float = 0.1
+    max_error: float = 0
+    tag: int | None = None
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,9 +32,6 @@ class HostSettings:
     holdout: float = 0.2
     device: str = "cpu"
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        _check(self)
 
 
 @dataclass(frozen=True)
@@ -73,9 +50,6 @@ class SelectiveSettings:
     max_error: float = 0
     tag: int | None = None
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        _check(self)
 
     @property
     def chosen_variant(self) -> str:
@@ -106,7 +80,6 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check(self)
         if self.recipe == "paper" and self.activation not in (None, "sigmoid"):
             raise MeterpressError("the paper's recipe uses sigmoids; leave --activation out")
         hidden = self.hidden or ()

@@ -77,7 +77,7 @@ def _exact_constants(predictor: Predictor) -> dict[str, object]:
 
 
 def _constants(model: Model) -> dict[str, object]:
-    framing = model.sketch.framing
+    framing = model.framing
     return {
         "model_id": model_hash(model)[:8],
         "length": model.grid.length,
@@ -89,8 +89,8 @@ def _constants(model: Model) -> dict[str, object]:
         "tag": model.tag,
         "first_exponent": framing.first_exponent,
         "total_extra": framing.total_extra,
-        "latents": len(model.sketch.levels),
-        "lowest_latent": model.sketch.encoder.output.low,
+        "latents": len(model.required_sketch.levels),
+        "lowest_latent": model.required_sketch.encoder.output.low,
         "sections": len(model.sections),
         "section_bits": framing.section_bits,
         "kind_bits": header.KIND_BITS,

@@ -33,10 +33,10 @@ from meterpress.readings.formats.contents import (
     scan_parquet,
 )
 from meterpress.readings.formats.naming import ids_of, stem_of
+from meterpress.readings.options import PIECE_READINGS
 
 Source = PathLike | pl.DataFrame | pl.LazyFrame
 
-PIECE_READINGS = 4_000_000
 HEAD_LINES = 64
 # Text has about this many bytes a reading: between a wide table's and a long one's.
 _BYTES_A_READING = 12

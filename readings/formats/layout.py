@@ -51,7 +51,7 @@ class Layout:
 
 def layout_of(sheet: Sheet, reading: Reading) -> Layout:
     layout = Layout()
-    for role, names in reading.column.items():
+    for role, names in (reading.column or {}).items():
         places = [_named(sheet, name, role) for name in listed(names)]
         if role == "value":
             layout.values = places

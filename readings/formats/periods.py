@@ -50,7 +50,7 @@ def read_times(
         offset = stated
 
     if "end" in rows.columns:
-        with suppress(*() if "end" in reading.column else (MeterpressError,)):
+        with suppress(*() if "end" in (reading.column or ()) else (MeterpressError,)):
             lengths = _until_ends(rows, layout.dates, source)
             rows, layout.marks = rows.with_columns(length=lengths), None
     if "length" not in rows.columns:
@@ -105,10 +105,8 @@ def _numbering(
     numbers: pl.Series, sheet: Sheet, layout: Layout, reading: Reading
 ) -> tuple[int, int]:
     """The length of a numbered interval, and the number of the day's first."""
-    name, lowest, highest = (
-        sheet.names[layout.roles["time"]],
-        *numbers.to_numpy()[[numbers.arg_min(), numbers.arg_max()]].tolist(),
-    )
+    name, known = sheet.names[layout.roles["time"]], numbers.drop_nulls().to_numpy()
+    lowest, highest = int(known.min()), int(known.max())
     a_day = SLOTS_A_DAY.get(highest + (lowest == 0))
     if plain(name) in words.HOURS and highest <= 25:
         a_day = 24

@@ -47,7 +47,10 @@ def _stated(content: Content, reading: Reading) -> Stated:
         if content.form == XML:
             return read_green_button(content.data, content.stem, reading, content.source)
         return read_nem12(content.head, content.data, bool(reading.timezone), content.source)
-    known = [*vocabulary.KNOWN, *(n for names in reading.column.values() for n in listed(names))]
+    known = [
+        *vocabulary.KNOWN,
+        *(n for names in (reading.column or {}).values() for n in listed(names)),
+    ]
     return read_sheet(sheet_of(content, known, reading.header_row), reading)
 
 

@@ -39,7 +39,7 @@ class HlsNetworks(wiring.Component):
     """Takes the place of the layer engine and the softmax, with the same ports."""
 
     def __init__(self, model: Model) -> None:
-        encoder, self._classifies = model.sketch.encoder, model.classifier is not None
+        encoder, self._classifies = model.required_sketch.encoder, model.classifier is not None
         members = {
             "in0": In(streams.vector(encoder.input)),
             "out0": Out(streams.vector(encoder.output)),

@@ -21,9 +21,9 @@ class Packer(wiring.Component):
     """
 
     def __init__(self, model: Model, store: Store) -> None:
-        self._store, self._count = store, len(model.sketch.levels)
-        self._section_bits = model.sketch.framing.section_bits
-        latent = model.sketch.encoder.output
+        self._store, self._count = store, len(model.required_sketch.levels)
+        self._section_bits = model.framing.section_bits
+        latent = model.required_sketch.encoder.output
         super().__init__(
             {
                 "header": In(streams.header(model.grid.length, self._section_bits)),

@@ -26,12 +26,8 @@ def backend_called(target: str) -> type[Backend]:
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)
 
 
-def given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: each for name, each in options.items() if each is not None and each is not False}
-
-
 def choose_options(target: str, options: Mapping[str, Any]) -> Any:
     kind = backend_called(target).options
-    if foreign := given(options).keys() - {field.name for field in fields(kind)}:
+    if foreign := options.keys() - {field.name for field in fields(kind)}:
         raise MeterpressError(f"--{min(foreign).replace('_', '-')} does not apply to {target}")
-    return kind(**given(options))
+    return kind(**options)

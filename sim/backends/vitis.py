@@ -79,7 +79,7 @@ class Hls4ml(Backend):
 
     def _latents(self, name: str, inputs: Integers) -> list[Integers]:
         words, last = self.simulate(name, inputs)
-        signed = self.model.sketch.encoder.output.signed
+        signed = self.model.required_sketch.encoder.output.signed
         return [until_last(words.astype(np.int8) if signed else words, last)]
 
     def _compile(self, name: str) -> None:

@@ -1,0 +1,80 @@
+"""The options of `complete`, `cluster` and `classify`."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from meterpress.base.options import Help
+from meterpress.base.outputs import PathLike
+from meterpress.flows.options import Data, Seed, Spread, TableFile, Window
+from meterpress.readings.options import Reading
+
+if TYPE_CHECKING:
+    from meterpress.quant.storage import AnyModel
+
+_Classifier = Annotated[
+    "AnyModel | PathLike | None", Help("needed for readings; an archive holds its own", "MODEL")
+]
+
+
+@dataclass(frozen=True)
+class CheckCompletionOptions(Reading):
+    data: Data
+    _: KW_ONLY
+    method: Annotated[
+        Literal["default", "latc", "linear"], Help("latc is the published tensor completion")
+    ] = "default"
+    window: Window = None
+    seed: Seed = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompleteOptions(CheckCompletionOptions, Spread):
+    empty_days: Annotated[bool, Help("also fill days that every meter lacks")] = False
+
+
+@dataclass(frozen=True)
+class CompleteToOptions(CompleteOptions):
+    output: TableFile
+
+
+@dataclass(frozen=True)
+class ClusterOptions(Reading):
+    data: Data
+    output: Annotated[PathLike, Help("the table of meter, start and label to write", "LABELS")]
+    _: KW_ONLY
+    k: Annotated[int | None, Help("the number of classes (the best of 2 to 8)", "N")] = None
+    by: Annotated[
+        Literal["shape", "value"], Help("value is as published, and sorts mostly by size")
+    ] = "shape"
+    keep: Annotated[float, Help("label this share of each class, nearest its centre", "SHARE")] = (
+        0.8
+    )
+    plot: Annotated[
+        PathLike | None, Help("the picture of the class centres (LABELS as .png)", "PICTURE")
+    ] = None
+    window: Window = None
+    seed: Seed = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelling(Reading, Spread):
+    """labelling"""
+
+    per_meter: Annotated[bool, Help("one label a meter, not one a window")] = False
+    any_scale: Annotated[
+        bool, Help("also label readings far larger or smaller than the model learned from")
+    ] = False
+
+
+@dataclass(frozen=True)
+class ClassifyOptions(Labelling):
+    data: Data
+    model: _Classifier = None
+    output: Annotated[PathLike | None, Help("also write the table here", "TABLE")] = None
+
+
+@dataclass(frozen=True)
+class ClassifyToOptions(Labelling):
+    data: Data
+    output: TableFile
+    model: _Classifier = None

@@ -1,0 +1,88 @@
+"""The options of `convert`, `compress`, `decompress` and `inspect`."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+from meterpress.base.options import Help
+from meterpress.base.outputs import PathLike
+from meterpress.flows.options import Data, ModelFile, Spread, TableFile
+from meterpress.readings.options import OnConflict, Reading
+
+if TYPE_CHECKING:
+    from meterpress.quant.model import Model
+    from meterpress.quant.storage import AnyModel
+    from meterpress.readings.formats.files import Source
+
+_Frames = Annotated[
+    "Source",
+    Help(
+        "an archive, a table of packets (meter, start, payload), or a folder of either", "ARCHIVE"
+    ),
+]
+_Models = Annotated[
+    "Model | PathLike | Sequence[Model | PathLike] | None",
+    Help("for packets: each model that is in use", "MODEL"),
+]
+
+
+@dataclass(frozen=True)
+class ConvertOptions(Reading, Spread):
+    data: Data
+    output: TableFile
+
+
+@dataclass(frozen=True)
+class CompressOptions(Reading, Spread):
+    data: Data
+    model: ModelFile
+    output: Annotated[PathLike, Help("the Parquet archive to write", "ARCHIVE")]
+    _: KW_ONLY
+    max_error: Annotated[
+        float | None, Help("keep every reading within this much, in its own unit", "E")
+    ] = None
+    max_bytes: Annotated[
+        int | None, Help("fit each frame in this many bytes, with the least error", "N")
+    ] = None
+    exact_totals: Annotated[bool, Help("bounded frames also carry their true total")] = False
+    sketch: Annotated[bool, Help("lossy frames of a fixed size that keep each total")] = False
+    append: Annotated[bool, Help("add to the archive if it exists")] = False
+    overwrite: Annotated[bool, Help("replace the archive if it exists")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picking(Spread):
+    """which readings"""
+
+    meter: Annotated[str | Sequence[str], Help("only these meters", "ID")] = ()
+    since: Annotated[str | date | None, Help("only from this date or time on", "TIME")] = None
+    until: Annotated[str | date | None, Help("only before this date or time", "TIME")] = None
+    on_conflict: OnConflict = None
+
+
+@dataclass(frozen=True)
+class DecompressOptions(Picking):
+    archive: _Frames
+    model: _Models = None
+
+
+@dataclass(frozen=True)
+class DecompressToOptions(Picking):
+    archive: _Frames
+    output: TableFile
+    model: _Models = None
+    _: KW_ONLY
+    totals: Annotated[PathLike | None, Help("also write each window's total here", "TABLE")] = None
+
+
+@dataclass(frozen=True)
+class InspectOptions(Reading):
+    source: Annotated[
+        "Source | AnyModel", Help("a model, an archive or readings", "MODEL|ARCHIVE|DATA")
+    ]
+    output: Annotated[PathLike | None, Help("the table of meters to write", "TABLE")] = None
+    _: KW_ONLY
+    per_meter: Annotated[
+        bool, Help("write each meter's span, interval, share missing, total and suspect values")
+    ] = False

@@ -1,0 +1,79 @@
+"""The options of `generate`, `verify`, `bitstream` and `weights`."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from meterpress.base.options import Help, Options
+from meterpress.base.outputs import PathLike
+from meterpress.flows.options import Folder, ModelFile
+from meterpress.readings.options import Reading
+
+if TYPE_CHECKING:
+    from meterpress.quant.storage import AnyModel
+    from meterpress.readings.formats.files import Source
+    from meterpress.readings.windows import Windows
+
+Target = Literal["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx", "brevitas"]
+Board = Annotated[str, Help("pynq, icebreaker, ulx3s or tangnano9k", "BOARD")]
+SketchOnly = Annotated[bool, Help("rtl: leave the exact encoder out")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design(Options):
+    """the design"""
+
+    lanes: Annotated[int | None, Help("rtl: multipliers that work at once (4)", "N")] = None
+    rom: Annotated[bool, Help("rtl: fix the weights, for the smallest design")] = False
+    sketch_only: SketchOnly = False
+    reuse: Annotated[
+        int | None, Help("hls4ml: products that share a multiplier (a layer's inputs)", "N")
+    ] = None
+    cycles: Annotated[int | None, Help("finn: clock cycles a frame (1000)", "N")] = None
+
+
+@dataclass(frozen=True)
+class GenerateOptions(Design):
+    model: ModelFile
+    output: Folder
+    _: KW_ONLY
+    target: Annotated[Target, Help("what to write")] = "rtl"
+
+
+@dataclass(frozen=True)
+class VerifyOptions(Design, Reading):
+    model: ModelFile
+    _: KW_ONLY
+    target: Annotated[Target, Help("what to check")] = "rtl"
+    design: Annotated[PathLike | None, Help("check a folder from generate or bitstream", "DIR")] = (
+        None
+    )
+    data: Annotated[
+        "Source | Windows | None", Help("readings to run beside the built-in hard cases", "DATA")
+    ] = None
+    simulator: Annotated[
+        str | None,
+        Help("rtl: cxxrtl (default), verilator or icarus; c: native or cortex-m4 (both)", "NAME"),
+    ] = None
+    exact_frames: Annotated[
+        int | None, Help("how many to compare (a few seconds' worth)", "N", (0, float("inf")))
+    ] = None
+    waveform: Annotated[
+        PathLike | None, Help("rtl: write the signals of a frame that differs here", "VCD")
+    ] = None
+
+
+@dataclass(frozen=True)
+class BitstreamOptions(Design):
+    model: ModelFile
+    output: Folder
+    _: KW_ONLY
+    board: Board
+    backend: Annotated[Literal["rtl", "hls4ml"], Help("hls4ml is for the pynq")] = "rtl"
+
+
+@dataclass(frozen=True)
+class WeightsOptions(Options):
+    model: Annotated["AnyModel | PathLike", Help("a model from train --like", "MODEL")]
+    output: Annotated[PathLike, Help("the .npz file for the driver's load()", "PACKAGE")]
+    _: KW_ONLY
+    design: Annotated[PathLike, Help("a folder from bitstream", "DIR")]

@@ -1,1 +1,0 @@
-"""One file a command: its options, the call it makes, and how its result reads."""
