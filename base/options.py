@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, MISSING, dataclass, fields
 from functools import wraps
 from types import UnionType
-from typing import Any, ForwardRef, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Any, ForwardRef, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin
 
 from meterpress.base.errors import MeterpressError, naming_missing_packages
 
@@ -114,7 +114,7 @@ def takes(
             with naming_missing_packages():
                 return job(group(*arguments, **keywords))
 
-        options = {each.name: each for each in options_of(group)}
+        options = {each.name: each for each in options_of(cast(type[Options], group))}
         parameters = list(_parameters(inspect.signature(group), options))
         listed = (_described(options[each.name]) for each in parameters)
         call.__doc__ = "\n".join([inspect.getdoc(job) or "", "", "Args:", *listed])

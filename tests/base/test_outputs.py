@@ -178,7 +178,7 @@ def test_a_cluster_with_no_workers_at_the_start_or_later(tmp_path, monkeypatch):
 
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, processes=False, **loopback) as cluster:
-        job = partial(job_for, tmp_path / "out", Spread(cluster.scheduler_address))
+        job = partial(job_for, tmp_path / "out", Spread(scheduler=cluster.scheduler_address))
         with pytest.raises(OSError, match="has had no workers"), job() as running:
             assert numbers(running) == [0, 1, 2]
             monkeypatch.setattr(jobs, "_PATIENCE_S", 0.2)

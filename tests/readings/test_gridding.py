@@ -18,7 +18,7 @@ DAILY = Grid(900_000_000, 96, 0.001)
 
 
 def cut(rows, timezone=None, **options):
-    return to_windows(read_table(rows, Reading(timezone)), DAILY, **options)
+    return to_windows(read_table(rows, Reading(timezone=timezone)), DAILY, **options)
 
 
 def test_gaps_nan_and_partial_days_are_missing_and_zero_is_not():
