@@ -3,14 +3,14 @@
 from benchmarks.harness import Workspace, print_table
 from meterpress.evals.papers.ablation import ablation
 from meterpress.flows.data.loading import read_table
-from meterpress.readings.days import day_grid, to_days
+from meterpress.readings.gridding import float_grid, to_float_windows
 
 
 def report(space: Workspace) -> None:
     if not (path := space.data / "hidden.parquet").exists():
         return
     table = read_table(path.with_name("readings.parquet"))
-    days = to_days(table, day_grid(table))
+    days = to_float_windows(table, float_grid(table))
     print_table(
         "Macro F1, and seconds to train and score",
         (

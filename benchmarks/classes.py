@@ -10,7 +10,7 @@ from benchmarks.harness import Workspace, command, print_table
 from benchmarks.peers.minirocket import minirocket_scores
 from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.data.loading import read_table
-from meterpress.readings.days import day_grid, to_days
+from meterpress.readings.gridding import float_grid, to_float_windows
 
 Guesses = tuple[pl.DataFrame, pl.DataFrame, float]
 """Each day's and each meter's label, and the seconds of training."""
@@ -61,7 +61,9 @@ def _ours(space: Workspace, seen: Path, unseen: Path, method: str) -> Guesses:
 
 def _peer(seen: Path, unseen: Path, labels: pl.DataFrame) -> Guesses:
     tables = [read_table(path) for path in (seen, unseen)]
-    taught, asked = (fill_days(to_days(each, day_grid(each)), "linear") for each in tables)
+    taught, asked = (
+        fill_days(to_float_windows(each, float_grid(each)), "linear") for each in tables
+    )
     truth = taught.keys.join(labels, "meter", "left", maintain_order="left")["truth"]
     taught, names = taught[truth.is_not_null().to_numpy()], truth.drop_nulls().to_numpy()
     started = time.perf_counter()

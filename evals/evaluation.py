@@ -27,8 +27,7 @@ from meterpress.flows.train.scoring import score
 from meterpress.flows.train.settings import Settings
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
-from meterpress.readings.days import to_days
-from meterpress.readings.gridding import to_windows
+from meterpress.readings.gridding import to_float_windows, to_windows
 from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
 from meterpress.readings.windows import Windows
 
@@ -62,9 +61,9 @@ def evaluate(options: EvaluateOptions) -> Summary:
 
         if labels is None:
             raise MeterpressError("a bigru model only classifies; give --labels and --label")
-        days, classes = to_days(table, loaded.grid), loaded.network["classes"]
+        days, classes = to_float_windows(table, loaded.grid), loaded.network["classes"]
         keys, guesses = days.keys, probabilities(loaded, days).argmax(axis=1)
-        missing, levels = np.isnan(days.values), levels_of(days)
+        missing, levels = days.missing, levels_of(days)
     else:
         windows = to_windows(table, loaded.grid, round_values=reading.round)
         keys, classes = windows.keys, list(loaded.classifier.classes) if loaded.classifier else []
@@ -95,7 +94,7 @@ def evaluate(options: EvaluateOptions) -> Summary:
     result: dict[str, Any] = {
         "months": by_month,
         "checks": checks,
-        "sampled": table.facts.sampled or None,
+        "sampled": table.meta.sampled or None,
         "retrain": any(each["retrain"] for each in checks) if checks else None,
     }
     result["advice"] = _advice(checks)

@@ -9,7 +9,7 @@ from meterpress.flows.hardware.options import Board, SketchOnly
 from meterpress.flows.options import Data, Folder, Labels, ModelFile, Resolution, Seed, Window
 from meterpress.flows.train.options import STEPS
 from meterpress.flows.train.settings import Settings
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 if TYPE_CHECKING:
     from meterpress.readings.formats.files import Source
@@ -23,14 +23,14 @@ class DemoOptions(Options):
 
 
 @dataclass(frozen=True)
-class EvaluateOptions(Labels, Reading):
+class EvaluateOptions(Labels, ReadOptions):
     data: Data
     model: ModelFile
     output: Annotated[PathLike | None, Help("also write a report here", "HTML")] = None
 
 
 @dataclass(frozen=True)
-class ExploreOptions(Labels, Reading):
+class ExploreOptions(Labels, ReadOptions):
     data: Data
     output: Folder
     _: KW_ONLY
@@ -48,7 +48,7 @@ class ExploreOptions(Labels, Reading):
 
 
 @dataclass(frozen=True)
-class ReproduceOptions(Labels, Reading):
+class ReproduceOptions(Labels, ReadOptions):
     paper: Annotated[Literal["sae", "bigru", "fs-ae"], Help("whose experiments to run")]
     output: Folder
     _: KW_ONLY

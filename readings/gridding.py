@@ -3,9 +3,8 @@
 import numba
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.arrays import Floats, Integers, Longs, Mask
 from meterpress.base.counts import as_ratio, infer_resolution, is_whole
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.grid import Grid
@@ -36,16 +35,41 @@ def infer_grid(table: Table, window: int | None = None, resolution: float | None
     return Grid(interval, window, resolution, table.unit)
 
 
-def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windows:
-    """Windows sorted by meter and start. One with no readings is left out."""
-    grid = grid.in_unit(table.unit, table.source)
+def float_grid(table: Table, window: int | None = None) -> Grid:
+    """A grid for `to_float_windows`, on which a count is simply the readings' unit."""
+    return infer_grid(table, window, resolution=1)
+
+
+def to_float_windows(table: Table, grid: Grid) -> Windows:
+    """As `to_windows`, but the readings are converted to the grid's unit and are not rounded."""
+    if len(infinite := table.rows.filter(pl.col("value").is_infinite())):
+        raise MeterpressError(f"{table.source}: the reading of {first_of(infinite)} is infinite")
     keys, cells = place(table, grid)
+    counts = np.zeros((len(keys), grid.length))
+    missing = np.ones(counts.shape, np.bool_)
+    present = cells >= 0
+    resolution = grid.in_unit(table.unit, table.source).resolution
+    counts.ravel()[cells[present]] = table.values[present] / resolution
+    missing.ravel()[cells[present]] = False
+    return Windows(grid, keys, counts, missing)
+
+
+def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windows:
+    """Windows of integer counts, sorted by meter and start. One with no readings is left out."""
+    grid = grid.in_unit(table.unit, table.source)
+    return to_counts(table, grid, *place(table, grid), round_values)
+
+
+def to_counts(
+    table: Table, grid: Grid, keys: pl.DataFrame, cells: Longs, round_values: bool
+) -> Windows:
+    """Fill the windows that `place` found. The grid is in the table's unit."""
     counts = np.zeros((len(keys), grid.length), np.int32)
-    missing, finer = np.ones(counts.shape, np.bool_), np.zeros(len(cells), np.bool_)
+    missing = np.ones(counts.shape, np.bool_)
+    finer = np.zeros(len(cells), np.bool_)
     numerator, denominator = as_ratio(grid.resolution)
-    row = _count(
-        table.values, cells, denominator / numerator, counts.ravel(), missing.ravel(), finer
-    )
+    scale = denominator / numerator
+    row = _count(table.values, cells, scale, counts.ravel(), missing.ravel(), finer)
     if row >= 0:
         raise MeterpressError(
             f"{table.source}: the reading of {first_of(table.rows[row])} does not fit 32-bit "
@@ -61,17 +85,17 @@ def to_windows(table: Table, grid: Grid, *, round_values: bool = False) -> Windo
 
 
 def place(table: Table, grid: Grid) -> tuple[pl.DataFrame, Longs]:
-    """The windows' `meter` and `start`, and each row's slot among all of theirs, or -1."""
+    """The windows' `meter` and `start`, and each row's index in the flattened windows, or -1."""
     _refuse_other_lengths(table, grid.interval)
-    offset, times = table.facts.standard_offset, times_of(table.rows)
+    offset = table.meta.standard_offset
     cells, firsts, stray = _place(
-        times, table.values, table.starts, offset, grid.interval, grid.length
+        times_of(table.rows), table.values, table.starts, offset, grid.interval, grid.length
     )
     if stray >= 0:
         raise _off_grid(table, table.rows[stray], grid.interval)
     time = pl.col("time").to_physical()
-    askew = ((time + offset) % grid.interval != 0) | (pl.col("length") % grid.interval != 0)
-    if len(gaps := table.gaps.filter(askew)):
+    misaligned = ((time + offset) % grid.interval != 0) | (pl.col("length") % grid.interval != 0)
+    if len(gaps := table.gaps.filter(misaligned)):
         raise _off_grid(table, gaps, grid.interval)
     if not len(firsts):
         raise MeterpressError(f"{table.source} holds no readings, only missing values")
@@ -87,14 +111,14 @@ def place(table: Table, grid: Grid) -> tuple[pl.DataFrame, Longs]:
     return keys, cells
 
 
-def _way_out(interval: int) -> str:
+def _resample_hint(interval: int) -> str:
     return f"pass --resample {spell_interval(interval).replace(' ', '')}"
 
 
 def _off_grid(table: Table, rows: pl.DataFrame, interval: int) -> MeterpressError:
     return MeterpressError(
         f"{table.source}: the stamp of {first_of(rows)} is off the {spell_interval(interval)} "
-        f"grid from midnight; {_way_out(interval)}"
+        f"grid from midnight; {_resample_hint(interval)}"
     )
 
 
@@ -106,12 +130,12 @@ def _refuse_other_lengths(table: Table, interval: int) -> None:
     if not len(others):
         return
     length, wanted = others["length"][0], spell_interval(interval)
-    sparse = f", or --interval {wanted.replace(' ', '')} if the readings between are missing"
+    hint = _resample_hint(interval)
+    if length % interval == 0:
+        hint += f", or --interval {wanted.replace(' ', '')} if the readings between are missing"
     raise MeterpressError(
         f"{table.source}: the readings from {first_of(others)} are {spell_interval(length)} "
-        f"apart, but the grid's interval is {wanted}; {_way_out(interval)}"
-        + sparse
-        * (length % interval == 0)
+        f"apart, but the grid's interval is {wanted}; {hint}"
     )
 
 
@@ -141,12 +165,7 @@ def _place(
 
 @numba.njit(cache=True, nogil=True)
 def _count(
-    values: Floats,
-    cells: Longs,
-    scale: float,
-    counts: NDArray[np.int32],
-    missing: Mask,
-    finer: Mask,
+    values: Floats, cells: Longs, scale: float, counts: Integers, missing: Mask, finer: Mask
 ) -> int:
     """Fills the slots. Returns the first row that does not fit, or -1."""
     for row, cell in enumerate(cells):

@@ -17,7 +17,7 @@ OnConflict = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(Options):
+class ReadOptions(Options):
     """reading DATA"""
 
     timezone: Annotated[str | None, Help("the stamps' clock, as Europe/Zurich", "ZONE")] = None
@@ -66,8 +66,8 @@ class Reading(Options):
             )
 
     @property
-    def reading(self) -> "Reading":
-        return self.part(Reading)
+    def reading(self) -> "ReadOptions":
+        return self.part(ReadOptions)
 
 
 def listed(given: str | float | Sequence[str | float] | None) -> list[str]:

@@ -15,7 +15,7 @@ END, UNSURE = 1, 2
 
 
 @dataclass(frozen=True)
-class Facts:
+class Metadata:
     """What holds for all the rows. The unit "" is one that nobody stated.
 
     A source that was skipped whole has no `units`, and only its `notes` count.
@@ -65,7 +65,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Raw:
+class RawRows:
     """`rows` has `meter`, the categorical id of a series, and `time`.
 
     Readings have `value`. They have `unit` only where there are several, and any of these columns,
@@ -82,29 +82,29 @@ class Raw:
     """
 
     rows: pl.DataFrame
-    facts: Facts
+    meta: Metadata
 
     @classmethod
     def skipped(cls, source: str, notes: Notes) -> Self:
         """Of a file or sheet that gave no rows, so that the account can name it."""
-        return cls(pl.DataFrame(), Facts(source, None, units=[], notes=notes))
+        return cls(pl.DataFrame(), Metadata(source, None, units=[], notes=notes))
 
     @classmethod
-    def joined(cls, parts: Sequence[Self], facts: Facts) -> Self:
-        """`facts` are theirs merged, maybe with those of further rows."""
+    def joined(cls, parts: Sequence[Self], meta: Metadata) -> Self:
+        """`meta` are theirs merged, maybe with those of further rows."""
         ids, tables = new_categories(), []
-        parts = [part for part in parts if part.facts.units]
+        parts = [part for part in parts if part.meta.units]
         for part in parts:
             rows = part.rows
             if len(parts) > 1:
                 rows = rows.with_columns(by_text(rows["meter"], lambda each: each.cast(ids)))
-            if len(facts.units) > len(part.facts.units) == 1:
-                rows = rows.with_columns(unit=pl.lit(part.facts.units[0]))
-            if facts.quality and not part.facts.quality:
+            if len(meta.units) > len(part.meta.units) == 1:
+                rows = rows.with_columns(unit=pl.lit(part.meta.units[0]))
+            if meta.quality and not part.meta.quality:
                 rows = rows.with_columns(quality=pl.lit(None, pl.String))
             tables.append(rows)
-        return cls(pl.concat(tables, how="diagonal"), facts)
+        return cls(pl.concat(tables, how="diagonal"), meta)
 
     @classmethod
     def gathered(cls, parts: Sequence[Self], source: str) -> Self:
-        return cls.joined(parts, Facts.merged([part.facts for part in parts], source))
+        return cls.joined(parts, Metadata.merged([part.meta for part in parts], source))

@@ -14,7 +14,7 @@ from meterpress.base.notes import Notes
 from meterpress.base.stamps import SECOND
 from meterpress.readings.ids import channel_of
 from meterpress.readings.order import series_starts
-from meterpress.readings.raw import Facts
+from meterpress.readings.raw import Metadata
 from meterpress.readings.tidy.conversion import as_energy
 
 
@@ -26,7 +26,7 @@ class Table:
 
     - `length`, in microseconds, unless all readings have the same one, which is then `interval`.
       There is neither if no meter has two readings.
-    - `quality` if the facts say so, and `unit` if those name several.
+    - `quality` if the meta say so, and `unit` if those name several.
     - Any of the columns that `provenance.py` describes.
 
     `notes` and `taken` say what tidying did to these rows, and which totals it was given. `faults`
@@ -34,7 +34,7 @@ class Table:
     """
 
     rows: pl.DataFrame
-    facts: Facts
+    meta: Metadata
     interval: int | None = None
     notes: Notes = field(default_factory=dict)
     taken: list[Total] = field(default_factory=list)
@@ -42,15 +42,15 @@ class Table:
 
     @property
     def source(self) -> str:
-        return self.facts.source
+        return self.meta.source
 
     @property
     def zone(self) -> str | None:
-        return self.facts.zone
+        return self.meta.zone
 
     @property
     def unit(self) -> str | None:
-        if len(units := self.facts.units) > 1:
+        if len(units := self.meta.units) > 1:
             raise MeterpressError(
                 f"{self.source} mixes the units {some([each or 'none' for each in units])}; name "
                 "any that is not stated with --unit, convert with --to, or pick a --channel"
@@ -95,7 +95,7 @@ class Table:
         Energy and mean power are given in kWh, kvarh or kVAh, and other units as they are.
         """
         rows, totals = self.rows, []
-        units = self.facts.units
+        units = self.meta.units
         by_unit = rows.partition_by("unit", as_dict=True) if len(units) > 1 else {(units[0],): rows}
         for (unit,), part in by_unit.items():
             name, scale, power = as_energy(unit)

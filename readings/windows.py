@@ -1,12 +1,14 @@
 """Readings as fixed-length windows on a regular grid."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Floats, Longs
 from meterpress.base.counts import to_values
 from meterpress.base.grid import Grid
 from meterpress.base.stamps import to_stamps, zone_of
@@ -15,11 +17,15 @@ from meterpress.readings.ids import split_channels
 
 @dataclass(frozen=True)
 class Windows:
-    """One row a window. `keys` has its `meter` and `start`; a missing reading counts as 0."""
+    """One row for each window. `keys` has its `meter` and `start`.
+
+    `counts` are the readings as multiples of the grid's resolution, with 0 where one is `missing`.
+    The codec needs integers. Gap filling, clustering and the host's classifier take floats.
+    """
 
     grid: Grid
     keys: pl.DataFrame
-    counts: NDArray[np.integer]
+    counts: NDArray[Any]
     missing: NDArray[np.bool_]
 
     def __len__(self) -> int:
@@ -32,13 +38,30 @@ class Windows:
             self, keys=self.keys[rows], counts=self.counts[rows], missing=self.missing[rows]
         )
 
+    @cached_property
+    def values(self) -> Floats:
+        """The readings in the grid's unit, with NaN where one is missing."""
+        values = to_values(self.counts, self.grid.resolution)
+        values[self.missing] = np.nan
+        return values
+
+    def with_values(self, values: Floats) -> Self:
+        """The same windows with other `values`, which are not rounded."""
+        missing = np.isnan(values)
+        counts = np.where(missing, 0, values / self.grid.resolution)
+        return replace(self, counts=counts, missing=missing)
+
+    @property
+    def meters(self) -> Longs:
+        """Each window's meter, numbered from 0 in the order of their ids."""
+        return self.keys["meter"].rank("dense").to_numpy().astype(np.int64) - 1
+
     def to_table(self, channels: bool = False, **by_window: pl.Series) -> pl.DataFrame:
         """The tidy table of the readings that are present, with further columns."""
         ids = split_channels(self.keys.select("meter"), channels)
         starts = self.keys["start"]
-        times = starts.to_physical().to_numpy()[:, None] + self.grid.interval * np.arange(
-            self.grid.length
-        )
+        offsets = self.grid.interval * np.arange(self.grid.length)
+        times = starts.to_physical().to_numpy()[:, None] + offsets
         present = ~self.missing.ravel() if self.missing.any() else slice(None)
         window = np.repeat(np.arange(len(self), dtype=np.uint32), self.grid.length)[present]
         return pl.DataFrame(

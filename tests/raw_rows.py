@@ -7,8 +7,8 @@ import polars as pl
 from meterpress.base.errors import CHANNEL_MARK
 from meterpress.readings.formats.files import pieces_of
 from meterpress.readings.formats.reader import read_piece
-from meterpress.readings.options import Reading
-from meterpress.readings.raw import Raw
+from meterpress.readings.options import ReadOptions
+from meterpress.readings.raw import RawRows
 from meterpress.readings.zones import settle_repeats
 
 MINUTE = 60_000_000
@@ -20,7 +20,9 @@ def read(folder, data=None, **options):
         (folder / "in.csv").write_bytes(data.encode() if isinstance(data, str) else data)
         data = folder / "in.csv"
     pieces = pieces_of(folder if data is None else data)
-    raw = Raw.gathered([n for piece in pieces for n in read_piece(piece, Reading(**options))], "in")
+    raw = RawRows.gathered(
+        [n for piece in pieces for n in read_piece(piece, ReadOptions(**options))], "in"
+    )
     return replace(raw, rows=settle_repeats(raw.rows, "in"))
 
 
@@ -31,4 +33,4 @@ def totals(raw):
 
 
 def named(raw, what):
-    return raw.facts.notes.get(what, {"examples": []})["examples"]
+    return raw.meta.notes.get(what, {"examples": []})["examples"]

@@ -23,18 +23,18 @@ def like_archive(table: Table, archive: Archive) -> Table:
             f"{table.source} has {table.zone or 'no time zone'}, but the archive has "
             f"{zone or 'none'}; read it with the --timezone that the archive was made with"
         )
-    if archive.channels != table.facts.channels:
+    if archive.channels != table.meta.channels:
         has, lacks = ("the archive", table.source)[:: 1 if archive.channels else -1]
         raise MeterpressError(f"{has} has channels, but {lacks} has none; write a second archive")
-    if table.facts.units != [""] and archive.unit:
+    if table.meta.units != [""] and archive.unit:
         table = in_unit(table, archive.unit)
     elif table.unit and archive.model.grid.unit not in (None, table.unit):
         table = in_unit(table, archive.model.grid.unit)
-    facts = replace(
-        table.facts, zone=zone, standard_offset=archive.offset, units=[archive.unit or ""]
+    meta = replace(
+        table.meta, zone=zone, standard_offset=archive.offset, units=[archive.unit or ""]
     )
     rows = table.rows.with_columns(pl.col("time").cast(archive.rows["start"].dtype))
-    return replace(table, rows=rows, facts=facts)
+    return replace(table, rows=rows, meta=meta)
 
 
 def appended(

@@ -20,9 +20,9 @@ from meterpress.codec.frames import NO_BOUND, BadFrame, Frames
 from meterpress.quant.model import Model
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import new_categories
-from meterpress.readings.options import OnConflict, Reading
+from meterpress.readings.options import OnConflict, ReadOptions
 from meterpress.readings.provenance import KINDS
-from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.runs import flags_of, gaps_of, marks_of, runs_of
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
@@ -40,7 +40,7 @@ def encode_windows(model: Model, windows: Windows, source: str, **kind: Any) -> 
 
 def archive_of(model: Model, table: Table, windows: Windows, frames: Frames) -> Archive:
     rows = windows.keys.with_columns(frames.to_series(), *runs_of(table, windows.grid))
-    return Archive(model, rows, windows.grid.unit, table.facts.channels)
+    return Archive(model, rows, windows.grid.unit, table.meta.channels)
 
 
 @dataclass(frozen=True)
@@ -117,12 +117,12 @@ def window_totals(rows: pl.DataFrame, grid: Grid, sums: Integers, *sides: str) -
     amounts = rows.select("meter", value=to_values(sums, grid.resolution))
     if (gaps := stored_gaps(rows, grid)) is not None:
         amounts = pl.concat([amounts, gaps["meter", "gap_total"]], how="diagonal")
-    facts = Facts("", None, units=[grid.unit or ""])
-    table = Table(amounts.cast({"meter": new_categories()}), facts, grid.interval)
+    meta = Metadata("", None, units=[grid.unit or ""])
+    table = Table(amounts.cast({"meter": new_categories()}), meta, grid.interval)
     return [total for side in sides for total in table.totals(side)]
 
 
-def raw_of(archive: Archive, source: str, reading: Reading | None = None) -> Raw:
+def raw_of(archive: Archive, source: str, reading: ReadOptions | None = None) -> RawRows:
     """Its readings, as a reader of any other file would give them.
 
     Of the options, a zone moves stamps that have one, and a unit names one that is not stated.
@@ -142,7 +142,7 @@ def raw_of(archive: Archive, source: str, reading: Reading | None = None) -> Raw
         raise MeterpressError(
             f"{source} is in {grid.unit}, not --unit {unit}; to convert, pass --to"
         )
-    facts = Facts(
+    meta = Metadata(
         source,
         zone_of(rows["time"]),
         offset,
@@ -151,7 +151,7 @@ def raw_of(archive: Archive, source: str, reading: Reading | None = None) -> Raw
         "quality" in rows.columns,
         ["a meterpress archive"],
     )
-    return Raw(rows, facts)
+    return RawRows(rows, meta)
 
 
 def overlapping(archives: Sequence[Archive]) -> list[pl.Series]:
@@ -184,17 +184,15 @@ def merged(
             f"{source}: the readings of {first_of(raws[0].rows)} are stored at two intervals; "
             "`convert` reads them all, and keeps one of each"
         )
-    target, raw = archives[finest], Raw.gathered(raws, source)
-    if len({unit for unit in raw.facts.units if unit}) == 1:
+    target, raw = archives[finest], RawRows.gathered(raws, source)
+    if len({unit for unit in raw.meta.units if unit}) == 1:
         # Where one of two units is not stated, they are taken to agree.
-        raw = Raw(
-            raw.rows.drop("unit", strict=False), replace(raw.facts, units=raw.facts.units[-1:])
+        raw = RawRows(
+            raw.rows.drop("unit", strict=False), replace(raw.meta, units=raw.meta.units[-1:])
         )
-    to = target.unit if len(raw.facts.units) > 1 else None
-    raw = replace(
-        raw, facts=replace(raw.facts, standard_offset=target.only(clashes[finest]).offset)
-    )
-    table = to_table(raw, Reading(on_conflict=on_conflict, to=to))
+    to = target.unit if len(raw.meta.units) > 1 else None
+    raw = replace(raw, meta=replace(raw.meta, standard_offset=target.only(clashes[finest]).offset))
+    table = to_table(raw, ReadOptions(on_conflict=on_conflict, to=to))
     windows = to_windows(table, target.model.grid)
     joined = archive_of(target.model, table, windows, encode_windows(target.model, windows, source))
     rest = [each.only(~clash) for each, clash in zip(archives, clashes, strict=True)]

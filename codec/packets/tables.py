@@ -16,13 +16,13 @@ from meterpress.quant.storage import model_hash
 from meterpress.readings.columns import read_columns, read_starts
 from meterpress.readings.formats.files import Piece
 from meterpress.readings.ids import join_channels, new_categories
-from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.tidy.conflicts import contradictions
 
 _READINGS_A_PART = 1 << 22
 
 
-def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
+def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
     """The good packets of each model, and the `meter`, `start` and `fault` of the rest.
 
     All are sorted by meter and start. A packet that was logged twice counts once. Good packets may
@@ -55,7 +55,7 @@ def sort_packets(raw: Raw, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.
     keys, bad = rows.select("meter", "start"), faults != ""
     chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())
     archives = [
-        Archive(model, rows.filter(own), model.grid.unit, raw.facts.channels)
+        Archive(model, rows.filter(own), model.grid.unit, raw.meta.channels)
         for model, own in chosen
     ]
     return archives, keys.filter(bad).with_columns(
@@ -74,7 +74,7 @@ def models_by_tag(models: Sequence[Model]) -> dict[int, Model]:
     return by_tag
 
 
-def read_packets(piece: Piece) -> Iterator[Raw]:
+def read_packets(piece: Piece) -> Iterator[RawRows]:
     """A payload that is not in hex is null."""
     rows = read_columns(piece, ["meter", "start", "payload"], ["channel"])
     if rows.is_empty():
@@ -85,8 +85,8 @@ def read_packets(piece: Piece) -> Iterator[Raw]:
         payload = digits.str.decode("hex", strict=False)
     times = read_starts(rows, None, None, piece.source)
     ids = join_channels(rows)["meter"].fill_null("").cast(new_categories())
-    facts = Facts(piece.source, zone_of(times), channels="channel" in rows.columns)
-    yield Raw(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), facts)
+    facts = Metadata(piece.source, zone_of(times), channels="channel" in rows.columns)
+    yield RawRows(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), facts)
 
 
 def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model]) -> list[int]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from meterpress.algos.classes.labelling import KMeansLabeller
 from meterpress.flows.analytics.clustering import day_shapes
 from meterpress.flows.train.bigru import train_host_model
 from meterpress.flows.train.settings import HostSettings
-from meterpress.readings.days import Days
+from meterpress.readings.windows import Windows
 
 CLIENTS, DAYS, CLASSES, TRAINED = 196, 14, 4, 0.7
 CHAINS = {
@@ -22,7 +21,7 @@ CHAINS = {
 }
 
 
-def subset(days: Days, seed: int) -> Days:
+def subset(days: Windows, seed: int) -> Windows:
     """Random clients in the two weeks that have the most days; of equals, the first."""
     starts = days.keys["start"].rank("dense").to_numpy() - 1
     first = np.convolve(np.bincount(starts), np.ones(DAYS, int))[DAYS - 1 :].argmax()
@@ -31,7 +30,7 @@ def subset(days: Days, seed: int) -> Days:
 
 
 def ablation(
-    days: Days, by: str, recipe: str, lost: float, seed: int = 0, steps: int = HostSettings.steps
+    days: Windows, by: str, recipe: str, lost: float, seed: int = 0, steps: int = HostSettings.steps
 ) -> Iterator[tuple[str, float, float]]:
     """Each chain's macro F1 and training time.
 
@@ -44,7 +43,7 @@ def ablation(
     labels = KMeansLabeller(CLASSES, random_state=seed).fit(rows).labels_
     held = random.random(len(days)) > TRAINED
     held = held[days.meters] if by == "shape" else held
-    gappy = replace(days, values=np.where(random.random(rows.shape) < lost, np.nan, days.values))
+    gappy = days.with_values(np.where(random.random(rows.shape) < lost, np.nan, days.values))
     for name, (fill, balance) in CHAINS.items():
         settings = HostSettings(recipe=recipe, fill=fill, balance=balance, steps=steps, seed=seed)
         started = time.perf_counter()

@@ -23,7 +23,8 @@ from meterpress.flows.analytics.clustering import draw_centres
 from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.train.job import Given
 from meterpress.flows.train.settings import HostSettings
-from meterpress.readings.days import Days, day_grid, to_days
+from meterpress.readings.gridding import float_grid, to_float_windows
+from meterpress.readings.windows import Windows
 
 LOSSES, DAYS, METERS = (0.1, 0.3, 0.5, 0.7, 0.9), 35, 321
 _SAMPLERS = {"Borderline-SMOTE": "borderline", "SMOTE": "smote", "ADASYN": "adasyn"}
@@ -33,7 +34,7 @@ _FEWEST_DAYS, _MOST_CELLS = 60, 600_000
 
 def run(given: Given, record: Record) -> None:
     table = given.table()
-    days = to_days(table, day_grid(table, given.window))
+    days = to_float_windows(table, float_grid(table, given.window))
     if len(chosen := subset(days, 0)) < _FEWEST_DAYS:
         raise MeterpressError(
             f"this takes {_FEWEST_DAYS} days in two weeks, so several meters; "
@@ -48,7 +49,7 @@ def run(given: Given, record: Record) -> None:
     _chain(fill_days(chosen, "linear"), record)
 
 
-def _completion(days: Days, record: Record) -> None:
+def _completion(days: Windows, record: Record) -> None:
     calendar, period = Calendar(days), days.grid.length
     rows = max(calendar.plan(), key=lambda each: len(each[0]))
     truth = calendar.block(*rows).readings[
@@ -174,7 +175,7 @@ def _networks(sets: dict[str, Any], record: Record) -> None:
     )
 
 
-def _chain(days: Days, record: Record) -> None:
+def _chain(days: Windows, record: Record) -> None:
     runs = list(ablation(days, "value", "paper", 0.2, steps=record.steps(HostSettings.steps)))
     f1, paper = {name: score for name, score, _ in runs}, {"with SMOTE": 0.99, "with both": 0.98}
     record.table(

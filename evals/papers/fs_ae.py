@@ -21,8 +21,7 @@ from meterpress.base.stamps import spell_interval
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report import plots
 from meterpress.flows.train.job import Given
-from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.gridding import HIGH_RATE_BELOW
+from meterpress.readings.gridding import HIGH_RATE_BELOW, float_grid, to_float_windows
 
 WINDOW, LATENTS, OVERLAP, SMOOTH, TRAINED = 256, 50, 130, 5, 0.8
 _FLOAT_BYTES, _MOST_WINDOWS, _STEPS, _MOST_METERS, _FEWEST_WINDOWS = 4, 30_000, 2000, 8, 40
@@ -34,7 +33,7 @@ RoundTrip = Callable[[Floats], Floats]
 
 def run(given: Given, record: Record) -> None:
     table = given.table()
-    days = to_days(table, day_grid(table, WINDOW))
+    days = to_float_windows(table, float_grid(table, WINDOW))
     streams = [days.values[days.meters == n].ravel() for n in range(days.meters.max() + 1)]
     streams = sorted(streams, key=len, reverse=True)[:_MOST_METERS]
     streams = [each for each in streams if 2 * len(each) >= len(streams[0])]

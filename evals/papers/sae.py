@@ -23,8 +23,7 @@ from meterpress.evals.peers.transforms import KSvd, Wavelets
 from meterpress.evals.report import plots
 from meterpress.flows.train.job import Given, hold_out
 from meterpress.flows.train.settings import Settings
-from meterpress.readings.days import day_grid, to_days
-from meterpress.readings.gridding import HIGH_RATE_BELOW
+from meterpress.readings.gridding import HIGH_RATE_BELOW, float_grid, to_float_windows
 from meterpress.readings.labels import UNLABELLED
 
 APPLIANCE_WINDOW, RATIOS, ITERATIONS = 120, (2, 4, 8, 16), 500
@@ -61,12 +60,12 @@ class _Rows:
 
 def run(given: Given, record: Record) -> None:
     table = given.table()
-    appliances = day_grid(table).interval < HIGH_RATE_BELOW
-    days = to_days(
-        table, day_grid(table, given.window or (APPLIANCE_WINDOW if appliances else None))
+    appliances = float_grid(table).interval < HIGH_RATE_BELOW
+    days = to_float_windows(
+        table, float_grid(table, given.window or (APPLIANCE_WINDOW if appliances else None))
     )
-    days = days[np.isnan(days.values).mean(axis=1) <= 0.25]
-    days = replace(days, values=interpolate(days.values))
+    days = days[days.missing.mean(axis=1) <= 0.25]
+    days = days.with_values(interpolate(days.values))
     days = days[np.ptp(days.values, axis=1) > 0]
     if len(days) < _FEWEST_ROWS or days.grid.length < RATIOS[-1]:
         raise MeterpressError(

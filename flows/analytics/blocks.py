@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.base.arrays import Longs
-from meterpress.readings.days import Days
+from meterpress.readings.windows import Windows
 
 _MOST_DAYS, _MARGIN = 56, 7
 _MOST_METERS, _MOST_CELLS = 400, 1 << 20
@@ -25,7 +25,7 @@ class Block:
 class Calendar:
     """Days count from the table's first window, and slots from that window's start."""
 
-    def __init__(self, days: Days) -> None:
+    def __init__(self, days: Windows) -> None:
         self.days, self.meters = days, days.meters
         starts = days.keys["start"].to_physical().to_numpy()
         self.origin = int(starts.min())

@@ -20,7 +20,7 @@ from meterpress.flows.analytics.options import ClassifyOptions, ClassifyToOption
 from meterpress.flows.analytics.predictions import of_archives, of_readings
 from meterpress.flows.analytics.scale import Scale, meter_levels
 from meterpress.flows.fleet.archives import Selection, holds_archives, over_archives
-from meterpress.flows.fleet.job import Job, Part
+from meterpress.flows.fleet.job import Job, TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_model, model_hash
@@ -87,7 +87,7 @@ def _classifying(
         own = [loaded] if isinstance(loaded, Model) else []
         work = partial(of_archives, loaded)
         selection = Selection(on_conflict=reading.on_conflict)
-        opened: AbstractContextManager[tuple[Job, Iterable[Part]]]
+        opened: AbstractContextManager[tuple[Job, Iterable[TaskResult]]]
         opened = over_archives(data, own, selection, work, output, spread, *identity)
     elif loaded is None:
         raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
@@ -111,7 +111,7 @@ class _Screen:
     too_large: int = 0
     large_meters: set[str] = field(default_factory=set)
 
-    def judged(self, parts: Iterable[Part]) -> Iterator[Part]:
+    def judged(self, parts: Iterable[TaskResult]) -> Iterator[TaskResult]:
         """The parts with the column `labelled`. After the last, the whole source may be refused."""
         levels = defaultdict[tuple[Any, ...], list[pl.DataFrame]](list)
         for part in parts:
@@ -125,7 +125,7 @@ class _Screen:
                 self.too_large += int(large.sum())
                 self.large_meters.update(rows["meter"].filter(large).unique())
                 labelled &= ~large
-            yield Part({"rows": rows.with_columns(labelled=labelled)}, part.facts)
+            yield TaskResult({"rows": rows.with_columns(labelled=labelled)}, part.facts)
         for (scale, unit, model_unit), meters in levels.items():
             scale.check(pl.concat(meters), unit, model_unit, self.source)
         book(notes=note("windows left without a label", self.sparse + self.too_large))
@@ -143,7 +143,7 @@ class _Screen:
         return {name: count for name, count in counts.items() if count}
 
 
-def _by_window(part: Part) -> pl.DataFrame:
+def _by_window(part: TaskResult) -> pl.DataFrame:
     rows = part.tables["rows"]
     codes, shares = rows["code"].to_numpy(), rows["shares"].to_numpy()
     verdicts = {
@@ -155,7 +155,7 @@ def _by_window(part: Part) -> pl.DataFrame:
     )
 
 
-def _by_meter(parts: Iterator[Part]) -> pl.DataFrame:
+def _by_meter(parts: Iterator[TaskResult]) -> pl.DataFrame:
     """An archive's parts may share a meter, so each gives its sums. Only labelled windows vote."""
     totals = pl.col("start").min(), pl.exclude("meter", "start").sum()
     sums, facts = [], []
@@ -174,4 +174,4 @@ def _by_meter(parts: Iterator[Part]) -> pl.DataFrame:
         code=shares.argmax(axis=1), shares=shares, labelled=days > 0
     )
     channels = any(each["channels"] for each in facts)
-    return _by_window(Part({"rows": rows}, facts[0] | {"channels": channels}))
+    return _by_window(TaskResult({"rows": rows}, facts[0] | {"channels": channels}))

@@ -17,8 +17,9 @@ from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.analytics.options import ClusterOptions
 from meterpress.flows.data.loading import read_sample
 from meterpress.quant.sketch.softmax import MOST_CLASSES
-from meterpress.readings.days import Days, day_grid, to_days
+from meterpress.readings.gridding import float_grid, to_float_windows
 from meterpress.readings.ids import split_channels
+from meterpress.readings.windows import Windows
 from meterpress.readings.writer import check_extension, write_table
 
 MEASURES = {"shape": "share of the day's largest reading", "value": "reading"}
@@ -50,7 +51,7 @@ def cluster(options: ClusterOptions) -> Summary:
     check_output(output, data)
     check_output(plot, data)
     table = read_sample(data, options.reading)
-    given = to_days(table, day_grid(table, options.window))
+    given = to_float_windows(table, float_grid(table, options.window))
     usable = given[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
     days = fill_days(usable, "default", seed, _FEW_MISSING) if len(usable) else usable
     rows = day_shapes(days.values) if by == "shape" else days.values
@@ -66,7 +67,7 @@ def cluster(options: ClusterOptions) -> Summary:
     with whole_file(plot) as scratch:
         draw_centres(days, rows, labeller.labels_, MEASURES[by]).savefig(scratch, dpi=120)
     labels = days.keys.with_columns(label=pl.Series(names[labeller.labels_]))
-    write_table([split_channels(labels.filter(labeller.near_), table.facts.channels)], output)
+    write_table([split_channels(labels.filter(labeller.near_), table.meta.channels)], output)
     sizes, kept = (np.bincount(labeller.labels_, each) for each in (None, labeller.near_))
     return {
         "k": len(names),
@@ -75,7 +76,7 @@ def cluster(options: ClusterOptions) -> Summary:
             {"label": name, "days": int(size), "kept": int(near)}
             for name, size, near in zip(names.tolist(), sizes, kept, strict=True)
         ],
-        "sampled": table.facts.sampled or None,
+        "sampled": table.meta.sampled or None,
         "days_too_gappy": len(given) - len(days),
         "labels": str(output),
         "plot": str(plot),
@@ -92,7 +93,7 @@ def _class_names(count: int) -> list[str]:
     return [f"class {n + 1}" for n in range(count)]
 
 
-def draw_centres(days: Days, rows: NDArray[Any], labels: NDArray[Any], unit: str) -> Figure:
+def draw_centres(days: Windows, rows: NDArray[Any], labels: NDArray[Any], unit: str) -> Figure:
     names = _class_names(labels.max() + 1)
     hours = (np.arange(days.grid.length) + 0.5) * days.grid.interval / SECOND / 3600
     across = min(len(names), 4)

@@ -20,10 +20,10 @@ from meterpress.flows.analytics.filling import Filling
 from meterpress.flows.analytics.gap_totals import with_gap_totals
 from meterpress.flows.analytics.options import CompleteOptions, CompleteToOptions
 from meterpress.flows.data.conversion import tidy_part, tidy_tables
-from meterpress.flows.fleet.job import Job, Part
+from meterpress.flows.fleet.job import Job, TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
-from meterpress.flows.fleet.tally import Tally
-from meterpress.readings.days import day_grid, to_days
+from meterpress.flows.fleet.tally import JobCounts
+from meterpress.readings.gridding import float_grid, to_float_windows
 from meterpress.readings.order import in_order
 from meterpress.readings.provenance import KINDS, without_empty_marks
 from meterpress.readings.table import Table
@@ -43,7 +43,7 @@ def complete(options: CompleteOptions) -> pl.DataFrame:
         filled = meterpress.complete("readings.csv")
         print(filled.filter("estimated")["value"].sum())
     """
-    with _completing(options, None, Tally()) as (_, tables):
+    with _completing(options, None, JobCounts()) as (_, tables):
         return pl.concat(tables)
 
 
@@ -55,7 +55,7 @@ def complete_to(options: CompleteToOptions) -> Summary:
     Example:
         print(meterpress.complete_to("readings.csv", "filled.parquet")["estimated"])
     """
-    output, tally = options.output, Tally()
+    output, tally = options.output, JobCounts()
     check_extension(output)
     check_output(output, options.data)
     with _completing(options, output, tally) as (job, tables):
@@ -65,7 +65,7 @@ def complete_to(options: CompleteToOptions) -> Summary:
 
 @contextmanager
 def _completing(
-    options: CompleteOptions, output: PathLike | None, tally: Tally
+    options: CompleteOptions, output: PathLike | None, tally: JobCounts
 ) -> Iterator[tuple[Job, Iterator[pl.DataFrame]]]:
     data, reading, spread = options.data, options.reading, options.spread
     settings = options.method, options.empty_days, options.window, options.seed
@@ -78,8 +78,10 @@ def _completing(
         warnings.warn(MeterpressWarning(message), stacklevel=5)
 
 
-def _complete(method: str, empty_days: bool, window: int | None, seed: int, table: Table) -> Part:
-    days = to_days(table, day_grid(table, window))
+def _complete(
+    method: str, empty_days: bool, window: int | None, seed: int, table: Table
+) -> TaskResult:
+    days = to_float_windows(table, float_grid(table, window))
     calendar, length, interval = Calendar(days), days.grid.length, days.grid.interval
     ids = days.keys["meter"].unique(maintain_order=True)
     first, last = _service(table, calendar, ids)
@@ -108,7 +110,7 @@ def _complete(method: str, empty_days: bool, window: int | None, seed: int, tabl
     messages = _warnings(table, calendar, whole.ids, ids.filter(left > 0), empty_days)
     part = tidy_part(whole, counts)
     facts = {"method": filling.method, "warnings": messages, "out": whole.totals("out")}
-    return Part(part.tables, part.facts | facts)
+    return TaskResult(part.tables, part.facts | facts)
 
 
 def _with_estimates(table: Table, estimates: pl.DataFrame, interval: int) -> Table:
@@ -116,7 +118,7 @@ def _with_estimates(table: Table, estimates: pl.DataFrame, interval: int) -> Tab
     read = table.present.drop("length", "gap_total", strict=False)
     estimates = estimates.with_columns(kind=pl.lit("estimated", KINDS))
     rows = in_order(pl.concat([read, estimates], how="diagonal_relaxed"))[0]
-    return Table(without_empty_marks(rows), table.facts, interval)
+    return Table(without_empty_marks(rows), table.meta, interval)
 
 
 def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Longs, Longs]:

@@ -1,6 +1,5 @@
 """The `complete --check` job: hide known readings, and measure how well they come back."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from meterpress.flows.analytics.blocks import Calendar
 from meterpress.flows.analytics.filling import Filling
 from meterpress.flows.analytics.options import CheckCompletionOptions
 from meterpress.flows.data.loading import read_sample
-from meterpress.readings.days import Days, day_grid, to_days
+from meterpress.readings.gridding import float_grid, to_float_windows
+from meterpress.readings.windows import Windows
 
 _SHARE_A_LENGTH = 0.015
 _MOST_READINGS = 4_000_000
@@ -34,11 +34,11 @@ def check_completion(options: CheckCompletionOptions) -> Summary:
     """
     method, seed = options.method, options.seed
     table, random = read_sample(options.data, options.reading), np.random.default_rng(seed)
-    days = to_days(table, day_grid(table, options.window))
+    days = to_float_windows(table, float_grid(table, options.window))
     meters, length = days.meters, days.grid.length
     days = days[meters <= meters[: _MOST_READINGS // length][-1]]
     whole = Calendar(days)
-    windows, places = np.nonzero(~np.isnan(days.values))
+    windows, places = np.nonzero(~days.missing)
     # Each reading's place in all the meters' series, end to end with a day between them.
     span = (int(whole.numbers.max()) + 2) * length
     keys = whole.meters[windows] * span + whole.numbers[windows] * length + places
@@ -49,7 +49,7 @@ def check_completion(options: CheckCompletionOptions) -> Summary:
 
     truth, values = days.values[windows, places], days.values.copy()
     values[windows[hidden], places[hidden]] = np.nan
-    guesses, used = _estimates(replace(days, values=values), keys[hidden], span, method, seed)
+    guesses, used = _estimates(days.with_values(values), keys[hidden], span, method, seed)
     errors = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
     by_gap = [
         {"gap": spell_interval(size * days.grid.interval), "readings": int(chosen.sum())}
@@ -75,7 +75,7 @@ def _hide(keys: Longs, lengths: list[int], random: np.random.Generator) -> Longs
     return gap
 
 
-def _estimates(days: Days, keys: Longs, span: int, method: str, seed: int) -> tuple[Floats, str]:
+def _estimates(days: Windows, keys: Longs, span: int, method: str, seed: int) -> tuple[Floats, str]:
     calendar, length = Calendar(days), days.grid.length
 
     def wanted(block: Any) -> Any:

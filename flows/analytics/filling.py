@@ -1,7 +1,6 @@
 """Gap filling over a whole calendar, block by block."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from meterpress.algos.gaps.masks import interpolate
 from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.errors import MeterpressError
 from meterpress.flows.analytics.blocks import Block, Calendar
-from meterpress.readings.days import Days
+from meterpress.readings.windows import Windows
 
 METHODS = ("default", "latc", "linear")
 _READINGS_TO_LEARN_FROM, _MOST_BLOCKS = 2_000_000, 24
@@ -66,15 +65,15 @@ class Filling:
         return np.maximum(LATCImputer(self._period).estimate(readings), lowest)
 
 
-def fill_days(days: Days, method: str, seed: int = 0, straight: float = 0) -> Days:
+def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) -> Windows:
     """The same windows with no gaps. Windows that had no reading are not added.
 
     One with at most the share `straight` missing just gets straight lines.
     """
-    values, lost = days.values.copy(), np.isnan(days.values).mean(axis=1)
+    values, lost = days.values.copy(), days.missing.mean(axis=1)
     if (few := (lost > 0) & (lost <= straight)).any():
         values[few] = interpolate(values[few])
-        days = replace(days, values=values.copy())
+        days = days.with_values(values.copy())
     calendar, length = Calendar(days), days.grid.length
 
     def wanted(block: Block) -> Mask:
@@ -83,7 +82,7 @@ def fill_days(days: Days, method: str, seed: int = 0, straight: float = 0) -> Da
 
     for meters, slots, estimates in Filling(calendar, wanted, method, seed):
         values[_window_of(calendar, meters, slots // length), slots % length] = estimates
-    return replace(days, values=values)
+    return days.with_values(values)
 
 
 def _window_of(calendar: Calendar, meters: Longs, numbers: Longs) -> NDArray[np.intp]:

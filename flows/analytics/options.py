@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from meterpress.base.options import Help
 from meterpress.base.outputs import PathLike
 from meterpress.flows.options import Data, Seed, Spread, TableFile, Window
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 if TYPE_CHECKING:
     from meterpress.quant.storage import AnyModel
@@ -17,7 +17,7 @@ _Classifier = Annotated[
 
 
 @dataclass(frozen=True)
-class CheckCompletionOptions(Reading):
+class CheckCompletionOptions(ReadOptions):
     data: Data
     _: KW_ONLY
     method: Annotated[
@@ -38,7 +38,7 @@ class CompleteToOptions(CompleteOptions):
 
 
 @dataclass(frozen=True)
-class ClusterOptions(Reading):
+class ClusterOptions(ReadOptions):
     data: Data
     output: Annotated[PathLike, Help("the table of meter, start and label to write", "LABELS")]
     _: KW_ONLY
@@ -57,7 +57,7 @@ class ClusterOptions(Reading):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Labelling(Reading, Spread):
+class Labelling(ReadOptions, Spread):
     """labelling"""
 
     per_meter: Annotated[bool, Help("one label a meter, not one a window")] = False

@@ -17,23 +17,23 @@ from meterpress.codec.frames import BadFrame
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
 from meterpress.codec.sketch.packing import unpack
 from meterpress.flows.analytics.scale import Scale, levels_from, levels_of
-from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.job import TaskResult
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.sketch.softmax import PROBABILITY
 from meterpress.quant.storage import AnyModel
-from meterpress.readings.days import Days, to_days
-from meterpress.readings.gridding import to_windows
+from meterpress.readings.gridding import to_float_windows, to_windows
 from meterpress.readings.labels import mostly_missing
-from meterpress.readings.options import Reading
-from meterpress.readings.raw import Raw
+from meterpress.readings.options import ReadOptions
+from meterpress.readings.raw import RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
+from meterpress.readings.windows import Windows
 
 
-def of_readings(model: AnyModel, rounding: bool, table: Table) -> Part:
+def of_readings(model: AnyModel, rounding: bool, table: Table) -> TaskResult:
     """`rows` has each window's keys, class `code`, `shares`, `level` and whether it is `sparse`."""
     if isinstance(model, HostModel):
-        rows = _on_the_host(model, to_days(table, model.grid))
+        rows = _on_the_host(model, to_float_windows(table, model.grid))
     else:
         windows = to_windows(table, model.grid, round_values=rounding)
 
@@ -42,10 +42,10 @@ def of_readings(model: AnyModel, rounding: bool, table: Table) -> Part:
             return classifier_inputs(fields), fields.header.total, fields.missing
 
         rows = _as_the_meter(model, windows.keys, sketched)
-    return _part(model, rows, table.unit, table.facts.channels)
+    return _part(model, rows, table.unit, table.meta.channels)
 
 
-def of_archives(model: AnyModel | None, archives: list[Archive], source: str) -> Part:
+def of_archives(model: AnyModel | None, archives: list[Archive], source: str) -> TaskResult:
     """As `of_readings`. Without a model for the host, each archive's own classifies."""
     filled = [each for each in archives if len(each.rows)]
     if isinstance(model, HostModel):
@@ -57,17 +57,17 @@ def of_archives(model: AnyModel | None, archives: list[Archive], source: str) ->
         )
     rows = pl.concat(each.tables["rows"] for each in parts).sort("meter", "start")
     totals = [total for each in parts for total in each.facts["totals"]]
-    return Part({"rows": rows}, parts[0].facts | {"totals": totals})
+    return TaskResult({"rows": rows}, parts[0].facts | {"totals": totals})
 
 
-def _of_decoded(model: HostModel, archives: list[Archive], source: str) -> Part:
-    raw = Raw.gathered([raw_of(each, source) for each in archives], source)
-    table = to_table(raw, Reading(to=model.grid.unit if len(raw.facts.units) > 1 else None))
+def _of_decoded(model: HostModel, archives: list[Archive], source: str) -> TaskResult:
+    raw = RawRows.gathered([raw_of(each, source) for each in archives], source)
+    table = to_table(raw, ReadOptions(to=model.grid.unit if len(raw.meta.units) > 1 else None))
     part = of_readings(model, False, table)
-    return Part(part.tables, part.facts | {"totals": table.taken + table.totals("out")})
+    return TaskResult(part.tables, part.facts | {"totals": table.taken + table.totals("out")})
 
 
-def _of_frames(archive: Archive, source: str) -> Part:
+def _of_frames(archive: Archive, source: str) -> TaskResult:
     own, frames, sums = archive.model, archive.frames, np.zeros(len(archive.rows), np.int64)
 
     def sketched(block: slice) -> tuple[NDArray[Any], ...]:
@@ -88,7 +88,7 @@ def _of_frames(archive: Archive, source: str) -> Part:
 
     part = _part(own, _as_the_meter(own, archive.keys, sketched), archive.unit, archive.channels)
     totals = window_totals(archive.rows, archive.grid, sums, "in", "out")
-    return Part(part.tables, part.facts | {"totals": totals})
+    return TaskResult(part.tables, part.facts | {"totals": totals})
 
 
 def _as_the_meter(
@@ -109,7 +109,7 @@ def _as_the_meter(
     return keys.with_columns(code=logits.argmax(axis=1), shares=shares, level=levels, sparse=sparse)
 
 
-def _on_the_host(model: HostModel, days: Days) -> pl.DataFrame:
+def _on_the_host(model: HostModel, days: Windows) -> pl.DataFrame:
     from meterpress.flows.train.bigru import probabilities
 
     shares = probabilities(model, days).astype(float).round(6)
@@ -117,15 +117,15 @@ def _on_the_host(model: HostModel, days: Days) -> pl.DataFrame:
         code=shares.argmax(axis=1),
         shares=shares,
         level=levels_of(days),
-        sparse=mostly_missing(np.isnan(days.values)),
+        sparse=mostly_missing(days.missing),
     )
 
 
-def _part(model: AnyModel, rows: pl.DataFrame, unit: str | None, channels: bool) -> Part:
+def _part(model: AnyModel, rows: pl.DataFrame, unit: str | None, channels: bool) -> TaskResult:
     if isinstance(model, HostModel):
         classes = model.network["classes"]
     else:
         classes = list(model.classifier.classes) if model.classifier else []
     scale = Scale.of(model)
     facts = {"classes": classes, "channels": channels, "scale": scale and asdict(scale)}
-    return Part({"rows": rows}, facts | {"units": [unit, model.grid.unit]})
+    return TaskResult({"rows": rows}, facts | {"units": [unit, model.grid.unit]})

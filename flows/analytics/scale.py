@@ -14,7 +14,6 @@ from meterpress.base.arrays import Floats, Mask
 from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel
-from meterpress.readings.days import Days
 from meterpress.readings.windows import Windows
 
 # A wrong prefix is a factor of 1000. There is more room below, where empty homes are.
@@ -26,10 +25,8 @@ _TRUST_IN_UNITS = 5
 _USUAL_SPREAD = 30
 
 
-def levels_of(windows: Windows | Days, resolution: float = 1) -> Floats:
-    """`resolution` is what one count is worth to the model."""
-    if isinstance(windows, Days):
-        return levels_from(np.nansum(windows.values, axis=1), np.isnan(windows.values))
+def levels_of(windows: Windows, resolution: float = 1) -> Floats:
+    """`resolution` is the value of one count in the model's unit."""
     return levels_from(windows.counts.sum(axis=1) * resolution, windows.missing)
 
 

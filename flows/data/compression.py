@@ -19,9 +19,9 @@ from meterpress.codec.exact.plan import LARGEST_BOUND
 from meterpress.codec.frames import Frames
 from meterpress.flows.data.options import CompressOptions
 from meterpress.flows.data.sources import is_archive
-from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.job import TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
-from meterpress.flows.fleet.tally import Tally, count_readings
+from meterpress.flows.fleet.tally import JobCounts, count_readings
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.gridding import to_windows
@@ -39,7 +39,7 @@ def compress(options: CompressOptions) -> Summary:
     Example:
         meterpress.compress("kwh.csv", "model.safetensors", "archive.parquet", max_error=0.01)
     """
-    data, output, reading, tally = options.data, Path(options.output), options.reading, Tally()
+    data, output, reading, tally = options.data, Path(options.output), options.reading, JobCounts()
     check_output(options.output, data, options.model)
     loaded, max_error, overwrite = (
         load_meter_model(options.model),
@@ -100,7 +100,7 @@ def _compress(
     kind: dict[str, Any],
     like: Archive | None,
     table: Table,
-) -> Part:
+) -> TaskResult:
     table = table if like is None else like_archive(table, like)
     windows = to_windows(table, model.grid, round_values=rounding)
     if max_error is not None:
@@ -115,8 +115,10 @@ def _compress(
     if kind["max_bytes"] is not None or kind.get("max_error"):
         sums -= rounded_off(model, frames, windows.counts, windows.missing)
     out = window_totals(rows, windows.grid, sums, "out") + table.estimated_totals()
-    facts = {"unit": windows.grid.unit, "channels": table.facts.channels, "columns": rows.columns}
-    return Part({"rows": rows}, facts | {"out": out} | Tally.facts(windows.keys["meter"], counts))
+    facts = {"unit": windows.grid.unit, "channels": table.meta.channels, "columns": rows.columns}
+    return TaskResult(
+        {"rows": rows}, facts | {"out": out} | JobCounts.facts(windows.keys["meter"], counts)
+    )
 
 
 def in_counts(max_error: float, grid: Grid) -> int:
@@ -130,6 +132,6 @@ def count_frames(frames: Frames) -> dict[str, int]:
     return {"frames": len(frames), "frames_with_gap_mask": gappy, "bytes": len(frames.data)}
 
 
-def summarise(tally: Tally) -> dict[str, Any]:
+def summarise(tally: JobCounts) -> dict[str, Any]:
     counts = dict(tally.counts)
     return counts | {"bytes_a_frame": counts.pop("bytes") / counts["frames"]}

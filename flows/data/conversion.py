@@ -10,9 +10,9 @@ from meterpress.base.errors import MeterpressWarning, some
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output
 from meterpress.flows.data.options import ConvertOptions
-from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.job import TaskResult
 from meterpress.flows.fleet.shuffle import Parts, over_readings
-from meterpress.flows.fleet.tally import Tally, count_readings
+from meterpress.flows.fleet.tally import JobCounts, count_readings
 from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import split_channels
 from meterpress.readings.published import marked_columns, published
@@ -31,7 +31,7 @@ def convert(options: ConvertOptions) -> Summary:
     Example:
         meterpress.convert("export.csv", "tidy.parquet", timezone="Europe/Brussels", to="kWh")
     """
-    data, output, reading, tally = options.data, options.output, options.reading, Tally()
+    data, output, reading, tally = options.data, options.output, options.reading, JobCounts()
     check_extension(output)
     check_output(output, data)
     with over_readings(data, reading, _convert, output, options.spread, "convert") as (job, parts):
@@ -45,28 +45,26 @@ def convert(options: ConvertOptions) -> Summary:
     return {**tally.counts, "units": units, **job.summary(), "table": str(output)}
 
 
-def _convert(table: Table) -> Part:
+def _convert(table: Table) -> TaskResult:
     return tidy_part(table, count_readings(table))
 
 
-def tidy_part(table: Table, counts: dict[str, int]) -> Part:
+def tidy_part(table: Table, counts: dict[str, int]) -> TaskResult:
     """The table's readings and its gaps of known total, for `tidy_tables`."""
     rows = table.rows.filter(
         pl.coalesce("value", *{"gap_total"} & set(table.rows.columns)).is_not_null()
     )
-    rows = split_channels(rows, table.facts.channels).cast(
-        {"meter": pl.String, "value": pl.Float64}
-    )
+    rows = split_channels(rows, table.meta.channels).cast({"meter": pl.String, "value": pl.Float64})
     facts = {
-        "units": table.facts.units,
+        "units": table.meta.units,
         "columns": marked_columns(rows),
         "interval": table.interval,
     }
-    return Part({"rows": rows}, Tally.facts(table.ids, counts) | facts)
+    return TaskResult({"rows": rows}, JobCounts.facts(table.ids, counts) | facts)
 
 
 def tidy_tables(
-    parts: Parts, tally: Tally, lengths: bool = False, estimated: bool = False
+    parts: Parts, tally: JobCounts, lengths: bool = False, estimated: bool = False
 ) -> Iterator[pl.DataFrame]:
     """All with the same columns. They give each row's length if asked to, or if lengths differ."""
     lengths |= len({each["interval"] for each in parts.facts}) > 1

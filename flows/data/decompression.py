@@ -20,14 +20,14 @@ from meterpress.codec.archive.file import Archive
 from meterpress.codec.archive.readings import Restored, window_totals
 from meterpress.flows.data.options import DecompressOptions, DecompressToOptions
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
-from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.job import TaskResult
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import join_channels, meter_of, new_categories, split_channels
 from meterpress.readings.options import listed
 from meterpress.readings.published import published
-from meterpress.readings.raw import Facts
+from meterpress.readings.raw import Metadata
 from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
@@ -104,11 +104,11 @@ def decompress_to(options: DecompressToOptions) -> Summary:
     return result
 
 
-def decode_archives(archives: list[Archive], source: str) -> Part:
+def decode_archives(archives: list[Archive], source: str) -> TaskResult:
     """A table of each archive's windows, by its number, with its grid in the facts."""
     restored = [Restored.of(each, source) for each in archives]
     facts = {"grids": [asdict(each.grid) for each in restored], "channels": archives[0].channels}
-    return Part({str(number): each.rows for number, each in enumerate(restored)}, facts)
+    return TaskResult({str(number): each.rows for number, each in enumerate(restored)}, facts)
 
 
 @dataclass
@@ -116,7 +116,7 @@ class _Run:
     """`columns` are the optional ones that any of the source has."""
 
     source: str
-    parts: Iterator[Part]
+    parts: Iterator[TaskResult]
     selection: Selection
     columns: set[str]
     summary: Any
@@ -155,7 +155,7 @@ class _Run:
             rows = rows.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
         if partly or "marks" in restored.rows.columns:
             ids = join_channels(rows).cast({"meter": new_categories()}).drop("length", strict=False)
-            table = Table(ids, Facts("", None, units=[grid.unit or ""]), grid.interval)
+            table = Table(ids, Metadata("", None, units=[grid.unit or ""]), grid.interval)
             book(table.totals("out"))
         else:
             sums = restored.rows["counts"].to_numpy().sum(axis=1)

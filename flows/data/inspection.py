@@ -17,8 +17,8 @@ from meterpress.flows.data.compression import count_frames, summarise
 from meterpress.flows.data.options import InspectOptions
 from meterpress.flows.data.sources import is_archive
 from meterpress.flows.data.survey import survey
-from meterpress.flows.fleet.job import Part
-from meterpress.flows.fleet.tally import Tally
+from meterpress.flows.fleet.job import TaskResult
+from meterpress.flows.fleet.tally import JobCounts
 from meterpress.quant.model import HostModel
 from meterpress.quant.storage import AnyModel, load_model, model_hash
 
@@ -51,11 +51,13 @@ def inspect(options: InspectOptions) -> Summary:
 
 def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
     """Decodes all of it, and so checks it."""
-    tally, ends = Tally(), []
+    tally, ends = JobCounts(), []
     open_account()
     for number in range(len(file.groups)):
         archive = file.read([number])
-        tally.add(Part(facts=Tally.facts(archive.rows["meter"], count_frames(archive.frames))))
+        tally.add(
+            TaskResult(facts=JobCounts.facts(archive.rows["meter"], count_frames(archive.frames)))
+        )
         ends += archive.rows["start"].sort()[[0, -1]].to_list()
         sums = Restored.of(archive, str(file.path)).sums()
         book(window_totals(archive.rows, file.grid, sums, "in", "out"))

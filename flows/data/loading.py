@@ -15,29 +15,29 @@ from meterpress.flows.data.sources import data_pieces, read_data
 from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import by_text, meter_of
-from meterpress.readings.options import Reading
-from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.options import ReadOptions
+from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.windows import Windows
 
 SAMPLE_READINGS = 10_000_000
 _STRETCH = 28 * DAY
-_PLAIN = Reading()
+_PLAIN = ReadOptions()
 
 
-def read_table(data: Source, reading: Reading = _PLAIN) -> Table:
+def read_table(data: Source, reading: ReadOptions = _PLAIN) -> Table:
     """All of a file, a folder of files or a table in memory."""
-    return _booked(Raw.gathered(list(_raws(data, reading)), name_of(data)), reading)
+    return _booked(RawRows.gathered(list(_raws(data, reading)), name_of(data)), reading)
 
 
-def read_windows(data: Source, grid: Grid, reading: Reading = _PLAIN) -> Windows:
+def read_windows(data: Source, grid: Grid, reading: ReadOptions = _PLAIN) -> Windows:
     return to_windows(read_sample(data, reading), grid, round_values=reading.round)
 
 
 def read_sample(
     data: Source,
-    reading: Reading = _PLAIN,
+    reading: ReadOptions = _PLAIN,
     favoured: Collection[str] = (),
     most: int = SAMPLE_READINGS,
 ) -> Table:
@@ -45,27 +45,27 @@ def read_sample(
 
     Half of the room goes first to the `favoured` meters.
     """
-    kept: list[Raw] = []
+    kept: list[RawRows] = []
     for raw in _raws(data, reading):
         kept.append(raw)
         if sum(len(each.rows) for each in kept) > 1.5 * most:
             kept = [_thinned(kept, name_of(data), favoured, most)]
     if sum(len(each.rows) for each in kept) > most:
         kept = [_thinned(kept, name_of(data), favoured, most)]
-    return _booked(Raw.gathered(kept, name_of(data)), reading)
+    return _booked(RawRows.gathered(kept, name_of(data)), reading)
 
 
-def _booked(raw: Raw, reading: Reading) -> Table:
+def _booked(raw: RawRows, reading: ReadOptions) -> Table:
     table = to_table(raw, reading)
     open_account()
-    book(table.taken + table.totals("out"), merge_notes([raw.facts.notes, table.notes]))
+    book(table.taken + table.totals("out"), merge_notes([raw.meta.notes, table.notes]))
     return table
 
 
-def _raws(data: Source, reading: Reading) -> Iterator[Raw]:
+def _raws(data: Source, reading: ReadOptions) -> Iterator[RawRows]:
     """One piece is parsed while the next comes from the disk."""
     with ThreadPoolExecutor(2) as pool:
-        ahead: deque[Future[list[Raw]]] = deque()
+        ahead: deque[Future[list[RawRows]]] = deque()
         for piece in data_pieces(data):
             ahead.append(pool.submit(list, read_data(piece, reading)))
             if len(ahead) > 2:
@@ -74,9 +74,11 @@ def _raws(data: Source, reading: Reading) -> Iterator[Raw]:
             yield from each.result()
 
 
-def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int) -> Raw:
+def _thinned(parts: list[RawRows], source: str, favoured: Collection[str], most: int) -> RawRows:
     """Keeps the stretches with the lowest hashes, so every file keeps the same ones."""
-    rows = Raw.joined(parts, facts := Facts.merged([each.facts for each in parts], source)).rows
+    rows = RawRows.joined(
+        parts, meta := Metadata.merged([each.meta for each in parts], source)
+    ).rows
     meters = by_text(rows["meter"], lambda ids: meter_of(ids).hash())
     lots = pl.DataFrame(
         {
@@ -91,6 +93,6 @@ def _thinned(parts: list[Raw], source: str, favoured: Collection[str], most: int
     )
     chosen = lots["lot"].is_in(pl.concat([first, rest])["lot"].implode())
     notes = merge_notes(
-        [facts.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))]
+        [meta.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))]
     )
-    return Raw(rows.filter(chosen), replace(facts, sampled=True, notes=notes))
+    return RawRows(rows.filter(chosen), replace(meta, sampled=True, notes=notes))

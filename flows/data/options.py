@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from meterpress.base.options import Help
 from meterpress.base.outputs import PathLike
 from meterpress.flows.options import Data, ModelFile, Spread, TableFile
-from meterpress.readings.options import OnConflict, Reading
+from meterpress.readings.options import OnConflict, ReadOptions
 
 if TYPE_CHECKING:
     from meterpress.quant.model import Model
@@ -28,13 +28,13 @@ _Models = Annotated[
 
 
 @dataclass(frozen=True)
-class ConvertOptions(Reading, Spread):
+class ConvertOptions(ReadOptions, Spread):
     data: Data
     output: TableFile
 
 
 @dataclass(frozen=True)
-class CompressOptions(Reading, Spread):
+class CompressOptions(ReadOptions, Spread):
     data: Data
     model: ModelFile
     output: Annotated[PathLike, Help("the Parquet archive to write", "ARCHIVE")]
@@ -77,7 +77,7 @@ class DecompressToOptions(Picking):
 
 
 @dataclass(frozen=True)
-class InspectOptions(Reading):
+class InspectOptions(ReadOptions):
     source: Annotated[
         "Source | AnyModel", Help("a model, an archive or readings", "MODEL|ARCHIVE|DATA")
     ]

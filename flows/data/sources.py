@@ -12,8 +12,8 @@ from meterpress.base.errors import MeterpressError
 from meterpress.readings.formats.files import Piece, Source, is_parquet, pieces_of
 from meterpress.readings.formats.reader import read_piece
 from meterpress.readings.ids import channel_of
-from meterpress.readings.options import PIECE_READINGS, Reading, listed
-from meterpress.readings.raw import Raw
+from meterpress.readings.options import PIECE_READINGS, ReadOptions, listed
+from meterpress.readings.raw import RawRows
 
 # The codec is slow to import, so only an archive loads it.
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def data_pieces(data: Source, readings: int = PIECE_READINGS) -> list[Piece | Gr
     return pieces
 
 
-def read_data(piece: Piece | Group, reading: Reading) -> Iterator[Raw]:
+def read_data(piece: Piece | Group, reading: ReadOptions) -> Iterator[RawRows]:
     if isinstance(piece, Piece):
         yield from read_piece(piece, reading)
         return

@@ -9,21 +9,21 @@ import polars as pl
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import spell, spell_interval
-from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.job import TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
-from meterpress.flows.fleet.tally import Tally, count_readings
+from meterpress.flows.fleet.tally import JobCounts, count_readings
 from meterpress.flows.options import Spread
 from meterpress.readings.condition import conditions, suspects
 from meterpress.readings.formats.files import Source
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.ids import channel_of, split_channels
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import Question
 from meterpress.readings.writer import check_extension, write_table
 
 
-def survey(data: Source, reading: Reading, per_meter: PathLike | None = None) -> dict[str, Any]:
+def survey(data: Source, reading: ReadOptions, per_meter: PathLike | None = None) -> dict[str, Any]:
     """What would stop `train` or `compress` is listed under `problems`.
 
     The table `per_meter` holds totals, so it is written only if no question is open.
@@ -31,7 +31,7 @@ def survey(data: Source, reading: Reading, per_meter: PathLike | None = None) ->
     if per_meter is not None:
         check_extension(per_meter)
         check_output(per_meter, data)
-    tally, work = Tally(), partial(_survey, per_meter is not None)
+    tally, work = JobCounts(), partial(_survey, per_meter is not None)
     try:
         with over_readings(data, reading, work, per_meter, Spread(), "inspect") as (_, parts):
             tables = [part.tables["meters"] for part in map(tally.add, parts)]
@@ -68,7 +68,7 @@ def survey(data: Source, reading: Reading, per_meter: PathLike | None = None) ->
     } | ({} if per_meter is None else {"table": str(per_meter)})
 
 
-def _survey(with_suspects: bool, table: Table) -> Part:
+def _survey(with_suspects: bool, table: Table) -> TaskResult:
     meters = conditions(table)
     counts = count_readings(table) | {"missing_readings": int(meters["missing_readings"].sum())}
     if with_suspects:
@@ -84,14 +84,14 @@ def _survey(with_suspects: bool, table: Table) -> Part:
     distinct = {
         "channels": channel_of(table.ids),
         "lengths": read.select(table.length).to_series(),
-        "flags": read["quality"] if table.facts.quality else pl.Series([], dtype=pl.String),
+        "flags": read["quality"] if table.meta.quality else pl.Series([], dtype=pl.String),
     }
     facts = {
-        "facts": asdict(table.facts),
+        "facts": asdict(table.meta),
         "grid": grid and asdict(grid),
         "span": [read["time"].to_physical().min(), read["time"].to_physical().max()],
         "problems": problems,
         **{name: each.drop_nulls().unique().to_list() for name, each in distinct.items()},
     }
-    meters = split_channels(meters, table.facts.channels)
-    return Part({"meters": meters}, Tally.facts(table.ids, counts) | facts)
+    meters = split_channels(meters, table.meta.channels)
+    return TaskResult({"meters": meters}, JobCounts.facts(table.ids, counts) | facts)

@@ -19,7 +19,7 @@ from meterpress.codec.archive.file import Archive, ArchiveFile
 from meterpress.codec.archive.readings import merged
 from meterpress.codec.packets.tables import models_by_tag, read_packets, sort_packets
 from meterpress.flows.data.sources import Group, groups_of, is_archive
-from meterpress.flows.fleet.job import Job, Part, Task, job_for
+from meterpress.flows.fleet.job import Job, Task, TaskResult, job_for
 from meterpress.flows.fleet.shuffle import Reader, batched, by_series
 from meterpress.flows.options import Spread
 from meterpress.quant.model import Model
@@ -35,10 +35,10 @@ from meterpress.readings.formats.files import (
 )
 from meterpress.readings.ids import meter_of, new_categories
 from meterpress.readings.options import OnConflict
-from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.zones import in_zone
 
-Work = Callable[[list[Archive], str], Part]
+Work = Callable[[list[Archive], str], TaskResult]
 """On one archive for each model, and the name of their source."""
 
 
@@ -109,7 +109,7 @@ def over_archives(
     output: PathLike | None,
     spread: Spread,
     *identity: object,
-) -> Iterator[tuple[Job, Iterator[Part]]]:
+) -> Iterator[tuple[Job, Iterator[TaskResult]]]:
     """With `models`, the source may be packets. Then each part also has the table `bad`.
 
     Windows that overlap, among packets or in a folder of archives, are merged before `work`.
@@ -139,7 +139,7 @@ def over_archives(
         yield job, map(_booked, job.results("decoding", tasks))
 
 
-def _booked(part: Part) -> Part:
+def _booked(part: TaskResult) -> TaskResult:
     book(map(tuple, part.facts.get("totals", [])), part.facts.get("notes"))
     return part
 
@@ -164,44 +164,50 @@ def _chosen_groups(
     return list(kinds.values()), chosen
 
 
-def _on_groups(groups: Sequence[Any], selection: Selection, work: Work) -> Part:
+def _on_groups(groups: Sequence[Any], selection: Selection, work: Work) -> TaskResult:
     """One file has each window once and in order, so its rows need no shuffle."""
     archive = ArchiveFile(groups[0].path).read([each.number for each in groups])
     return work([selection.windows(archive)], groups[0].source)
 
 
-def _read_frames(kinds: dict[Path, int], selection: Selection, group: Group) -> Iterator[Raw]:
+def _read_frames(kinds: dict[Path, int], selection: Selection, group: Group) -> Iterator[RawRows]:
     archive = selection.windows(ArchiveFile(group.path).read([group.number]))
     rows = archive.rows.rename({"start": "time"}).with_columns(
         pl.col("meter").cast(new_categories()), origin=kinds[group.path]
     )
-    yield Raw(rows, Facts(group.source, zone_of(rows["time"]), channels=archive.channels))
+    yield RawRows(rows, Metadata(group.source, zone_of(rows["time"]), channels=archive.channels))
 
 
-def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: Raw) -> Part:
+def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: RawRows) -> TaskResult:
     rows = raw.rows.rename({"time": "start"}).cast({"meter": pl.String})
     rows = rows.unique(maintain_order=True).sort("meter", "start", maintain_order=True)
     archives = [
-        replace(kind, rows=rows.filter(origin=n), channels=raw.facts.channels).with_runs(
+        replace(kind, rows=rows.filter(origin=n), channels=raw.meta.channels).with_runs(
             rows.columns
         )
         for n, kind in enumerate(kinds)
     ]
-    part = _on_merged(archives, selection, work, raw.facts.source)
+    part = _on_merged(archives, selection, work, raw.meta.source)
     repeated = note("repeated frames dropped", len(raw.rows) - len(rows))
-    return Part(part.tables, part.facts | {"notes": merge_notes([repeated, part.facts["notes"]])})
+    return TaskResult(
+        part.tables, part.facts | {"notes": merge_notes([repeated, part.facts["notes"]])}
+    )
 
 
-def _on_packets(by_tag: dict[int, Model], selection: Selection, work: Work, raw: Raw) -> Part:
+def _on_packets(
+    by_tag: dict[int, Model], selection: Selection, work: Work, raw: RawRows
+) -> TaskResult:
     archives, bad = sort_packets(raw, by_tag)
     repeats = len(raw.rows) - len(bad) - sum(len(each.rows) for each in archives)
-    part = _on_merged(list(map(selection.windows, archives)), selection, work, raw.facts.source)
+    part = _on_merged(list(map(selection.windows, archives)), selection, work, raw.meta.source)
     counted = note("repeated packets dropped", repeats), note("bad packets left out", len(bad))
     notes = merge_notes([*counted, part.facts["notes"]])
-    return Part(part.tables | {"bad": bad}, part.facts | {"notes": notes})
+    return TaskResult(part.tables | {"bad": bad}, part.facts | {"notes": notes})
 
 
-def _on_merged(archives: list[Archive], selection: Selection, work: Work, source: str) -> Part:
+def _on_merged(
+    archives: list[Archive], selection: Selection, work: Work, source: str
+) -> TaskResult:
     archives, table = merged(archives, source, selection.on_conflict)
     part = work(archives, source)
-    return Part(part.tables, part.facts | {"notes": table.notes if table else {}})
+    return TaskResult(part.tables, part.facts | {"notes": table.notes if table else {}})

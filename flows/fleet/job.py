@@ -29,18 +29,18 @@ _CONTENTS = "contents.json"
 
 
 @dataclass(frozen=True)
-class Part:
+class TaskResult:
     """A task's result. Its `facts` are plain JSON."""
 
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 
 
-Task = Callable[[], Part]
+Task = Callable[[], TaskResult]
 
 
 @dataclass(frozen=True)
-class Stored:
+class SavedResult:
     """A part in a folder, which exists only once it is whole."""
 
     folder: Path
@@ -54,11 +54,11 @@ class Stored:
         with self._reading():
             return self._opened(name).read_all()
 
-    def load(self) -> Part:
+    def load(self) -> TaskResult:
         contents = self._contents()
         with self._reading():
             tables = {n: pl.read_ipc(self._file(n).read_bytes()) for n in contents["tables"]}
-        return Part(tables, contents["facts"])
+        return TaskResult(tables, contents["facts"])
 
     def is_intact(self) -> bool:
         """A power cut can leave a file empty or short, and an Arrow file's index is at its end."""
@@ -139,7 +139,7 @@ class Job:
         self.spread, self.reused, self._folder, self._stack = spread, 0, folder, stack
         self._client = None if spread.scheduler is None else _connect(spread.scheduler, stack)
 
-    def results(self, stage: str, tasks: Sequence[Task]) -> Iterator[Part]:
+    def results(self, stage: str, tasks: Sequence[Task]) -> Iterator[TaskResult]:
         if len(tasks) == 1 and self._client is None:
             yield tasks[0]()
         else:
@@ -147,7 +147,7 @@ class Job:
 
     def finished(
         self, stage: str, tasks: Sequence[Task]
-    ) -> tuple[list[dict[str, Any]], Iterator[Part]]:
+    ) -> tuple[list[dict[str, Any]], Iterator[TaskResult]]:
         """As `results`, but all tasks run first, and every part's facts come ahead of the parts."""
         if len(tasks) == 1 and self._client is None:
             only = tasks[0]()
@@ -155,12 +155,12 @@ class Job:
         places = list(self.stored(stage, tasks))
         return [each.facts for each in places], (each.load() for each in places)
 
-    def stored(self, stage: str, tasks: Sequence[Task]) -> Iterator[Stored]:
+    def stored(self, stage: str, tasks: Sequence[Task]) -> Iterator[SavedResult]:
         """In the tasks' order, each as soon as it is done."""
         # It holds copies of the readings, so it is its owner's alone.
         self._folder.parent.mkdir(mode=0o700, exist_ok=True)
         self._folder.mkdir(exist_ok=True)
-        places = [Stored(self._folder / f"{stage}-{number}") for number in range(len(tasks))]
+        places = [SavedResult(self._folder / f"{stage}-{number}") for number in range(len(tasks))]
         # Looking up a part that is still to come would hide it for a while on NFS.
         submit, earlier = self._submitter(), _names(self._folder)
         waiting = []

@@ -20,20 +20,20 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.notes import merge_notes
 from meterpress.base.outputs import PathLike
 from meterpress.flows.data.sources import Group, data_pieces, read_data
-from meterpress.flows.fleet.job import Job, Part, Stored, Task, job_for
+from meterpress.flows.fleet.job import Job, SavedResult, Task, TaskResult, job_for
 from meterpress.flows.options import Spread
 from meterpress.readings.formats.files import Piece, Source, name_of
 from meterpress.readings.ids import categories_of, new_categories
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.order import id_ranks
-from meterpress.readings.raw import Facts, Raw
+from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
 
 Item = TypeVar("Item")
 AnyPiece = TypeVar("AnyPiece", bound=Piece | Group)
-Reader = Callable[[Any], Iterable[Raw]]
-Work = Callable[[Raw], Part]
+Reader = Callable[[Any], Iterable[RawRows]]
+Work = Callable[[RawRows], TaskResult]
 
 _INDEXES_AT_ONCE = 16
 
@@ -41,8 +41,8 @@ _INDEXES_AT_ONCE = 16
 class Slice(NamedTuple):
     """Where a partition lies in a run."""
 
-    run: Stored
-    facts: Facts
+    run: SavedResult
+    meta: Metadata
     ids: slice
     rows: slice
 
@@ -52,17 +52,17 @@ class Parts:
     """A finished stage: every part's `facts`, and the parts themselves to go through once."""
 
     facts: list[dict[str, Any]]
-    _parts: Iterator[Part]
+    _parts: Iterator[TaskResult]
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[TaskResult]:
         return self._parts
 
 
 @contextmanager
 def over_readings(
     data: Source,
-    reading: Reading,
-    work: Callable[[Table], Part],
+    reading: ReadOptions,
+    work: Callable[[Table], TaskResult],
     output: PathLike | None,
     spread: Spread,
     *identity: object,
@@ -86,20 +86,22 @@ def over_readings(
         yield job, Parts(facts, (part for part in parts if "out" in part.facts))
 
 
-def _on_table(work: Callable[[Table], Part], reading: Reading, raw: Raw) -> Part:
+def _on_table(
+    work: Callable[[Table], TaskResult], reading: ReadOptions, raw: RawRows
+) -> TaskResult:
     table = to_table(raw, reading)
-    facts = {"in": table.taken, "notes": table.notes, "file_notes": raw.facts.notes}
+    facts = {"in": table.taken, "notes": table.notes, "file_notes": raw.meta.notes}
     if not table.rows["value"].count() and not len(table.gaps):
-        return Part(facts=facts)
+        return TaskResult(facts=facts)
     part = work(table)
     out = part.facts["out"] if "out" in part.facts else table.totals("out")
-    return Part(part.tables, facts | part.facts | {"out": out})
+    return TaskResult(part.tables, facts | part.facts | {"out": out})
 
 
 def by_series(
     job: Job,
     pieces: Sequence[AnyPiece],
-    read: Callable[[AnyPiece], Iterable[Raw]],
+    read: Callable[[AnyPiece], Iterable[RawRows]],
     work: Work,
     source: str,
     most_rows: int,
@@ -112,9 +114,9 @@ def by_series(
     if len(runs) <= 1:
         return [partial(_at_once, pieces, read, work, source)]
     stored = list(job.stored("reading", [partial(_sorted_run, run, read) for run in runs]))
-    facts = Facts.merged([Facts(**each.facts) for each in stored], source)
+    meta = Metadata.merged([Metadata(**each.facts) for each in stored], source)
     filled = [each for each in stored if each.facts["units"]]
-    return [partial(_on_slices, each, facts, work) for each in _partitions(filled, most_rows)]
+    return [partial(_on_slices, each, meta, work) for each in _partitions(filled, most_rows)]
 
 
 def batched(items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list[Item]]:
@@ -130,26 +132,26 @@ def batched(items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list
     return lists
 
 
-def _at_once(pieces: Sequence[AnyPiece], read: Reader, work: Work, source: str) -> Part:
-    return work(Raw.gathered([raw for piece in pieces for raw in read(piece)], source))
+def _at_once(pieces: Sequence[AnyPiece], read: Reader, work: Work, source: str) -> TaskResult:
+    return work(RawRows.gathered([raw for piece in pieces for raw in read(piece)], source))
 
 
-def _sorted_run(pieces: Sequence[AnyPiece], read: Reader) -> Part:
+def _sorted_run(pieces: Sequence[AnyPiece], read: Reader) -> TaskResult:
     raws = [raw for piece in pieces for raw in read(piece)]
-    if not (filled := [each for each in raws if each.facts.units]):
-        notes = merge_notes(each.facts.notes for each in raws)
-        return Part(facts=asdict(Raw.skipped("", notes).facts))
-    raw = Raw.gathered(raws, filled[0].facts.source)
+    if not (filled := [each for each in raws if each.meta.units]):
+        notes = merge_notes(each.meta.notes for each in raws)
+        return TaskResult(facts=asdict(RawRows.skipped("", notes).meta))
+    raw = RawRows.gathered(raws, filled[0].meta.source)
     ids = categories_of(raw.rows["meter"])
     ranks, rows = id_ranks(raw.rows["meter"]), raw.rows.drop("meter")
     if (ranks[1:] < ranks[:-1]).any():
         # Row order settles the hour that repeats in autumn, so the sort must be stable.
         rows = rows[np.argsort(ranks, kind="stable")]
     index = ids.sort().to_frame().with_columns(rows=np.bincount(ranks, minlength=len(ids)))
-    return Part({"rows": rows, "index": index}, asdict(raw.facts))
+    return TaskResult({"rows": rows, "index": index}, asdict(raw.meta))
 
 
-def _partitions(runs: list[Stored], most_rows: int) -> list[list[Slice]]:
+def _partitions(runs: list[SavedResult], most_rows: int) -> list[list[Slice]]:
     sizes = pl.DataFrame(schema={"meter": pl.String, "rows": pl.Int64})
     for some in batched(runs, [1] * len(runs), _INDEXES_AT_ONCE):
         indexes = pl.concat([sizes, *(pl.DataFrame(run.mapped("index")) for run in some)])
@@ -162,18 +164,18 @@ def _partitions(runs: list[Stored], most_rows: int) -> list[list[Slice]]:
     for run in runs:
         ids, rows = pl.DataFrame(run.mapped("index"))
         cuts = np.append(ids.search_sorted(firsts["meter"], "left"), len(ids))
-        ends, facts = np.append(0, rows.cum_sum())[cuts], Facts(**run.facts)
+        ends, meta = np.append(0, rows.cum_sum())[cuts], Metadata(**run.facts)
         bounds = zip(partitions, pairwise(cuts.tolist()), pairwise(ends.tolist()), strict=True)
         for slices, in_index, in_rows in bounds:
             if in_rows[1] > in_rows[0]:
-                slices.append(Slice(run, facts, slice(*in_index), slice(*in_rows)))
+                slices.append(Slice(run, meta, slice(*in_index), slice(*in_rows)))
     return partitions
 
 
-def _on_slices(slices: list[Slice], facts: Facts, work: Work) -> Part:
+def _on_slices(slices: list[Slice], meta: Metadata, work: Work) -> TaskResult:
     raws = []
     # Slices are many and short, so those with the same columns are joined before any other work.
-    for _, group in groupby(slices, lambda each: (each.facts.units, each.facts.quality)):
+    for _, group in groupby(slices, lambda each: (each.meta.units, each.meta.quality)):
         alike = list(group)
         ids, sizes = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.ids] for n in alike))
         tables = [each.run.mapped("rows")[each.rows] for each in alike]
@@ -181,5 +183,5 @@ def _on_slices(slices: list[Slice], facts: Facts, work: Work) -> Part:
         meters = ids.cast(new_categories()).gather(
             np.arange(len(ids), dtype=np.uint32).repeat(sizes)
         )
-        raws.append(Raw(meters.to_frame().hstack(rows), alike[0].facts))
-    return work(Raw.joined(raws, facts))
+        raws.append(RawRows(meters.to_frame().hstack(rows), alike[0].meta))
+    return work(RawRows.joined(raws, meta))

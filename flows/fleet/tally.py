@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from meterpress.flows.fleet.job import Part
+from meterpress.flows.fleet.job import TaskResult
 from meterpress.readings.ids import meter_of
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import REPEATED
 
 
-class Tally:
+class JobCounts:
     """A meter that ends one part and starts the next counts once."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Tally:
         ends = [meters.min(), meters.max()]
         return {"counts": {"meters": meters.n_unique(), **counts}, "ends": ends}
 
-    def add(self, part: Part) -> Part:
+    def add(self, part: TaskResult) -> TaskResult:
         self.counts.update(part.facts["counts"])
         if self.last and self.last["ends"][1] == part.facts["ends"][0]:
             self.counts["meters"] -= 1

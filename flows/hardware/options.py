@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from meterpress.base.options import Help, Options
 from meterpress.base.outputs import PathLike
 from meterpress.flows.options import Folder, ModelFile
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 if TYPE_CHECKING:
     from meterpress.quant.storage import AnyModel
@@ -40,7 +40,7 @@ class GenerateOptions(Design):
 
 
 @dataclass(frozen=True)
-class VerifyOptions(Design, Reading):
+class VerifyOptions(Design, ReadOptions):
     model: ModelFile
     _: KW_ONLY
     target: Annotated[Target, Help("what to check")] = "rtl"

@@ -16,12 +16,12 @@ from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.analytics.scale import levels_of, scale_record
 from meterpress.flows.train.settings import HostSettings
 from meterpress.quant.model import HostModel
-from meterpress.readings.days import Days
 from meterpress.readings.labels import UNLABELLED
+from meterpress.readings.windows import Windows
 
 
 def train_host_model(
-    days: Days,
+    days: Windows,
     labels: Longs,
     classes: list[str],
     held: NDArray[np.bool_],
@@ -65,7 +65,7 @@ def train_host_model(
     return replace(model, training=training | {"held_out": report})
 
 
-def probabilities(model: HostModel, days: Days) -> NDArray[np.floating]:
+def probabilities(model: HostModel, days: Windows) -> NDArray[np.floating]:
     classifier = BiGRUClassifier.from_arrays(model.network, model.arrays)
     return classifier.predict_proba(_filled(days, model.fill, 0).values)
 
@@ -95,9 +95,9 @@ def class_report(truth: Longs, guesses: Longs, classes: list[str]) -> dict[str, 
     }
 
 
-def _filled(days: Days, method: str, seed: int) -> Days:
+def _filled(days: Windows, method: str, seed: int) -> Windows:
     if method == "zeros":
-        return replace(days, values=np.nan_to_num(days.values))
+        return days.with_values(np.nan_to_num(days.values))
     return fill_days(days, method, seed)
 
 

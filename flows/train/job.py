@@ -21,12 +21,11 @@ from meterpress.flows.train.settings import ExactSettings, HostSettings, Selecti
 from meterpress.quant.model import TAG_BITS, HostModel, Model, Predictor
 from meterpress.quant.sketch.softmax import MOST_CLASSES
 from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
-from meterpress.readings.days import day_grid, to_days
 from meterpress.readings.formats.files import Source
-from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.gridding import float_grid, infer_grid, to_float_windows, to_windows
 from meterpress.readings.ids import meter_of
 from meterpress.readings.labels import UNLABELLED, labelled_meters, read_labels
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.table import Table
 from meterpress.readings.windows import Windows
 
@@ -66,7 +65,7 @@ class Given:
     """Readings and their labels, as the user named them."""
 
     data: Source
-    reading: Reading
+    reading: ReadOptions
     window: int | None
     labels: Source | None
     label: str | None
@@ -147,8 +146,8 @@ def _train_bigru(given: Given, options: TrainOptions) -> HostModel:
         raise MeterpressError("--kind bigru needs --labels and --label; cluster can make some")
     chosen = HostSettings(**options.changed(Training))
     table = given.table()
-    days = to_days(table, day_grid(table, given.window))
-    classes, codes = given.classes(days.keys, np.isnan(days.values))
+    days = to_float_windows(table, float_grid(table, given.window))
+    classes, codes = given.classes(days.keys, days.missing)
     from meterpress.flows.train.bigru import train_host_model
 
     return train_host_model(days, codes, classes, hold_out(days.keys, codes, chosen), chosen)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from meterpress.base.options import Help, Options
 from meterpress.base.outputs import PathLike
 from meterpress.flows.options import Data, Labels, Resolution, Seed, Window
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 if TYPE_CHECKING:
     from meterpress.quant.model import Model
@@ -68,7 +68,7 @@ class Training(Options):
 
 
 @dataclass(frozen=True)
-class TrainOptions(Training, Labels, Reading):
+class TrainOptions(Training, Labels, ReadOptions):
     data: Data
     output: Annotated[PathLike | None, Help("the model file to write", "MODEL")] = None
     _: KW_ONLY

@@ -33,18 +33,18 @@ _SCRATCH = re.compile(
     r"|_(started|committed)_"
 )
 
-Stored = Path | bytes
+PathOrBytes = Path | bytes
 
 
 class NoReadings(MeterpressError):
     """Of a file or sheet that is something else. Beside others it is skipped."""
 
 
-def opened(file: Stored) -> IO[bytes]:
+def opened(file: PathOrBytes) -> IO[bytes]:
     return file.open("rb") if isinstance(file, Path) else io.BytesIO(file)
 
 
-def opening_of(file: Stored) -> bytes:
+def opening_of(file: PathOrBytes) -> bytes:
     with opened(file) as stream:
         return stream.read(OPENING_BYTES)
 
@@ -59,7 +59,7 @@ def as_utf8(data: bytes) -> bytes:
     return (text or "").encode()
 
 
-def form_of(file: Stored, source: str) -> str | None:
+def form_of(file: PathOrBytes, source: str) -> str | None:
     """None for a format that holds no readings, such as a picture, PDF or JSON."""
     opening = opening_of(file)
     for magic, form in _MAGIC.items():
@@ -83,7 +83,7 @@ def is_scratch(name: PurePath) -> bool:
     return any(map(_SCRATCH.match, name.parts))
 
 
-def may_be_data(file: Stored, name: str, source: str) -> bool:
+def may_be_data(file: PathOrBytes, name: str, source: str) -> bool:
     """Text under another name than CSV's must have a cell that starts like a number."""
     if (form := form_of(file, source)) != TEXT:
         return form is not None
@@ -93,7 +93,7 @@ def may_be_data(file: Stored, name: str, source: str) -> bool:
     return bool(re.search(rb"""[,;\t|]["' ]*[-+]?\.?\d""", text))
 
 
-def members(file: Stored, source: str) -> list[str]:
+def members(file: PathOrBytes, source: str) -> list[str]:
     """The names of the files in a zip."""
     with _packed_errors(source), opened(file) as stream, zipfile.ZipFile(stream) as packed:
         return sorted(each.filename for each in packed.infolist() if not each.is_dir())
@@ -106,7 +106,7 @@ class Unpacker:
         self._source = source
         self._room = min(max(MOST_EXPANSION * size, _ALWAYS_UNPACKED), LARGEST_WHOLE)
 
-    def files(self, file: Stored, depth: int = 0) -> Iterator[tuple[tuple[str, ...], bytes]]:
+    def files(self, file: PathOrBytes, depth: int = 0) -> Iterator[tuple[tuple[str, ...], bytes]]:
         """Each file that is not itself packed, under its name in each zip on the way to it."""
         form = form_of(file, self._source)
         if isinstance(file, bytes) and (form not in (ZIP, GZIP) or depth == _MOST_NESTING):
@@ -119,7 +119,7 @@ class Unpacker:
             for name, data in self.zipped(file):
                 yield from (((name, *path), each) for path, each in self.files(data, depth + 1))
 
-    def zipped(self, file: Stored) -> Iterator[tuple[str, bytes]]:
+    def zipped(self, file: PathOrBytes) -> Iterator[tuple[str, bytes]]:
         with _packed_errors(self._source), opened(file) as stream, zipfile.ZipFile(stream) as zip_:
             for name in members(file, self._source):
                 with zip_.open(name) as member:
@@ -136,7 +136,7 @@ class Unpacker:
         return data
 
 
-def scan_parquet(file: Stored, source: str) -> tuple[pl.LazyFrame, int]:
+def scan_parquet(file: PathOrBytes, source: str) -> tuple[pl.LazyFrame, int]:
     """The table and its number of rows."""
     size = file.stat().st_size if isinstance(file, Path) else len(file)
     with polars_errors(source):

@@ -21,7 +21,7 @@ from meterpress.readings.formats.contents import (
     WORKBOOK,
     XML,
     ZIP,
-    Stored,
+    PathOrBytes,
     Unpacker,
     as_utf8,
     form_of,
@@ -129,7 +129,7 @@ def _content(source: str, stem: str, form: str | None, data: bytes, head_lines: 
     return Content(source, stem, None)
 
 
-def _head(file: Stored, lines: int) -> bytes:
+def _head(file: PathOrBytes, lines: int) -> bytes:
     with opened(file) as stream:
         return b"".join(islice(iter(lambda: stream.readline(_LONGEST_LINE), b""), lines))
 

@@ -18,7 +18,7 @@ from meterpress.base.stamps import SECOND
 from meterpress.readings.formats.cells import as_ids
 from meterpress.readings.formats.contents import NoReadings
 from meterpress.readings.formats.tabular import Stated
-from meterpress.readings.options import Reading, listed
+from meterpress.readings.options import ReadOptions, listed
 
 # ESPI's codes.
 _UNITS = {"72": "Wh", "38": "W", "73": "varh", "63": "var", "71": "VAh", "61": "VA"}
@@ -52,7 +52,7 @@ class _Resource:
         return bool(named or (self.href and other.href.startswith(f"{self.href}/")))
 
 
-def read_green_button(data: bytes, stem: str, reading: Reading, source: str) -> Stated:
+def read_green_button(data: bytes, stem: str, reading: ReadOptions, source: str) -> Stated:
     if b"IntervalBlock" not in data:
         raise NoReadings(f"{source} is XML or HTML, but has none of Green Button's interval blocks")
     if b"<!DOCTYPE" in data:
@@ -183,7 +183,7 @@ def _block(
         kind.href.rpartition("/")[2],
         unit and _UNITS.get(unit, f"uom {unit}"),
     )
-    facts = _IS_REGISTER.get(kind.text("accumulationBehaviour") or ""), _updated(block)
+    meta = _IS_REGISTER.get(kind.text("accumulationBehaviour") or ""), _updated(block)
     power, rows = int(kind.text("powerOfTenMultiplier") or 0), []
     for each in block.body.findall("{*}IntervalReading"):
         value, flag = each.findtext("{*}value"), each.findtext("{*}ReadingQuality/{*}quality")
@@ -192,7 +192,7 @@ def _block(
             (
                 *series,
                 flag and _QUALITIES.get(flag, flag),
-                *facts,
+                *meta,
                 int(seconds or 0) * SECOND or None,
                 int(each.findtext("{*}timePeriod/{*}start") or "no start") * SECOND,
                 float(Decimal(value).scaleb(power)) if value else None,

@@ -14,7 +14,7 @@ from meterpress.readings.formats.dates import CLOCK, clock_microseconds, has_dat
 from meterpress.readings.formats.meanings import edge_of, meaning_of, words_of
 from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.formats.values import find_values
-from meterpress.readings.options import Reading, listed
+from meterpress.readings.options import ReadOptions, listed
 from meterpress.readings.raw import END, UNSURE
 
 LONG, METERS, CHANNELS, SLOTS, STAMPS = (
@@ -49,7 +49,7 @@ class Layout:
     export: str | None = None
 
 
-def layout_of(sheet: Sheet, reading: Reading) -> Layout:
+def layout_of(sheet: Sheet, reading: ReadOptions) -> Layout:
     layout = Layout()
     for role, names in (reading.column or {}).items():
         places = [_named(sheet, name, role) for name in listed(names)]
@@ -127,7 +127,7 @@ def _has_times(sheet: Sheet, at: int) -> bool:
     return _look(sheet, at) in (_STAMP, _CLOCK) and not midnights.all()
 
 
-def _take_export(sheet: Sheet, layout: Layout, reading: Reading) -> None:
+def _take_export(sheet: Sheet, layout: Layout, reading: ReadOptions) -> None:
     for export in words.EXPORTS:
         found = {role: sheet.find([name], role) for role, name in export.columns.items()}
         if len(places := {role: at for role, at in found.items() if at is not None}) < len(found):
@@ -143,7 +143,7 @@ def _take_export(sheet: Sheet, layout: Layout, reading: Reading) -> None:
         return
 
 
-def _take_date(sheet: Sheet, layout: Layout, reading: Reading) -> None:
+def _take_date(sheet: Sheet, layout: Layout, reading: ReadOptions) -> None:
     """A column called Day or Data may hold readings."""
     if _take(sheet, layout, "date", words.NAMES["date"]) and not reading.dates:
         at = layout.roles["date"]
@@ -211,7 +211,7 @@ def _is_revision(name: str) -> bool:
     return bool(set(words_of(name)) & set(words.REVISION_WORDS))
 
 
-def _find_time(sheet: Sheet, layout: Layout, reading: Reading) -> int | None:
+def _find_time(sheet: Sheet, layout: Layout, reading: ReadOptions) -> int | None:
     """By its name, or else by its cells. Returns what the stamps mark."""
     roles = layout.roles
     tidy = all(sheet.find_all([name]) for name in ("meter", "time", "value"))
@@ -259,7 +259,7 @@ def _find_end(sheet: Sheet, layout: Layout) -> None:
             layout.roles.setdefault("end_date" if is_date else "end", at)
 
 
-def _find_values(sheet: Sheet, layout: Layout, reading: Reading) -> None:
+def _find_values(sheet: Sheet, layout: Layout, reading: ReadOptions) -> None:
     beside = [*(name for names in words.BESIDE_VALUES.values() for name in names), *words.OWN]
     described = {at for name in beside + words.ENDS + words.HOURS for at in sheet.find_all([name])}
     rest = [at for at in _rest(sheet, layout) if at not in described]

@@ -11,7 +11,7 @@ from meterpress.readings.formats.cells import as_numbers
 from meterpress.readings.formats.layout import Layout
 from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.ids import categories_of, new_categories
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 # A digit, maybe after a weekday and a month.
 _STAMP_START = (
@@ -22,7 +22,7 @@ _TOTAL = rf"(?i)^({'|'.join(words.TOTALS)})\b"
 
 
 def without_other_rows(
-    cells: pl.DataFrame, sheet: Sheet, layout: Layout, reading: Reading
+    cells: pl.DataFrame, sheet: Sheet, layout: Layout, reading: ReadOptions
 ) -> tuple[pl.DataFrame, Notes]:
     """A row that has a number and no time is refused, unless it is a total or ends the sheet."""
     if not (stamps := [name for name in ("date", "time") if name in cells.columns]):
@@ -72,7 +72,7 @@ def without_other_rows(
     )
 
 
-def _is_sum(row: pl.DataFrame, rows: pl.DataFrame, values: list[str], reading: Reading) -> bool:
+def _is_sum(row: pl.DataFrame, rows: pl.DataFrame, values: list[str], reading: ReadOptions) -> bool:
     """To within the rounding of a spreadsheet's cells."""
     for name in values:
         with suppress(MeterpressError):

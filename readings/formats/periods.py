@@ -15,7 +15,7 @@ from meterpress.readings.formats.headers import plain
 from meterpress.readings.formats.layout import SLOTS_A_DAY, Layout
 from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.ids import by_text
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.raw import END
 
 _MINUTE, _HOUR = 60 * SECOND, 3600 * SECOND
@@ -29,7 +29,7 @@ _LENGTHS = {"s": SECOND, "m": _MINUTE, "h": _HOUR, "d": DAY}
 
 
 def read_times(
-    rows: pl.DataFrame, sheet: Sheet, layout: Layout, reading: Reading
+    rows: pl.DataFrame, sheet: Sheet, layout: Layout, reading: ReadOptions
 ) -> tuple[pl.DataFrame, int | None]:
     """Rows with `time` and maybe `length`, and the least UTC offset that the file writes.
 
@@ -82,7 +82,9 @@ def _split_periods(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return rows
 
 
-def _with_date(rows: pl.DataFrame, sheet: Sheet, layout: Layout, reading: Reading) -> pl.DataFrame:
+def _with_date(
+    rows: pl.DataFrame, sheet: Sheet, layout: Layout, reading: ReadOptions
+) -> pl.DataFrame:
     """`time` is a time of day, or numbers the day's intervals."""
     clock, date = as_text(rows["time"]), _dates(rows["date"])
     numbers = by_text(clock, lambda text: text.str.extract(r"^(\d{1,4})(?:\.0)?$").cast(pl.Int64))
@@ -102,7 +104,7 @@ def _dates(column: pl.Series) -> pl.Series:
 
 
 def _numbering(
-    numbers: pl.Series, sheet: Sheet, layout: Layout, reading: Reading
+    numbers: pl.Series, sheet: Sheet, layout: Layout, reading: ReadOptions
 ) -> tuple[int, int]:
     """The length of a numbered interval, and the number of the day's first."""
     name, known = sheet.names[layout.roles["time"]], numbers.drop_nulls().to_numpy()

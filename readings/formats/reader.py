@@ -18,14 +18,14 @@ from meterpress.readings.formats.nem12 import read_nem12
 from meterpress.readings.formats.sheets import parts_of, sheet_of
 from meterpress.readings.formats.tabular import MARKED, Stated, read_sheet
 from meterpress.readings.ids import by_text, new_categories, with_channel
-from meterpress.readings.options import Reading, listed
-from meterpress.readings.raw import END, Facts, Raw
+from meterpress.readings.options import ReadOptions, listed
+from meterpress.readings.raw import END, Metadata, RawRows
 from meterpress.readings.zones import in_zone, standard_offset
 
 _SKIPPED = "files and sheets skipped"
 
 
-def read_piece(piece: Piece, reading: Reading) -> Iterator[Raw]:
+def read_piece(piece: Piece, reading: ReadOptions) -> Iterator[RawRows]:
     """One for each of its sheets or files. A file that the user named must hold readings."""
     refusals, read = [], False
     for content in parts_of(piece, HEAD_LINES + (reading.header_row or 0)):
@@ -33,7 +33,7 @@ def read_piece(piece: Piece, reading: Reading) -> Iterator[Raw]:
             stated = _stated(content, reading)
         except NoReadings as refusal:
             refusals.append(refusal)
-            yield Raw.skipped(content.source, note_names(_SKIPPED, [content.source]))
+            yield RawRows.skipped(content.source, note_names(_SKIPPED, [content.source]))
         else:
             read = True
             yield _raw(stated, reading, content)
@@ -41,7 +41,7 @@ def read_piece(piece: Piece, reading: Reading) -> Iterator[Raw]:
         raise refusals[0]
 
 
-def _stated(content: Content, reading: Reading) -> Stated:
+def _stated(content: Content, reading: ReadOptions) -> Stated:
     if content.form in (XML, NEM):
         assert isinstance(content.data, bytes)
         if content.form == XML:
@@ -54,7 +54,7 @@ def _stated(content: Content, reading: Reading) -> Stated:
     return read_sheet(sheet_of(content, known, reading.header_row), reading)
 
 
-def _raw(stated: Stated, reading: Reading, content: Content) -> Raw:
+def _raw(stated: Stated, reading: ReadOptions, content: Content) -> RawRows:
     rows, notes, source = stated.rows, [stated.notes], content.source
     if rows.is_empty() and not content.continues:
         notes.append(note_names(_SKIPPED, [source]))
@@ -65,7 +65,7 @@ def _raw(stated: Stated, reading: Reading, content: Content) -> Raw:
         notes.append(note_names("channels not chosen", sorted(others)))
         rows = rows.filter(pl.col("channel").is_in(chosen))
     if rows.is_empty():
-        return Raw.skipped(source, merge_notes(notes))
+        return RawRows.skipped(source, merge_notes(notes))
     if markers := listed(reading.missing):
         values = without_markers(rows["value"], markers)
         notes.append(note(MARKED, values.null_count() - rows["value"].null_count()))
@@ -84,7 +84,7 @@ def _raw(stated: Stated, reading: Reading, content: Content) -> Raw:
         )
     rows = in_zone(rows, reading.timezone, source)
     written = None if reading.timezone else stated.offset
-    facts = Facts(
+    meta = Metadata(
         source,
         zone_of(rows["time"]),
         standard_offset(rows["time"]) if written is None else written,
@@ -95,7 +95,7 @@ def _raw(stated: Stated, reading: Reading, content: Content) -> Raw:
         merge_notes(notes),
     )
     first = ["meter", "time", "value"]
-    return Raw(rows.select(*first, pl.exclude(first)), facts)
+    return RawRows(rows.select(*first, pl.exclude(first)), meta)
 
 
 def _with_units(

@@ -33,7 +33,7 @@ from meterpress.readings.formats.other_rows import without_other_rows
 from meterpress.readings.formats.periods import read_times, stated_lengths
 from meterpress.readings.formats.sheets import Sheet
 from meterpress.readings.ids import by_text, repeated
-from meterpress.readings.options import Reading, listed
+from meterpress.readings.options import ReadOptions, listed
 from meterpress.readings.provenance import KINDS
 
 MARKED = "values marked as missing"
@@ -42,7 +42,7 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 
 @dataclass(frozen=True)
 class Stated:
-    """What a file says. `rows` are those of a `Raw`, with `channel` apart and no zone applied."""
+    """What a file says. `rows` are those of a `RawRows`, with `channel` apart and no zone applied."""
 
     rows: pl.DataFrame
     layout: str
@@ -54,7 +54,7 @@ class Stated:
     notes: Notes = field(default_factory=dict)
 
 
-def read_sheet(sheet: Sheet, reading: Reading) -> Stated:
+def read_sheet(sheet: Sheet, reading: ReadOptions) -> Stated:
     layout, source = layout_of(sheet, reading), sheet.source
     values = {f"value{n}": at for n, at in enumerate(layout.values)}
     cells = sheet.read(layout.roles | values, values if reading.decimal != "," else ())
@@ -169,7 +169,7 @@ def _with_delivery(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return rows.drop("delivery")
 
 
-def _with_trust(rows: pl.DataFrame, layout: Layout, reading: Reading) -> pl.DataFrame:
+def _with_trust(rows: pl.DataFrame, layout: Layout, reading: ReadOptions) -> pl.DataFrame:
     """The columns that meterpress writes. One that only shares their name is not read."""
 
     def own(name: str, cells: pl.Series) -> pl.Series | None:
@@ -207,7 +207,7 @@ def _stacked(rows: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, np
 
 
 def _with_values(
-    rows: pl.DataFrame, reading: Reading, source: str
+    rows: pl.DataFrame, reading: ReadOptions, source: str
 ) -> tuple[pl.DataFrame, str | None, Notes]:
     """Also the unit that the cells themselves state, and how many words marked them missing."""
     if rows["meter"].has_nulls():

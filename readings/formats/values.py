@@ -10,7 +10,7 @@ from meterpress.readings.formats import vocabulary as words
 from meterpress.readings.formats.cells import NO_VALUE
 from meterpress.readings.formats.meanings import Meaning, meaning_of, words_of
 from meterpress.readings.formats.sheets import Sheet
-from meterpress.readings.options import Reading, listed
+from meterpress.readings.options import ReadOptions, listed
 
 _NUMBER = r"(?i)^[=(\"'+\-\u2212]*[.,]?\d[\d\s.,'\u2019]*(e[+-]?\d+)?[)\-\"\s]*([mk]?w\W?h?)?$"
 
@@ -18,7 +18,7 @@ Columns = dict[int, Meaning]
 
 
 def find_values(
-    sheet: Sheet, rest: list[int], has_meter: bool, reading: Reading
+    sheet: Sheet, rest: list[int], has_meter: bool, reading: ReadOptions
 ) -> tuple[list[int], bool]:
     """Their places, and whether each is a meter. What is unclear is refused."""
     own = [at for at in rest if words_of(sheet.names[at]) == ["value"]]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.intervals import parse_interval
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.order import series_starts, times_of
 from meterpress.readings.tidy.conversion import HOUR, as_energy, is_power
 from meterpress.readings.tidy.lengths import infer_lengths
@@ -57,7 +57,9 @@ def refuse_if_rising(rows: pl.DataFrame, report: Report) -> None:
         )
 
 
-def register_gains(rows: pl.DataFrame, unit: str, reading: Reading, report: Report) -> pl.DataFrame:
+def register_gains(
+    rows: pl.DataFrame, unit: str, reading: ReadOptions, report: Report
+) -> pl.DataFrame:
     """From settled rows, one row for each step between two sound values, with its `length`.
 
     A step longer than the interval is a gap, and its gain is its `gap_total`. A step across a
@@ -109,7 +111,7 @@ def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
     return rest.with_columns(wide.select(pl.when(usable).then(_VALUE)))
 
 
-def _judged(rows: pl.DataFrame, unit: str, reading: Reading, report: Report) -> pl.DataFrame:
+def _judged(rows: pl.DataFrame, unit: str, reading: ReadOptions, report: Report) -> pl.DataFrame:
     name, kwh, _ = as_energy(unit)
     known = name.endswith("h") and name.startswith("k")
     ratio, floor = (_JUMP_RATIO, _JUMP_KW / kwh) if known else (_JUMP_RATIO_NO_UNIT, 0.0)

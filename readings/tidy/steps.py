@@ -8,10 +8,10 @@ from meterpress.base import units
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.intervals import parse_interval
 from meterpress.base.stamps import DAY
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.order import in_order
 from meterpress.readings.provenance import without_empty_marks
-from meterpress.readings.raw import END, UNSURE, Facts, Raw
+from meterpress.readings.raw import END, UNSURE, Metadata, RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.conflicts import ESTIMATE_FLAGS, settled, without_overlaps
 from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted, is_power
@@ -26,32 +26,32 @@ _TIME, _VALUE, _LENGTH = pl.col("time").to_physical(), pl.col("value"), pl.col("
 _NO_READING = r"(?i)^(n|e\d*|null|missing|no data|estimate[d ]?.*|geschat|geen gegevens)$"
 
 
-def to_table(raw: Raw, reading: Reading) -> Table:
+def to_table(raw: RawRows, reading: ReadOptions) -> Table:
     """Give each reading its start and length, keep it once, and apply --resample and --to."""
-    facts, report = raw.facts, Report(raw.facts.source)
-    rows = _with_missing(settle_repeats(raw.rows, facts.source), report)
-    parts = [_intervals(*each, facts, reading, report) for each in _alike(rows, facts, reading)]
+    meta, report = raw.meta, Report(raw.meta.source)
+    rows = _with_missing(settle_repeats(raw.rows, meta.source), report)
+    parts = [_intervals(*each, meta, reading, report) for each in _alike(rows, meta, reading)]
     rows, interval = parts[0]
     if len(parts) > 1:
         rows = pl.concat((_with_length(*each) for each in parts), how="diagonal_relaxed")
         rows, interval = settled(rows, reading.on_conflict, report), None
         rows = without_overlaps(rows, reading.on_conflict, report)
-    table = _table(rows, facts, interval)
+    table = _table(rows, meta, interval)
     taken = table.totals("in")
     # Power becomes energy before it is resampled, so that a partly read interval gains nothing.
     target = None if reading.to is None else units.unit_named(reading.to)
     if target and not is_power(target):
         table = in_unit(table, target)
     if step := parse_interval(reading.resample, "--resample"):
-        if table.facts.units == [""]:
+        if table.meta.units == [""]:
             # Such values are averaged, so their total counts each by its share of an interval.
             weighted = table.rows.with_columns(_VALUE * table.length.fill_null(step) / step)
             taken = replace(table, rows=weighted).totals("in")
         gridded = [
-            resampled(_with_length(part, table.interval), unit, step, facts.standard_offset, report)
+            resampled(_with_length(part, table.interval), unit, step, meta.standard_offset, report)
             for unit, part in _by_unit(table).items()
         ]
-        table = _table(_joined(gridded), table.facts, None)
+        table = _table(_joined(gridded), table.meta, None)
     if target and is_power(target):
         table = in_unit(table, target)
     return replace(table, notes=report.notes, taken=taken, faults=report.faults)
@@ -70,7 +70,7 @@ def _with_missing(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
 
 
 def _alike(
-    rows: pl.DataFrame, facts: Facts, reading: Reading
+    rows: pl.DataFrame, meta: Metadata, reading: ReadOptions
 ) -> list[tuple[pl.DataFrame, str, bool, bool]]:
     """Rows that are read the same way, with their unit, and whether they are registers or ends."""
     ways = {
@@ -91,7 +91,7 @@ def _alike(
         own = way.row(0, named=True) if way.width else {}
         part = part.drop("cumulative", *["length"] * own.get("length", False), strict=False)
         cumulative = own.get("cumulative", bool(reading.cumulative))
-        parts.append((part, own.get("unit", facts.units[0]), cumulative, own.get("marks", False)))
+        parts.append((part, own.get("unit", meta.units[0]), cumulative, own.get("marks", False)))
     return parts
 
 
@@ -100,8 +100,8 @@ def _intervals(
     unit: str,
     cumulative: bool,
     at_end: bool,
-    facts: Facts,
-    reading: Reading,
+    meta: Metadata,
+    reading: ReadOptions,
     report: Report,
 ) -> tuple[pl.DataFrame, int | None]:
     """Settled rows stamped at their start, with the column `length` or else their one interval."""
@@ -130,7 +130,7 @@ def _intervals(
             rows = rows.with_columns(length=lengths)
     length = _LENGTH if interval is None else pl.lit(interval, pl.Int64)
     if "marks" in rows.columns:
-        _refuse_if_like_ends(rows.filter(marks=UNSURE), length, facts, report)
+        _refuse_if_like_ends(rows.filter(marks=UNSURE), length, meta, report)
         rows = rows.drop("marks")
     if at_end:
         if interval == 0:
@@ -158,10 +158,12 @@ def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _refuse_if_like_ends(rows: pl.DataFrame, length: pl.Expr, facts: Facts, report: Report) -> None:
+def _refuse_if_like_ends(
+    rows: pl.DataFrame, length: pl.Expr, meta: Metadata, report: Report
+) -> None:
     wall = pl.col("time").dt.replace_time_zone(None).to_physical()
     # Stamps that came with offsets are kept in UTC, and may have been written in summer time.
-    shifts = [facts.standard_offset, facts.standard_offset + HOUR] if facts.zone == "UTC" else [0]
+    shifts = [meta.standard_offset, meta.standard_offset + HOUR] if meta.zone == "UTC" else [0]
     ends = (
         rows.select("meter", wall=wall, length=length)
         .group_by("meter")
@@ -178,7 +180,7 @@ def _refuse_if_like_ends(rows: pl.DataFrame, length: pl.Expr, facts: Facts, repo
             for n in ("opens", "closes")
         ),
     )
-    if facts.zone == "UTC":
+    if meta.zone == "UTC":
         like_ends &= pl.col("length") != HOUR
         like_ends |= (pl.col("length") == HOUR) & pl.all_horizontal(
             (pl.col("opens", "closes") + shifts[0]) % DAY == 0
@@ -195,7 +197,7 @@ def _with_length(rows: pl.DataFrame, interval: int | None) -> pl.DataFrame:
     return rows if known else rows.with_columns(length=pl.lit(interval or 0, pl.Int64))
 
 
-def _table(rows: pl.DataFrame, facts: Facts, interval: int | None) -> Table:
+def _table(rows: pl.DataFrame, meta: Metadata, interval: int | None) -> Table:
     """Without the columns that say nothing."""
     rows = without_empty_marks(rows.drop("delivery", strict=False))
     if "length" in rows.columns:
@@ -204,12 +206,12 @@ def _table(rows: pl.DataFrame, facts: Facts, interval: int | None) -> Table:
         if len(lengths) and (lengths == lengths[0]).all():
             interval = int(lengths[0])
             rows = rows.drop(*["length"] * ("gap_total" not in rows.columns))
-    return Table(rows, facts, interval or None)
+    return Table(rows, meta, interval or None)
 
 
 def _by_unit(table: Table) -> dict[str, pl.DataFrame]:
-    if len(table.facts.units) == 1:
-        return {table.facts.units[0]: table.rows}
+    if len(table.meta.units) == 1:
+        return {table.meta.units[0]: table.rows}
     return {unit: part for (unit,), part in table.rows.partition_by("unit", as_dict=True).items()}
 
 
@@ -219,7 +221,7 @@ def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
 
 def in_unit(table: Table, target: str) -> Table:
     """A unit of another quantity, such as varh beside Wh, stays as it is."""
-    stated = table.facts.units
+    stated = table.meta.units
     convertible = [each for each in stated if units.converts(each, target)]
     if not convertible or "" in stated:
         known = f"is in {some(stated)}" if "" not in stated else "does not state its unit"
@@ -236,4 +238,4 @@ def in_unit(table: Table, target: str) -> Table:
                 )
             part = converted(part, unit, target, table.length).with_columns(unit=pl.lit(target))
         parts.append(part.drop(*["unit"] * (len(after) == 1), strict=False))
-    return replace(table, rows=_joined(parts), facts=replace(table.facts, units=after))
+    return replace(table, rows=_joined(parts), meta=replace(table.meta, units=after))

@@ -19,7 +19,7 @@ import meterpress
 from meterpress import MeterpressError, caches
 from meterpress.base.outputs import locked, whole_file
 from meterpress.flows.fleet import job as jobs
-from meterpress.flows.fleet.job import Part, Spread, job_for
+from meterpress.flows.fleet.job import Spread, TaskResult, job_for
 from meterpress.quant.storage import save_model
 from meterpress.readings.writer import write_table
 
@@ -32,7 +32,7 @@ WRITERS = {
 
 
 def numbered(number):
-    return Part({"rows": pl.DataFrame({"n": [number] * 100})}, {"number": number})
+    return TaskResult({"rows": pl.DataFrame({"n": [number] * 100})}, {"number": number})
 
 
 TASKS = [partial(numbered, number) for number in range(3)]

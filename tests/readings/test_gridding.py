@@ -12,13 +12,13 @@ from meterpress.flows.data.loading import read_table
 from meterpress.readings import sample
 from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 DAILY = Grid(900_000_000, 96, 0.001)
 
 
 def cut(rows, timezone=None, **options):
-    return to_windows(read_table(rows, Reading(timezone=timezone)), DAILY, **options)
+    return to_windows(read_table(rows, ReadOptions(timezone=timezone)), DAILY, **options)
 
 
 def test_gaps_nan_and_partial_days_are_missing_and_zero_is_not():

@@ -6,7 +6,7 @@ from support import tidy
 
 from meterpress import MeterpressError
 from meterpress.flows.data.loading import read_table
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.writer import write_table
 
 CLEAN = "meter,time,value\n007,2024-01-31 13:00,0.5\n007,2024-01-31 13:15,-1.25\n"
@@ -15,7 +15,7 @@ ROWS = [("007", datetime(2024, 1, 31, 13), 0.5), ("007", datetime(2024, 1, 31, 1
 
 def read(tmp_path, text, **options):
     (path := tmp_path / "readings.csv").write_bytes(text.encode())
-    return read_table(path, Reading(**options)).rows.rows()
+    return read_table(path, ReadOptions(**options)).rows.rows()
 
 
 @pytest.mark.parametrize(

@@ -72,13 +72,13 @@ def test_words_and_numbers_mark_missing_readings(tmp_path):
     text = "time,kWh\n" + "".join(f"2024-01-01 0{n}:00,{cell}\n" for n, cell in enumerate(cells))
     raw = read(tmp_path, text, missing=["n.v.", -999])
     assert raw.rows["value"].to_list() == [1, None, None, 2]
-    assert raw.facts.notes["values marked as missing"]["count"] == 2
+    assert raw.meta.notes["values marked as missing"]["count"] == 2
 
 
 def test_titles_totals_and_footers_are_counted(tmp_path):
     text = "Export\n" + sheet("time,use\n,[Wh]", 1) + "Total 2024,2\nMade on 2024-02-01,\n"
     raw = read(tmp_path, text)
-    assert (totals(raw), raw.facts.units) == ({"in": 2}, ["Wh"])
+    assert (totals(raw), raw.meta.units) == ({"in": 2}, ["Wh"])
     assert named(raw, "title lines skipped") == ["Export", "[Wh]"]
     assert named(raw, "rows without a time skipped") == ["Total 2024 2.0", "Made on 2024-02-01"]
 
@@ -98,7 +98,7 @@ def test_units_are_read_whole():
 
 def test_a_unit_after_each_number_is_read(tmp_path):
     raw = read(tmp_path, sheet("time,value", "0.5 kWh"))
-    assert (totals(raw), raw.facts.units) == ({"in": 1}, ["kWh"])
+    assert (totals(raw), raw.meta.units) == ({"in": 1}, ["kWh"])
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_its_own_columns_are_read_back(tmp_path, as_text):
         (3, 900_000_000, None, None, "sketch"),
         (4, 900_000_000, None, None, "estimated"),
     ]
-    assert not raw.facts.notes
+    assert not raw.meta.notes
 
 
 def test_columns_that_only_share_a_name_are_not_read(tmp_path):
@@ -180,4 +180,4 @@ def test_frames_of_pandas_and_lazy_frames(tmp_path):
     for frame in frames:
         assert read(tmp_path, frame).rows["meter", "time", "value"].rows() == table.rows()
     zoned = pd.Series([1.0, 2.0], pd.date_range("2024-01-01", periods=2, tz="Europe/Paris"))
-    assert read(tmp_path, zoned, meter_id="a").facts.zone == "Europe/Paris"
+    assert read(tmp_path, zoned, meter_id="a").meta.zone == "Europe/Paris"

@@ -148,7 +148,7 @@ def test_green_button_counts_energy_once_and_each_block_by_its_own_kind(tmp_path
     assert totals(raw) == {"007/import": 3}
     stated = raw.rows["length", "cumulative", "delivery"].unique()
     assert stated.rows() == [(15 * MINUTE, False, 24 * 60 * MINUTE)]
-    assert [note["examples"] for note in raw.facts.notes.values()] == [["import 0", "import 1"]]
+    assert [note["examples"] for note in raw.meta.notes.values()] == [["import 0", "import 1"]]
     assert read(tmp_path, data, channel="import 0").rows["cumulative"].to_list() == [True] * 3
 
 

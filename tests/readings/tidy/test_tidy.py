@@ -9,13 +9,13 @@ from support import tidy
 
 from meterpress import Account, MeterpressError
 from meterpress.flows.data.loading import read_table
-from meterpress.readings.options import Reading
+from meterpress.readings.options import ReadOptions
 
 MINUTE, START = timedelta(minutes=1), datetime(2024, 1, 1)
 
 
 def read(rows, **options):
-    return read_table(rows, Reading(**{"unit": "kWh"} | options))
+    return read_table(rows, ReadOptions(**{"unit": "kWh"} | options))
 
 
 def stamped(steps, values=None):
