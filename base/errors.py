@@ -31,8 +31,9 @@ def naming_missing_packages() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
         raise MeterpressError(
-            f"this needs the package {error.name}, which is not installed; to get the whole "
+            f"this needs the package {package}, which is not installed; to get the whole "
             "product, run pip install on meterpress again, without --no-deps"
         ) from error
 

@@ -17,7 +17,7 @@ _CSV_ROWS, _FILES = 10_000_000, 49
 
 def report(space: Workspace) -> None:
     folder, archive = space.folder / "fleet", space.folder / "fleet.parquet"
-    line = "compress", folder, "--model", space.default_model, "-o", archive
+    line = "compress", folder, "--model", space.default_model, "--overwrite", "-o", archive
     command("compress", space.test, *line[2:])
     rows = []
     for size in reversed(SIZES):

@@ -10,12 +10,16 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
-from meterpress.flows.train.job import train
+from meterpress.flows.data.loading import read_table
+from meterpress.flows.train.job import hold_out, train_on
+from meterpress.flows.train.settings import Settings
 from meterpress.quant.model import Model
-from meterpress.quant.storage import load_meter_model
 from meterpress.readings import sample
+from meterpress.readings.gridding import infer_grid, to_windows
+from meterpress.readings.labels import UNLABELLED
 
 # Linux's own count; getrusage would include the parent's peak.
 _WITH_PEAK = """
@@ -97,6 +101,14 @@ class Workspace:
     @cache  # noqa: B019
     def reference_model(self, activation_bits: int) -> Model:
         """The reference encoder: 96, 48, 24 and 12 units, with 4-bit weights."""
-        shape: dict[str, Any] = {"hidden": (48, 24), "levels": (1 << activation_bits,) * 12}
-        widths: dict[str, Any] = {"weight_bits": 4, "activation_bits": activation_bits}
-        return load_meter_model(train(self.train, window=96, steps=600, **shape, **widths))
+        settings = Settings(
+            hidden=(48, 24),
+            levels=(1 << activation_bits,) * 12,
+            weight_bits=4,
+            activation_bits=activation_bits,
+            steps=600,
+        )
+        table = read_table(self.train)
+        windows = to_windows(table, infer_grid(table, 96))
+        labels = np.full(len(windows), UNLABELLED)
+        return train_on(windows, labels, [], hold_out(windows.keys, labels, settings), settings)

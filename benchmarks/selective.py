@@ -49,7 +49,7 @@ def _row(space: Workspace, train: Path, test: Path, options: str) -> dict[str, o
     _, seconds = command(
         "train", train, "-o", model, "--window", 256, "--sketch-bytes", 58, *options.split()
     )
-    command("compress", test, "--model", model, "--sketch", "-o", archive)
+    command("compress", test, "--model", model, "--sketch", "--overwrite", "-o", archive)
     command("decompress", archive, "-o", table)
     truth = pl.read_parquet(test).with_columns(pl.col("time").dt.cast_time_unit("us"))
     both = truth.join(pl.read_parquet(table), ["meter", "time"], "left")
@@ -77,7 +77,9 @@ def _speed(space: Workspace, test: Path) -> dict[str, object]:
     seconds = {
         "`encode()`": encoded - started,
         "`decode()`": time.perf_counter() - encoded,
-        "`compress`": command("compress", large, "--model", path, "--sketch", "-o", archive)[1],
+        "`compress`": command(
+            "compress", large, "--model", path, "--sketch", "--overwrite", "-o", archive
+        )[1],
         "`decompress`": command("decompress", archive, "-o", space.folder / "restored.parquet")[1],
     }
     return {

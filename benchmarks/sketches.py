@@ -46,6 +46,6 @@ def _row(space: Workspace, recipe: str, options: list[object]) -> dict[str, obje
 
 def _round_trip(space: Workspace, model: Path) -> Path:
     archive, table = space.folder / "archive.parquet", space.folder / "restored.parquet"
-    command("compress", space.test, "--model", model, "--sketch", "-o", archive)
+    command("compress", space.test, "--model", model, "--sketch", "--overwrite", "-o", archive)
     command("decompress", archive, "-o", table)
     return table

@@ -48,7 +48,11 @@ def _jobs(
         (" --sketch", {"sketch": True}),
         ("", {}),
     ):
-        yield f"compress{name}", compress, given | model | kind | {"output": archive}
+        yield (
+            f"compress{name}",
+            compress,
+            given | model | kind | {"output": archive, "overwrite": True},
+        )
     yield "decompress", decompress_to, {"archive": archive} | table
     if space.labels:
         yield "classify", classify_to, given | model | table

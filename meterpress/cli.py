@@ -6,6 +6,7 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import meterpress
 from meterpress.arguments import add_arguments
@@ -72,5 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     result = with_account(result, account)
-    print(json.dumps(result) if as_json else _as_text(command, result))
+    # A reader such as `head` may stop early.
+    with suppress(BrokenPipeError):
+        print(json.dumps(result) if as_json else _as_text(command, result), flush=True)
     return 0

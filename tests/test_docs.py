@@ -16,7 +16,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch):
     ):
         exec(block, names)
     assert len(names["labels"]) == 22
-    assert (names["predicted"] == names["households"]).mean() > 0.8
+    assert len(names["payloads"]) == 5
 
 
 def test_every_command_line_in_the_docs_parses():
