@@ -33,9 +33,7 @@ class Dense(nn.Module):
             self.linear(index).bias.copy_(torch.as_tensor(bias))
 
     def squared_weights(self) -> Tensor:
-        return torch.stack(
-            [layer.get_parameter("weight").square().sum() for layer in self.linears]
-        ).sum()
+        return torch.stack([n.get_parameter("weight").square().sum() for n in self.linears]).sum()
 
     def forward(self, inputs: Tensor) -> Tensor:
         values = inputs - self.centre
@@ -62,22 +60,25 @@ def seeded(seed: int | None) -> Iterator[None]:
         yield
 
 
-def minimise(cost: Callable[[], Tensor], parameters: Iterable[Tensor], steps: int) -> list[float]:
-    """L-BFGS. Returns the cost at each evaluation."""
-    optimiser = torch.optim.LBFGS(
-        list(parameters), max_iter=steps, history_size=20, line_search_fn="strong_wolfe"
+def minimise(
+    cost: Callable[[], Tensor], parameters: Iterable[Tensor], steps: int
+) -> tuple[int, list[float]]:
+    """L-BFGS. Returns the number of iterations, and the cost at each evaluation."""
+    tensors = list(parameters)
+    lbfgs = torch.optim.LBFGS(
+        tensors, max_iter=steps, history_size=20, line_search_fn="strong_wolfe"
     )
     history = []
 
     def evaluate() -> Tensor:
-        optimiser.zero_grad()
+        lbfgs.zero_grad()
         value = cost()
         value.backward()
         history.append(value.item())
         return value
 
-    optimiser.step(evaluate)
-    return history
+    lbfgs.step(evaluate)
+    return lbfgs.state[tensors[0]]["n_iter"], history
 
 
 def joint_cost(squared_error: Tensor, cross_entropy: Tensor, label_weight: float) -> Tensor:

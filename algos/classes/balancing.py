@@ -1,61 +1,68 @@
 """Oversampling of rare classes, by imbalanced-learn, that never skips a class in silence."""
 
 import contextlib
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import numpy as np
 from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
+
+from meterpress.algos.estimator import Estimator
+from meterpress.base.arrays import Floats, Longs
 
 METHODS = ("borderline", "smote", "adasyn")
 _SURROUNDING = 10
 
 
-class Balancer(BaseEstimator):
-    """Raises each class with under `rare_below` of the largest one's rows to about as many.
+@dataclass(eq=False, repr=False)
+class Balancer(Estimator):
+    """Oversamples rare classes until they have about as many rows as the largest.
 
-    After `fit_resample`, `made_` has the rows made for each class, and `notes_` says where a class
-    was too small for `k_neighbors`, or had no borderline rows, and what was done instead.
+    `made_` counts the rows made for each class. `notes_` says where a class was too small or had no
+    borderline rows, and what was done instead.
+
+    Args:
+        method: "borderline" (Borderline-SMOTE), "smote" or "adasyn".
+        k_neighbors: How many neighbours of its own class a row may be interpolated with.
+        rare_below: A class is rare if it has under this share of the largest one's rows.
+
+    Example:
+        more_days, more_labels = Balancer("smote").fit_resample(days, labels)
     """
 
-    def __init__(
-        self,
-        method: str = "borderline",
-        *,
-        k_neighbors: int = 5,
-        rare_below: float = 0.5,
-        random_state: int | None = None,
-    ) -> None:
-        self.method = method
-        self.k_neighbors = k_neighbors
-        self.rare_below = rare_below
-        self.random_state = random_state
+    method: str = "borderline"
+    _: KW_ONLY
+    k_neighbors: int = 5
+    rare_below: float = 0.5
+    random_state: int | None = None
+
+    _dtype = "numeric"
+    _needs_y = True
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.fit_resample(X, y)
+        return self
 
     def fit_resample(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
         """The given rows, followed by the new ones."""
         if self.method not in METHODS:
             raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
-        rows, labels = validate_data(self, X, y)
+        rows, labels = self._validate(X, y)
         classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         self.notes_: list[str] = []
-        made = [
-            self._raise(rows, codes, code, name)
-            if size < self.rare_below * sizes.max()
-            else rows[:0]
-            for code, (name, size) in enumerate(zip(classes.tolist(), sizes, strict=True))
-        ]
+        made = [rows[:0]] * len(classes)
+        for code in np.flatnonzero(sizes < self.rare_below * sizes.max()).tolist():
+            made[code] = self._oversample(rows, codes, code, classes.tolist()[code])
         self.made_ = dict(zip(classes.tolist(), map(len, made), strict=True))
         return np.vstack([rows, *made]), np.append(labels, classes.repeat(list(map(len, made))))
 
-    def _raise(
-        self, rows: NDArray[Any], codes: NDArray[Any], code: int, name: object
-    ) -> NDArray[Any]:
+    def _oversample(self, rows: Floats, codes: Longs, code: int, name: object) -> Floats:
+        """New rows for the class numbered `code`."""
         sizes = np.bincount(codes)
-        size, k = int(sizes[code]), min(self.k_neighbors, int(sizes[code]) - 1)
+        k = min(self.k_neighbors, int(sizes[code]) - 1)
         common = {"sampling_strategy": {code: int(sizes.max())}, "random_state": self.random_state}
-        subject = f"class {name!r} has {size} row(s)"
+        subject = f"class {name!r} has {sizes[code]} row(s)"
         if k == 0:
             self.notes_.append(f"{subject}, so it was repeated")
             return RandomOverSampler(**common).fit_resample(rows, codes)[0][len(rows) :]

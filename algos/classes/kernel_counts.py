@@ -13,7 +13,7 @@ _TAPS, _RIVALS, _GROUPS = 9, 8, 96
 
 
 def draw_kernels(length: int, random: np.random.Generator) -> NDArray[np.float32]:
-    """Indexed by the power of two between taps, readings or steps, group, rival and tap."""
+    """Indexed by log2 of the dilation, input (readings or differences), group, kernel and tap."""
     spacings = max(((length - 1) // (_TAPS - 1)).bit_length(), 1)
     kernels = random.standard_normal((spacings, 2, _GROUPS // 2 // spacings, _RIVALS, _TAPS))
     kernels -= kernels.mean(axis=-1, keepdims=True)
@@ -21,7 +21,7 @@ def draw_kernels(length: int, random: np.random.Generator) -> NDArray[np.float32
 
 
 def kernel_counts(series: Floats, kernels: NDArray[np.float32]) -> NDArray[np.float32]:
-    """For each kernel: its summed response where it leads its group, and how often it trails."""
+    """For each kernel: its sum where it is its group's highest, and how often it is the lowest."""
     parts = []
     for power, pair in enumerate(kernels):
         for rows, groups in zip((series, np.diff(series)), pair, strict=True):
@@ -40,7 +40,7 @@ def _compete(
     highest, lowest = np.empty(length, np.float32), np.empty(length, np.float32)
     leader, trailer = np.zeros(length, np.uint32), np.zeros(length, np.uint32)
     for row in range(len(padded)):
-        # Kernels sum to zero. Without the middle reading, so do flat runs, whatever the rounding.
+        # Kernels sum to zero, so taking off the middle reading only makes flat runs exactly zero.
         for tap in range(_TAPS):
             for at in range(length):
                 middle = padded[row, at + _TAPS // 2 * spacing]

@@ -42,7 +42,7 @@ class Attentive(nn.Module):
     def __init__(self, cell: str, inputs: int, hidden: int) -> None:
         super().__init__()
         layer, both_ways = CELLS[cell]
-        self.size = hidden * (1 + both_ways)
+        self.size = 2 * hidden if both_ways else hidden
         self.recurrent = layer(inputs, hidden, batch_first=True, bidirectional=both_ways)
         self.project = nn.Linear(self.size, 3 * self.size)
 
@@ -53,7 +53,7 @@ class Attentive(nn.Module):
 
 
 class PublishedNetwork(nn.Module):
-    """One reading a step."""
+    """The paper's network, whose recurrent layer takes one reading a step."""
 
     def __init__(self, cell: str, hidden: int, length: int, classes: int) -> None:
         super().__init__()

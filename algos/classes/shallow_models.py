@@ -13,16 +13,14 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from meterpress.algos.classes.kernel_counts import kernel_counts
 from meterpress.algos.classes.summaries import all_statistics
-from meterpress.base.arrays import Floats
+from meterpress.base.arrays import Floats, Integers, Longs
 
 Arrays = dict[str, NDArray[Any]]
 
 _TREES, _MOST_LEAVES, _MOST_ROWS = 60, 1000, 12_000
 
 
-def fit_simple(
-    series: Floats, labels: NDArray[np.integer], kernels: NDArray[np.float32], seed: int
-) -> Arrays:
+def fit_shallow(series: Floats, labels: Longs, kernels: NDArray[np.float32], seed: int) -> Arrays:
     """`labels` count from 0, and each is present."""
     some = np.random.default_rng(seed).permutation(len(series))[:_MOST_ROWS]
     rows = np.union1d(some, np.unique(labels, return_index=True)[1])
@@ -31,54 +29,44 @@ def fit_simple(
     return _fit_forest(series, labels, seed) | _fit_linear(series, labels) | ridge
 
 
-def simple_opinions(members: list[Arrays], kernels: NDArray[np.float32], series: Floats) -> Floats:
-    """The members' mean probabilities, by opinion, row and class."""
+def shallow_probabilities(members: list[Arrays], kernels: NDArray[Any], series: Floats) -> Floats:
+    """Averaged over the members, and indexed by model (forest, linear, ridge), row and class."""
     statistics, values = all_statistics(series).astype(np.float32), _values_and_shape(series)
-    counts, opinions = kernel_counts(series, kernels), []
+    counts, by_member = kernel_counts(series, kernels), []
     for each in members:
         leaves = _descend(statistics, *(each[n] for n in ("roots", "feature", "threshold", "next")))
         forest = sum(each["leaves"][tree].astype(float) for tree in leaves) / len(leaves)
         linear = softmax(values @ each["weights"] + each["bias"], axis=1)
-        opinions.append([forest, linear, softmax(counts @ each["ridge"] + each["offset"], axis=1)])
-    return np.mean(opinions, axis=0)
+        by_member.append([forest, linear, softmax(counts @ each["ridge"] + each["offset"], axis=1)])
+    return np.mean(by_member, axis=0)
 
 
-def _fit_forest(series: Floats, labels: NDArray[np.integer], seed: int) -> Arrays:
+def _fit_forest(series: Floats, labels: Longs, seed: int) -> Arrays:
     """`next` has a node's two children or, at a leaf, its row of `leaves`."""
+    smallest = int(np.clip(len(series) // 500, 1, 5))
     forest = ExtraTreesClassifier(
-        _TREES,
-        min_samples_leaf=int(np.clip(len(series) // 500, 1, 5)),
-        max_leaf_nodes=_MOST_LEAVES,
-        random_state=seed,
-    ).fit(all_statistics(series), labels)
-    trees = [each.tree_ for each in forest.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    feature = np.concatenate([tree.feature for tree in trees])
-    following = np.concatenate(
-        [
-            np.column_stack([n.children_left, n.children_right]) + root
-            for n, root in zip(trees, roots, strict=True)
-        ]
+        _TREES, min_samples_leaf=smallest, max_leaf_nodes=_MOST_LEAVES, random_state=seed
     )
-    following[feature < 0] = np.arange((feature < 0).sum())[:, None]
+    trees = [each.tree_ for each in forest.fit(all_statistics(series), labels).estimators_]
+    sizes = [tree.node_count for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    feature = np.concatenate([tree.feature for tree in trees])
+    children = np.vstack([np.column_stack([n.children_left, n.children_right]) for n in trees])
+    children += roots.repeat(sizes)[:, None]
+    children[feature < 0] = np.arange((feature < 0).sum())[:, None]
+    values = np.concatenate([tree.value[:, 0] for tree in trees])
     return {
         "roots": roots,
         "feature": feature.astype(np.int16),
         "threshold": np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
-        "next": following.astype(np.int32),
-        "leaves": np.concatenate([tree.value[:, 0] for tree in trees])[feature < 0].astype(
-            np.float16
-        ),
+        "next": children.astype(np.int32),
+        "leaves": values[feature < 0].astype(np.float16),
     }
 
 
 @numba.njit(cache=True, nogil=True, boundscheck=True)
 def _descend(
-    rows: Floats,
-    roots: NDArray[Any],
-    feature: NDArray[Any],
-    threshold: Floats,
-    following: NDArray[Any],
+    rows: Floats, roots: Integers, feature: Integers, threshold: Floats, following: Integers
 ) -> NDArray[np.int32]:
     leaves = np.empty((len(roots), len(rows)), np.int32)
     for tree in range(len(roots)):

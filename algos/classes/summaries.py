@@ -15,9 +15,7 @@ def outline_statistics(readings: Floats) -> Floats:
     filled = np.where(np.isnan(readings), np.nanmean(readings, axis=1, keepdims=True), readings)
     length = filled.shape[1]
     level = np.arcsinh(filled)
-    shape = (filled - filled.min(axis=1, keepdims=True)) / (
-        np.ptp(filled, axis=1, keepdims=True) + 1
-    )
+    shape = _min_max_scaled(filled, 1)
     periods = segment_means(even_edges(length, min(length, 12))).T
     steps = [np.abs(shape[:, lag:] - shape[:, :-lag]) for lag in _LAGS if lag < length]
     return np.hstack(
@@ -31,13 +29,11 @@ def outline_statistics(readings: Floats) -> Floats:
 
 
 def all_statistics(readings: Floats) -> Floats:
-    """Those, with the spectrum, the sizes of steps and the time spent at each level.
+    """The outline's statistics, with the spectrum, the sizes of steps and the time at each level.
 
-    Readings are in units of which a typical one has about ten.
+    Readings must be scaled so that a typical one is about 10.
     """
-    shape = (readings - readings.min(axis=1, keepdims=True)) / (
-        np.ptp(readings, axis=1, keepdims=True) + 0.02
-    )
+    shape = _min_max_scaled(readings, 0.02)
     centred, on = shape - shape.mean(axis=1, keepdims=True), shape > 0.5
     power = np.abs(np.fft.rfft(centred)) ** 2
     edges = np.unique(np.geomspace(1, power.shape[1], _BANDS + 1).round().astype(int))
@@ -55,3 +51,7 @@ def all_statistics(readings: Floats) -> Floats:
             (centred**3).mean(axis=1),
         ]
     )
+
+
+def _min_max_scaled(rows: Floats, margin: float) -> Floats:
+    return (rows - rows.min(axis=1, keepdims=True)) / (np.ptp(rows, axis=1, keepdims=True) + margin)

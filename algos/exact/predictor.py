@@ -1,20 +1,21 @@
 """A small network that predicts each reading's distribution, for a range coder.
 
-The distribution is a mixture of two-sided exponentials on given centres, cut off below the lowest
-symbol. Its weights and sharpnesses are in octaves, and bend as the integer model's do.
+The distribution is a mixture of Laplace distributions on given centres, cut off below the lowest
+symbol. The network gives each component's weight and sharpness as base-2 logarithms, and powers of
+two are approximated piecewise, exactly as in the integer model.
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from torch import Tensor, nn
 from tqdm import trange
 
 from meterpress.algos.dense import Dense, seeded
+from meterpress.algos.estimator import Estimator
 
 _BATCH = 512
 _HIGHEST_WEIGHT, _HIGHEST_SHARPNESS = 12.875, 21.875
@@ -24,31 +25,41 @@ _UNIT_SHARPNESS = 15
 
 @dataclass(frozen=True)
 class Symbols:
-    """One row a reading. `symbols` has its own, the lowest possible, and the centres."""
+    """One row a reading. `symbols` has its symbol, the lowest one possible, and the centres."""
 
     features: NDArray[np.uint8]
     symbols: NDArray[np.int16]
     step: float
-    """What one count of a feature is worth to the network."""
+    """The quantization step of the features."""
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         rows = torch.randint(len(self.features), (count,)).numpy()
-        return torch.from_numpy(self.features[rows]) * self.step, torch.from_numpy(
-            self.symbols[rows]
-        ).float()
+        features, symbols = map(torch.from_numpy, (self.features[rows], self.symbols[rows]))
+        return features * self.step, symbols.float()
 
 
-class ReadingPredictor(BaseEstimator):
-    """`network_` gives each component's weight and sharpness, in turn."""
+@dataclass(eq=False, repr=False)
+class ReadingPredictor(Estimator):
+    """Trains `network_`, whose outputs alternate between a component's weight and its sharpness.
 
-    def __init__(
-        self, hidden: int = 48, *, steps: int = 3000, random_state: int | None = None
-    ) -> None:
-        self.hidden = hidden
-        self.steps = steps
-        self.random_state = random_state
+    Args:
+        hidden: The size of the hidden layer.
+        steps: Training steps, of 512 readings each.
+
+    Example:
+        network = ReadingPredictor().fit(Symbols(features, symbols, step=1 / 64)).network_
+    """
+
+    hidden: int = 48
+    _: KW_ONLY
+    steps: int = 3000
+    random_state: int | None = None
+
+    _takes_arrays = False
 
     def fit(self, X: Symbols, y: None = None) -> Self:
+        if not isinstance(X, Symbols):
+            raise TypeError(f"ReadingPredictor is fitted to Symbols, not to {type(X).__name__}")
         components = X.symbols.shape[1] - 2
         with seeded(self.random_state):
             self.network_ = Dense([X.features.shape[1], self.hidden, 2 * components])
@@ -89,7 +100,7 @@ def bits(outputs: Tensor, symbols: Tensor) -> Tensor:
 
 
 def _power(octaves: Tensor, highest: float) -> Tensor:
-    """Straight between powers of two. The gradient passes the ends, so that it can come back."""
+    """2 ** octaves, linear between whole octaves. Clamping passes the gradient straight through."""
     inside = octaves.detach().clamp(0, highest)
     whole = inside.floor()
     return whole.exp2() * (1 + inside - whole) * (1 + 0.7 * (octaves - octaves.detach()))

@@ -9,26 +9,26 @@ from numpy.typing import NDArray
 from meterpress.base.arrays import Floats, Integers
 
 _KEPT, _SHARES = 24, (0.25, 0.5, 0.75)
-# What a reading counts for in a match, by its distance from the gap.
+# The weight of a reading in a match, by its distance from the gap.
 _NEAR = np.array([2, 1, 0.5, 0.25], np.float32)
 _WIDE = np.array([2, 1.4, 1, 0.7, 0.6, 0.5, 0.4, 0.4, 0.3, 0.3, 0.2, 0.2], np.float32)
-# The difference from a reading that is lost, and the one that is as good as none.
+# The difference that a missing reading counts as, and the floor that is added to every distance.
 _UNKNOWN, _NEAR_ENOUGH = np.float32(1), np.float32(0.15)
 _MOST_SLOTS = 2000
 
 
 def analogues(levels: Floats, places: Integers, period: int) -> Iterator[NDArray[np.float32]]:
-    """Three searches: at the same time of day, at any time, and widely at about the same time.
+    """Three nearest-neighbour searches: at the same time of day, at any time, and near that time.
 
-    `places` has rows of the cells' meters and columns, in order, and of the read columns before and
-    after them. A search gives rows of its best matches' quartiles, of their median once each is
-    levelled with the gap's edges, and of their weight.
+    The rows of `places` are the missing cells' meters and columns, in order, and the nearest read
+    columns before and after them. Each search yields five rows: its matches' quartiles, their
+    median once each match is shifted to meet the gap's edges, and their total weight.
     """
 
-    def any_time(days: int, punctuality: float) -> Floats:
+    def any_time(days: int, concentration: float) -> Floats:
         reach = min(days * period, _MOST_SLOTS, levels.shape[1])
         away = np.arange(-reach, reach + 1) / period
-        return np.exp(punctuality * np.cos(2 * np.pi * away) - np.abs(away) / days)
+        return np.exp(concentration * np.cos(2 * np.pi * away) - np.abs(away) / days)
 
     reach = min(42, levels.shape[1] // period)
     days = np.arange(-reach, reach + 1)
@@ -39,7 +39,7 @@ def analogues(levels: Floats, places: Integers, period: int) -> Iterator[NDArray
     ):
         margin = len(odds) // 2 * stride + len(context) + 1
         padded = np.pad(levels.astype(np.float32), ((0, 0), (margin,) * 2), constant_values=np.nan)
-        # A match weighs its odds over the cube of its difference.
+        # A match's weight is its prior odds over the cube of its distance.
         costs = odds.astype(np.float32) ** (-1 / 3)
         yield _search(padded, places[0], places[1:] + margin, stride, costs, context).T
 
@@ -79,7 +79,7 @@ def _search(
 def _distances(
     own: Floats, before: int, after: int, stride: int, costs: Floats, context: Floats
 ) -> Floats:
-    """Of each match; infinite if it lacks the gap's middle."""
+    """The distance of each candidate match; infinite if it has no reading at the gap's middle."""
     sums, total, reach = np.zeros_like(costs), np.float32(1e-6), len(costs) // 2 * stride
     for step, worth in enumerate(context):
         for at in (before - step, after + step):
@@ -99,7 +99,7 @@ def _distances(
 
 @numba.njit(cache=True, nogil=True)
 def _nearest(distances: Floats, indices: Integers, least: Floats) -> None:
-    """From the middle outwards, where better odds soon rule most of the rest out."""
+    """The smallest distances. Going outwards from the middle finds good ones early."""
     least[:], indices[:], middle = np.inf, len(distances) // 2, len(distances) // 2
     for away in range(1, middle + 1):
         for index in (middle - away, middle + away):

@@ -1,7 +1,7 @@
-"""What is known around a missing cell: the evidence that `GapFiller`'s trees weigh.
+"""The features of a missing cell, from which `GapFiller`'s trees estimate it.
 
-Each baseline is a guess at every cell. Its misses on either side of a gap, and other meters' misses
-during it, say how far off it is inside.
+Each baseline estimates every cell. Its residuals on either side of a gap, and other meters'
+residuals during the gap, tell how far off it is inside. Levels are readings on an arcsinh scale.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from meterpress.base.arrays import Floats, Integers, Mask
 
 _WEEK = 7
 _PEERS = 8
-_RHO_A_NORM = 5.0
 
 
 def gap_features(
@@ -45,16 +44,15 @@ def gap_features(
     for baseline in (low_rank, profiles[0]):
         columns += [around.at(baseline) - first, *around.sides(levels - baseline, 2)]
     columns += [around.at(baseline) - first for baseline in profiles[1:]]
-    columns += [
-        around.at(levels, shift * period) - first for shift in (-_WEEK, -2, -1, 1, 2, _WEEK)
-    ]
+    columns += [around.at(levels, days * period) - first for days in (-_WEEK, -2, -1, 1, 2, _WEEK)]
     columns += [around.at(each) - first for each in _slot_quantiles(levels, period)]
 
-    misses = levels - profiles[0]
-    surprises = misses - _Around(levels, np.ones_like(cells)).bridged(misses).reshape(misses.shape)
+    residuals = levels - profiles[0]
+    expected = _Around(levels, np.ones_like(cells)).bridged(residuals).reshape(levels.shape)
+    surprises = residuals - expected
     for each in (surprises, levels - profiles[2]):
         columns += map(around.at, _from_peers(each))
-    for each in (surprises, misses, levels - low_rank):
+    for each in (surprises, residuals, levels - low_rank):
         columns.append(np.nan_to_num(np.abs(each)).mean(axis=1)[around.rows])
     columns += [
         first,
@@ -68,7 +66,7 @@ def gap_features(
 
 
 class _Around:
-    """Looks at any matrix from the cells' places, and from the nearest readings beside them."""
+    """Samples a matrix at the missing cells, or at the nearest read cells on either side."""
 
     def __init__(self, levels: Floats, cells: Mask) -> None:
         self._before, self._after = neighbours(~np.isnan(levels))
@@ -97,7 +95,7 @@ class _Around:
 def _low_rank(levels: Floats, period: int, iterations: int) -> Floats:
     centre = np.nanmean(levels, axis=1, keepdims=True)
     norm = np.sqrt(np.nansum((levels - centre) ** 2)) + 1e-9
-    latc = LATCImputer(period, rho=_RHO_A_NORM / norm, smoothness=1, theta=5, max_iter=iterations)
+    latc = LATCImputer(period, rho=5 / norm, smoothness=1, theta=5, max_iter=iterations)
     return latc.estimate(levels - centre) + centre
 
 
@@ -107,7 +105,7 @@ def _profiles(levels: Floats, low_rank: Floats, period: int) -> Iterator[Floats]
     read, known = (~np.isnan(days)).astype(float), np.nan_to_num(days)
     apart = np.abs(np.subtract.outer(*[np.arange(days.shape[1])] * 2))
 
-    # Days are compared where both were read; the low-rank fit speaks up where that is little.
+    # Days are compared where both were read. The low-rank fit is a prior for where that is little.
     squares = known**2 @ read.mT
     differences, shared = squares + squares.mT - 2 * known @ known.mT, read @ read.mT
     fitted = low_rank.reshape(days.shape)
@@ -127,27 +125,20 @@ def _slot_quantiles(levels: Floats, period: int) -> Iterator[Floats]:
     days = np.sort(levels.reshape(len(levels), -1, period), axis=1)
     last = (~np.isnan(days)).sum(axis=1, keepdims=True) - 1
     for share in (0.15, 0.5, 0.85):
-        yield np.tile(
-            np.take_along_axis(days, (share * last).round().astype(int), axis=1)[:, 0],
-            days.shape[1],
-        )
+        quantile = np.take_along_axis(days, (share * last).round().astype(int), axis=1)[:, 0]
+        yield np.tile(quantile, days.shape[1])
 
 
-def _from_peers(misses: Floats) -> Iterator[Floats]:
-    """Each meter's miss as the other meters' suggest: by regression, and by its closest peers."""
-    read = ~np.isnan(misses)
-    known = np.nan_to_num(misses)
-    spread = (
-        np.abs(known).sum(axis=1, keepdims=True) / read.sum(axis=1, keepdims=True).clip(min=1)
-        + 1e-9
-    )
+def _from_peers(residuals: Floats) -> Iterator[Floats]:
+    """Each meter's residuals as the others' predict them: by regression, and by its best peers."""
+    read, known = ~np.isnan(residuals), np.nan_to_num(residuals)
+    counts = read.sum(axis=1, keepdims=True).clip(min=1)
+    spread = np.abs(known).sum(axis=1, keepdims=True) / counts + 1e-9
     scores = np.arcsinh(known / spread)
     covariance = scores @ scores.T / scores.shape[1]
     variances = covariance.diagonal() + 1e-9
-    precision = np.linalg.inv(
-        covariance
-        + variances.mean() * (0.3 + 3 * len(scores) / scores.shape[1]) * np.eye(len(scores))
-    )
+    ridge = variances.mean() * (0.3 + 3 * len(scores) / scores.shape[1])
+    precision = np.linalg.inv(covariance + ridge * np.eye(len(scores)))
     yield (scores - precision @ scores / precision.diagonal()[:, None]) * spread
 
     correlation = covariance / np.sqrt(np.outer(variances, variances))
@@ -155,9 +146,6 @@ def _from_peers(misses: Floats) -> Iterator[Floats]:
     ranked = np.sort(correlation, axis=1)[:, ::-1]
     for count in (2, _PEERS):
         weights = correlation.clip(min=0) ** 4 * (correlation >= ranked[:, :count][:, -1:])
-        total = weights @ read
-        yield (
-            np.divide(weights @ scores, total, out=np.full(misses.shape, np.nan), where=total > 0)
-            * spread
-        )
-    yield np.broadcast_to(ranked[:, :1], misses.shape)
+        total, unknown = weights @ read, np.full(residuals.shape, np.nan)
+        yield np.divide(weights @ scores, total, out=unknown, where=total > 0) * spread
+    yield np.broadcast_to(ranked[:, :1], residuals.shape)

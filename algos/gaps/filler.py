@@ -1,15 +1,16 @@
 """The default gap filler: scaled LATC, day profiles and analogues, corrected by boosted trees."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import cycle, islice
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from meterpress.algos.estimator import Estimator
 from meterpress.algos.gaps.features import gap_features
 from meterpress.algos.gaps.latc import has_evidence, in_whole_periods
 from meterpress.algos.gaps.masks import hide_like, interpolate, runs
@@ -25,31 +26,34 @@ _FEW_ITERATIONS, _MANY_ITERATIONS, _LONG_SHARE = 6, 25, 0.1
 FEWEST_READINGS, FEWEST_PERIODS = 300, 3
 
 
-class GapFiller(TransformerMixin, BaseEstimator):
-    """Fills the NaNs of a matrix with one meter a row, whose columns repeat every `period`.
+@dataclass(eq=False, repr=False)
+class GapFiller(TransformerMixin, Estimator):
+    """Fills the NaN or masked cells of a matrix with one meter a row, in any unit.
 
-    It has no settings to tune and no unit. `fit` hides more readings, in gaps shaped like the real
-    ones, and trains trees to find them again. With under 300 readings or 3 periods there is too
-    little to learn from, and it draws straight lines instead; `trees_` is then None.
+    `fit` hides more readings, in gaps shaped like the real ones, and trains trees to recover them.
+    With under 300 readings or 3 periods it interpolates linearly instead, and `trees_` is None.
+    Readings are returned unchanged, estimates stay in their meter's range, and empty rows stay NaN.
 
-    Readings are returned unchanged, and estimates stay within their meter's range. A meter with no
-    readings stays NaN. So does a period that every meter lacks, unless `empty_periods` is set.
+    Args:
+        period: Readings a day.
+        empty_periods: Whether to fill a day that every meter lacks; otherwise it stays NaN.
+
+    Example:
+        filled = GapFiller(period=96).fit_transform(streams)
     """
 
-    def __init__(
-        self, period: int = 24, *, empty_periods: bool = False, random_state: int | None = None
-    ) -> None:
-        self.period = period
-        self.empty_periods = empty_periods
-        self.random_state = random_state
+    period: int = 24
+    _: KW_ONLY
+    empty_periods: bool = False
+    random_state: int | None = None
+
+    _allows_nan = True
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        readings, wanted = self._prepared(X, reset=True)
-        return self.fit_blocks([(readings, wanted)])
+        return self.fit_blocks([self._block(self._validate(X))])
 
     def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return self.fill(*self._prepared(X, reset=False))[:, : self.n_features_in_]
+        return self.fill(*self._block(self._validate_fitted(X)))[:, : self.n_features_in_]
 
     def fit_blocks(self, blocks: Sequence[tuple[Floats, Mask]]) -> Self:
         """Learn from several matrices of whole periods, each with its wanted cells."""
@@ -60,15 +64,13 @@ class GapFiller(TransformerMixin, BaseEstimator):
         long = sum(each[2 * each >= self.period].sum() for each in lengths)
         self.iterations_ = _MANY_ITERATIONS if long > _LONG_SHARE * wanted else _FEW_ITERATIONS
         count = int(np.clip(5 * wanted, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
-        features, misses = self._examples(
-            islice(cycle(usable), _MOST_ROUNDS), count, len(usable), random
-        )
+        features, residuals = self._examples(usable, count, random)
         self.trees_ = None
-        if misses:
+        if residuals:
             trees = HistGradientBoostingRegressor(
                 loss="absolute_error",
                 learning_rate=0.12,
-                max_iter=int(np.clip(sum(map(len, misses)) // 400, 30, 200)),
+                max_iter=int(np.clip(sum(map(len, residuals)) // 400, 30, 200)),
                 max_leaf_nodes=64,
                 min_samples_leaf=40,
                 max_features=0.4,
@@ -76,7 +78,7 @@ class GapFiller(TransformerMixin, BaseEstimator):
                 early_stopping=False,
                 random_state=int(random.integers(1 << 31)),
             )
-            self.trees_ = trees.fit(_defined(np.concatenate(features)), np.concatenate(misses))
+            self.trees_ = trees.fit(_defined(np.concatenate(features)), np.concatenate(residuals))
         return self
 
     def fill(self, readings: Floats, wanted: Mask) -> Floats:
@@ -90,19 +92,16 @@ class GapFiller(TransformerMixin, BaseEstimator):
             first, features = gap_features(levels, cells, self.period, self.iterations_)
             meters = np.nonzero(cells)[0]
             estimates = np.sinh(first + self.trees_.predict(features)) * scales[meters]
-            estimates = estimates.clip(
-                np.nanmin(own, axis=1)[meters], np.nanmax(own, axis=1)[meters]
-            )
+            lowest, highest = np.nanmin(own, axis=1), np.nanmax(own, axis=1)
+            estimates = estimates.clip(lowest[meters], highest[meters])
         filled[wanted & np.expand_dims(rows, 1)] = estimates
         return filled
 
-    def _prepared(self, X: ArrayLike, reset: bool) -> tuple[Floats, Mask]:
-        given = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+    def _block(self, given: Floats) -> tuple[Floats, Mask]:
         readings = in_whole_periods(given, self.period)
         wanted = np.isnan(readings) & (np.arange(readings.shape[1]) < given.shape[1])
-        return readings, wanted & has_evidence(
-            readings, readings.shape[1] if self.empty_periods else self.period
-        )
+        span = readings.shape[1] if self.empty_periods else self.period
+        return readings, wanted & has_evidence(readings, span)
 
     def _is_enough(self, readings: Floats) -> bool:
         read = ~np.isnan(readings)
@@ -110,32 +109,28 @@ class GapFiller(TransformerMixin, BaseEstimator):
         return bool(read.sum() >= FEWEST_READINGS and periods.sum() >= FEWEST_PERIODS)
 
     def _examples(
-        self,
-        blocks: Iterable[tuple[Floats, Mask]],
-        count: int,
-        at_least: int,
-        random: np.random.Generator,
+        self, blocks: list[tuple[Floats, Mask]], count: int, random: np.random.Generator
     ) -> tuple[list[Floats], list[Floats]]:
-        features, misses = [], list[Floats]()
-        for readings, wanted in blocks:
-            rows = ~np.isnan(readings).all(axis=1)
-            levels = _levels(readings[rows])[0]
+        """About `count` hidden readings' features, and the residuals of their first estimates."""
+        features, residuals = [], list[Floats]()
+        for readings, wanted in islice(cycle(blocks), _MOST_ROUNDS):
+            levels = _levels(readings[~np.isnan(readings).all(axis=1)])[0]
             read = ~np.isnan(levels)
             hidden = hide_like(read, wanted, self.period, _HIDDEN_SHARE, random)
             hidden &= (read & ~hidden).any(axis=1, keepdims=True)
-            cells = hidden & (random.random(hidden.shape) * hidden.sum() < count / at_least)
+            cells = hidden & (random.random(hidden.shape) * hidden.sum() < count / len(blocks))
             if cells.any():
                 left = np.where(hidden, np.nan, levels)
                 first, seen = gap_features(left, cells, self.period, self.iterations_)
                 features.append(seen)
-                misses.append(levels[cells] - first)
-            if sum(map(len, misses)) >= 0.95 * count:
+                residuals.append(levels[cells] - first)
+            if sum(map(len, residuals)) >= 0.95 * count:
                 break
-        return features, misses
+        return features, residuals
 
 
 def _levels(readings: Floats) -> tuple[Floats, Floats]:
-    """Each meter on one scale, and those scales. Rounding hides the noise of a change of unit."""
+    """Arcsinh of the scaled readings, and the scales. As float32, they do not vary by unit."""
     scales = _KNEE * np.nanmean(np.abs(readings), axis=1)
     scales[scales == 0] = 1
     return np.arcsinh(readings / scales[:, None]).astype(np.float32).astype(float), scales

@@ -1,62 +1,63 @@
 """Low-rank autoregressive tensor completion, as Chen and Sun give it in arXiv:2006.10436."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numba
 import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import TransformerMixin
 from threadpoolctl import threadpool_limits
 
+from meterpress.algos.estimator import Estimator
 from meterpress.base.arrays import Floats
 
 _MODES = 3
 _GROWTH, _LARGEST_RHO = 1.05, 1e5
 
 
-class LATCImputer(TransformerMixin, BaseEstimator):
-    """Fills the NaNs of a matrix with one meter a row, whose columns repeat every `period`.
+@dataclass(eq=False, repr=False)
+class LATCImputer(TransformerMixin, Estimator):
+    """Fills the NaN or masked cells of a matrix with one meter a row, with the published defaults.
 
-    The defaults are the published settings. `rho` has units, so it defaults to the power of ten
-    nearest 5 over the readings' norm, which is the published 1e-6 on the published data. The
-    autoregression's weight is `smoothness` times `rho`, and `theta` singular values stay unshrunk.
+    Readings are returned unchanged, and estimates may be negative. An empty row stays NaN, and so
+    does a day that every meter lacks. Nothing is random, so `random_state` has no effect.
 
-    Readings are returned unchanged. A meter with no readings stays NaN, and so does a period that
-    every meter lacks. As published, estimates may be negative.
+    Args:
+        period: Readings a day.
+        rho: The first ADMM penalty, in 1 / the readings' unit. The default scales with the data: it
+            is 5 / their Frobenius norm, rounded to a power of ten (1e-6 on the paper's data).
+        smoothness: The weight of the autoregressive term, as a multiple of `rho`.
+        theta: How many of the largest singular values are not shrunk.
+        lags: The autoregression's lags, in readings; by default 1 to 6, and six around `period`.
+        tol: It stops when the estimate moves by less than this share of the readings' norm.
+        max_iter: The most iterations of ADMM.
+
+    Example:
+        filled = LATCImputer(period=96).fit_transform(streams)
     """
 
-    def __init__(
-        self,
-        period: int = 24,
-        *,
-        rho: float | None = None,
-        smoothness: float = 5,
-        theta: int = 1,
-        lags: Sequence[int] | None = None,
-        tol: float = 1e-4,
-        max_iter: int = 100,
-        random_state: int | None = None,
-    ) -> None:
-        self.period = period
-        self.rho = rho
-        self.smoothness = smoothness
-        self.theta = theta
-        self.lags = lags
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    period: int = 24
+    _: KW_ONLY
+    rho: float | None = None
+    smoothness: float = 5
+    theta: int = 1
+    lags: Sequence[int] | None = None
+    tol: float = 1e-4
+    max_iter: int = 100
+    random_state: int | None = None
+
+    _allows_nan = True
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Nothing is learnt: each matrix is completed from itself, with no randomness."""
-        validate_data(self, X, ensure_all_finite="allow-nan")
+        """Nothing is learnt: `transform` completes each matrix from itself."""
+        self._validate(X)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        given = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
+        given = self._validate_fitted(X)
         readings = in_whole_periods(given, self.period)
         gaps = np.isnan(readings) & has_evidence(readings, self.period)
         return np.where(gaps, self.estimate(readings), readings)[:, : given.shape[1]]
@@ -110,7 +111,7 @@ def has_evidence(readings: Floats, period: int) -> NDArray[np.bool_]:
 
 
 def _shrink(tensor: Floats, result: Floats, mode: int, threshold: float, kept: int) -> None:
-    """Singular values up to `threshold` vanish; those after the first `kept` lose that much."""
+    """Singular value thresholding of one unfolding. The `kept` largest values are not shrunk."""
     # Each unfolding as a stack of matrices that stand side by side, so that nothing is copied.
     unfolding, low_rank = (
         (each.reshape(1, len(each), -1), each, each.reshape(1, -1, each.shape[2]).mT)[mode]
@@ -131,10 +132,10 @@ def _update(
     shrunk: Floats, multipliers: Floats, unfolded: Floats, filled: Floats, estimate: Floats,
     missing: NDArray[np.bool_], lags: NDArray[np.int64], share: float, decay: float,
 ) -> float:  # fmt: skip
-    """The rest of an iteration, a meter at a time. Returns how far the estimate moved.
+    """The rest of an ADMM iteration, a meter at a time. Returns how far the estimate moved.
 
-    `multipliers` are held over rho, which `decay` carries to its next value. `share` is the
-    autoregression's in a missing cell.
+    `multipliers` are the scaled duals, divided by rho; `decay` is this rho over the next one.
+    `share` is the weight of the autoregression's prediction in a missing cell.
     """
     change, length = 0.0, filled.shape[1]
     first = lags[-1] if len(lags) and share else length
@@ -149,22 +150,15 @@ def _update(
             _regress(mean, own, lags, predicted)
         for at in range(length):
             if missing[meter, at]:
-                pull = (
-                    multipliers[0, meter, at]
-                    + multipliers[1, meter, at]
-                    + multipliers[2, meter, at]
-                )
-                value = mean[at] + pull / _MODES
+                duals = multipliers[:, meter, at]
+                value = mean[at] + (duals[0] + duals[1] + duals[2]) / _MODES
                 own[at] = value + share * (predicted[at] - value) if at >= first else value
         for mode in range(_MODES):
-            held, low_rank, ahead = (
-                multipliers[mode, meter],
-                shrunk[mode, meter],
-                unfolded[mode, meter],
-            )
+            dual, low_rank = multipliers[mode, meter], shrunk[mode, meter]
+            next_input = unfolded[mode, meter]
             for at in range(length):
-                held[at] = (held[at] + low_rank[at] - own[at]) * decay
-                ahead[at] = own[at] - held[at]
+                dual[at] = (dual[at] + low_rank[at] - own[at]) * decay
+                next_input[at] = own[at] - dual[at]
     return np.sqrt(change)
 
 

@@ -47,14 +47,11 @@ def hide_like(
     odds /= odds.sum()
     chosen = random.choice(len(odds), max(round(share * read.size / (odds @ lengths)), 1), p=odds)
     # One gap that is seen often would teach little about its own hour, so short ones move freely.
-    offsets = np.where(
-        lengths[chosen] >= period, starts[chosen], random.integers(period, size=len(chosen))
-    )
+    offsets = random.integers(period, size=len(chosen))
+    offsets = np.where(lengths[chosen] >= period, starts[chosen], offsets)
     firsts = random.integers(read.shape[1] // period, size=len(chosen)) * period + offsets % period
-    return (
-        cover(read.shape, random.integers(len(read), size=len(chosen)), firsts, lengths[chosen])
-        & read
-    )
+    rows = random.integers(len(read), size=len(chosen))
+    return cover(read.shape, rows, firsts, lengths[chosen]) & read
 
 
 def cover(shape: tuple[int, ...], rows: Integers, starts: Integers, lengths: Integers) -> Mask:

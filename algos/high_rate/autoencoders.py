@@ -1,18 +1,21 @@
 """The published auto-encoders for high-rate readings, alone or one to a section."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from meterpress.algos.dense import Dense, as_tensor, seeded
+from meterpress.algos.estimator import Estimator
 from meterpress.algos.high_rate.frequency import FrequencySelector
 from meterpress.algos.high_rate.streams import smoothed
+from meterpress.algos.sketch.sparse import Coder
 from meterpress.base.arrays import Floats
 
 VARIANTS = ("vanilla", "sparse", "variational", "convolutional")
@@ -21,45 +24,40 @@ _L1, _WEIGHT_DECAY, _KL = 1e-4, 0.003, 1e-3
 _STRIDE = 4
 
 
-class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
-    """Trained on the absolute error, with Adam; `costs_` is its learning curve.
+@dataclass(eq=False, repr=False)
+class HighRateAutoEncoder(Coder):
+    """Trained with Adam on the absolute error; `costs_` is its curve, in the readings' unit.
 
-    vanilla        One PReLU layer to the latents, and three back.
-    sparse         The same, with an L1 cost on the encoder's weights.
-    variational    A ReLU layer to means and variances, with weight decay; it encodes to the means.
-    convolutional  Two strided convolutions before the latents and after them, with the L1 cost.
+    Args:
+        latents: The size of a window's code.
+        variant: "vanilla" has PReLU layers, and "sparse" adds an L1 cost on the encoder's weights.
+            "variational" has a ReLU layer to means and variances, and encodes to the means.
+            "convolutional" has two strided convolutions each way, and the L1 cost.
+        smooth: It trains on moving averages of this many readings.
+        layers: The depths of a vanilla or sparse encoder and decoder, from 1 to 3 each.
+        steps: Training steps, of 128 windows each.
 
-    With `smooth`, it trains on moving averages of that many readings. `layers` counts those of a
-    vanilla or sparse encoder and decoder, from 1 to 3 each.
+    Example:
+        latents = HighRateAutoEncoder(16, variant="sparse").fit_transform(windows)
     """
 
-    def __init__(
-        self,
-        latents: int = 50,
-        *,
-        variant: str = "vanilla",
-        smooth: int = 1,
-        layers: tuple[int, int] = (1, 3),
-        steps: int = 3000,
-        random_state: int | None = None,
-    ) -> None:
-        self.latents = latents
-        self.variant = variant
-        self.smooth = smooth
-        self.layers = layers
-        self.steps = steps
-        self.random_state = random_state
+    latents: int = 50
+    _: KW_ONLY
+    variant: str = "vanilla"
+    smooth: int = 1
+    layers: tuple[int, int] = (1, 3)
+    steps: int = 3000
+    random_state: int | None = None
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         if self.variant not in VARIANTS:
             raise ValueError(f"variant must be one of {', '.join(VARIANTS)}, not {self.variant!r}")
-        given = smoothed(validate_data(self, X, dtype=float), self.smooth)
+        given = smoothed(self._validate(X), self.smooth)
         self.scale_ = float(given.std()) or 1.0
         rows = as_tensor(given / self.scale_)
         with seeded(self.random_state):
-            self.encoder_, self.decoder_ = _layers(
-                self.variant, rows.shape[1], self.latents, self.layers
-            )
+            networks = _layers(self.variant, rows.shape[1], self.latents, self.layers)
+            self.encoder_, self.decoder_ = networks
             self.encoder_.centre += rows.mean()
             if self.variant != "convolutional":
                 _start_from_components(self.encoder_, self.decoder_, rows)
@@ -83,17 +81,8 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
                 parametrize.remove_parametrizations(layer, "weight")
         return self
 
-    @torch.no_grad()
-    def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        return self.encoder_(as_tensor(validate_data(self, X, reset=False) / self.scale_)).numpy()
-
-    @torch.no_grad()
-    def inverse_transform(self, X: ArrayLike) -> Floats:
-        return self.decoder_(as_tensor(X)).numpy() * self.scale_
-
     def _latents(self, batch: Tensor, spreads: nn.Module) -> tuple[Tensor, Tensor | float]:
-        """With their penalty. The published costs are of a window's summed error, not mean."""
+        """The latents and their penalty, divided by the length since the paper sums the error."""
         encoder, length = self.encoder_, batch.shape[1]
         if self.variant == "variational":
             hidden = encoder.activations[0](encoder.linear(0)(batch - encoder.centre))
@@ -106,15 +95,23 @@ class HighRateAutoEncoder(TransformerMixin, BaseEstimator):
         return encoder(batch), _L1 * encoder.linear(-1).weight.abs().sum() / length
 
 
-class FrequencySelectiveAutoEncoder(BaseEstimator):
-    """One copy of `autoencoder` a section. A window's code is its section and its latents."""
+@dataclass(eq=False, repr=False)
+class FrequencySelectiveAutoEncoder(Estimator):
+    """Sorts windows into sections with a `FrequencySelector`, and fits an auto-encoder to each.
 
-    def __init__(self, autoencoder: Any = None, sections: int = 2) -> None:
-        self.autoencoder = autoencoder
-        self.sections = sections
+    Args:
+        autoencoder: What is cloned for each section; by default, `HighRateAutoEncoder()`.
+        sections: How many sections.
+
+    Example:
+        sections, latents = FrequencySelectiveAutoEncoder().fit(windows).encode(windows)
+    """
+
+    autoencoder: Any = None
+    sections: int = 2
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        windows = validate_data(self, X, dtype=float)
+        windows = self._validate(X)
         self.selector_ = FrequencySelector(self.sections).fit(windows)
         chosen, pattern = self.selector_.predict(windows), self.autoencoder or HighRateAutoEncoder()
         # Where many windows tie, a section may be empty; it learns from them all.
@@ -123,16 +120,15 @@ class FrequencySelectiveAutoEncoder(BaseEstimator):
         return self
 
     def encode(self, X: ArrayLike) -> tuple[NDArray[np.intp], Floats]:
-        check_is_fitted(self)
-        sections = self.selector_.predict(X)
-        return sections, np.stack([n.transform(X) for n in self.autoencoders_])[
-            sections, range(len(sections))
-        ]
+        windows = self._validate_fitted(X)
+        sections = self.selector_.predict(windows)
+        latents = np.stack([each.transform(windows) for each in self.autoencoders_])
+        return sections, latents[sections, np.arange(len(windows))]
 
     def decode(self, sections: ArrayLike, latents: Floats) -> Floats:
-        return np.stack([n.inverse_transform(latents) for n in self.autoencoders_])[
-            np.asarray(sections), np.arange(len(latents))
-        ]
+        check_is_fitted(self)
+        windows = np.stack([each.inverse_transform(latents) for each in self.autoencoders_])
+        return windows[np.asarray(self._unmask(sections)), np.arange(len(latents))]
 
 
 class _Convolution(nn.Module):
@@ -142,10 +138,8 @@ class _Convolution(nn.Module):
 
     def __init__(self, places: int, inputs: int, outputs: int, transposed: bool) -> None:
         super().__init__()
-        fine, coarse = (
-            torch.arange(places * inputs),
-            torch.arange(-(-places // _STRIDE) * outputs)[:, None],
-        )
+        fine = torch.arange(places * inputs)
+        coarse = torch.arange(-(-places // _STRIDE) * outputs)[:, None]
         offset = fine // inputs - coarse // outputs * _STRIDE + _STRIDE
         index = (offset * inputs + fine % inputs) * outputs + coarse % outputs
         self.count = 3 * _STRIDE * inputs * outputs
@@ -153,11 +147,8 @@ class _Convolution(nn.Module):
         self.register_buffer("taps", taps.T if transposed else taps)
 
     def forward(self, kernel: Tensor) -> Tensor:
-        return (
-            nn.functional.pad(kernel, (0, 1))
-            .index_select(0, self.taps.flatten())
-            .view_as(self.taps)
-        )
+        padded = nn.functional.pad(kernel, (0, 1))
+        return padded.index_select(0, self.taps.flatten()).view_as(self.taps)
 
     def right_inverse(self, _: Tensor) -> Tensor:
         return torch.randn(self.count) * (self.taps < self.count).sum(dim=1).max().float().rsqrt()
@@ -172,7 +163,7 @@ def _start_from_components(encoder: Dense, decoder: Dense, rows: Tensor) -> None
     same = torch.eye(count)
 
     def carry(network: Dense, index: int, weights: Tensor) -> None:
-        """Through the layer's first units, unbent."""
+        """Make the layer's first units a linear map, by giving their PReLU a slope of 1."""
         layer = network.linear(index)
         padded = nn.functional.pad(weights, (0, layer.in_features - weights.shape[1]))
         layer.weight[:count], layer.bias[:count] = padded, 0
@@ -203,9 +194,6 @@ def _layers(
     sizes = [length, *(-(-places // _STRIDE) * outputs for places, _, outputs in shapes), latents]
     encoder, decoder = Dense(sizes, "prelu", "prelu"), Dense(sizes[::-1], "prelu")
     for index, shape in enumerate(shapes):
-        for layer, transposed in (
-            (encoder.linear(index), False),
-            (decoder.linear(-1 - index), True),
-        ):
+        for layer, transposed in (encoder.linear(index), False), (decoder.linear(-1 - index), True):
             parametrize.register_parametrization(layer, "weight", _Convolution(*shape, transposed))
     return encoder, decoder

@@ -1,61 +1,79 @@
 """What can be done with latents alone: guessing their section, and compressing them further."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from meterpress.algos.estimator import Estimator
 from meterpress.base.arrays import Floats
 
 
-class DecoderSelector(ClassifierMixin, BaseEstimator):
-    """An SVM on the latents' correlation with each section's mean latents.
+class DecoderSelector(ClassifierMixin, Estimator):
+    """Guesses a window's section by an SVM on its latents' correlation with each section's mean.
 
     Real frames carry their section instead, since a wrong guess would corrupt a window.
+
+    Example:
+        guessed = DecoderSelector().fit(latents, sections).predict(latents)
     """
 
+    _needs_y = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # The benchmark behind this tag has two features, whose correlation is always 1 or -1.
+        tags.classifier_tags.poor_score = True
+        return tags
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        latents, sections = validate_data(self, X, y, dtype=float)
+        latents, sections = self._validate(X, y)
         self.classes_ = np.unique(sections)
         self.means_ = np.array([latents[sections == each].mean(axis=0) for each in self.classes_])
         self.svm_ = SVC().fit(self.correlations(latents), sections)
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[np.generic]:
-        check_is_fitted(self)
-        return self.svm_.predict(
-            self.correlations(validate_data(self, X, dtype=float, reset=False))
-        )
+        correlations = self.correlations(self._validate_fitted(X))
+        return self.svm_.predict(correlations)
 
     def correlations(self, latents: Floats) -> Floats:
         return _unit(latents) @ _unit(self.means_).T
 
 
-class SpatialCompressor(BaseEstimator):
-    """PCA across meters, at a concentrator. Latents are indexed by window, meter and latent."""
+@dataclass(eq=False, repr=False)
+class SpatialCompressor(TransformerMixin, Estimator):
+    """PCA across meters. Input is indexed by window and meter, and then by latent if it is 3-D.
 
-    def __init__(self, components: int = 1) -> None:
-        self.components = components
+    Args:
+        components: How many are kept. In the output they take the place of the meters.
+
+    Example:
+        mixed = SpatialCompressor(2).fit_transform(np.stack(latents_of_each_meter, axis=1))
+    """
+
+    components: int = 1
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        self.pca_ = PCA(self.components).fit(_by_meter(np.asarray(X)))
+        latents = validate_data(self, self._unmask(X), allow_nd=True)
+        self.pca_ = PCA(self.components).fit(_by_meter(latents))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The same shape, with components in place of meters."""
         check_is_fitted(self)
-        latents = np.asarray(X)
-        return self.pca_.transform(_by_meter(latents)).reshape(len(latents), -1, self.components).mT
+        latents = validate_data(self, self._unmask(X), allow_nd=True, reset=False)
+        return _across_meters(self.pca_.transform, latents)
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
-        mixed = np.asarray(X)
-        return (
-            self.pca_.inverse_transform(_by_meter(mixed)).reshape(len(mixed), mixed.shape[2], -1).mT
-        )
+        check_is_fitted(self)
+        return _across_meters(self.pca_.inverse_transform, np.asarray(self._unmask(X)))
 
 
 def entropy(values: ArrayLike, step: float | None = None) -> float:
@@ -63,11 +81,8 @@ def entropy(values: ArrayLike, step: float | None = None) -> float:
 
     Unrounded floats are all different, so theirs only tells how many there are.
     """
-    given = np.asarray(values)
-    shares = (
-        np.unique(given if step is None else np.rint(given / step), return_counts=True)[1]
-        / given.size
-    )
+    given = np.asarray(values) if step is None else np.rint(np.asarray(values) / step)
+    shares = np.unique(given, return_counts=True)[1] / given.size
     return float(-(shares * np.log2(shares)).sum())
 
 
@@ -77,4 +92,9 @@ def _unit(rows: Floats) -> Floats:
 
 
 def _by_meter(latents: Floats) -> Floats:
-    return latents.mT.reshape(-1, latents.shape[1])
+    return np.moveaxis(latents, 1, -1).reshape(-1, latents.shape[1])
+
+
+def _across_meters(mapping: Callable[[Floats], Floats], latents: Floats) -> Floats:
+    mapped = mapping(_by_meter(latents))
+    return np.moveaxis(mapped.reshape(len(latents), *latents.shape[2:], -1), -1, 1)

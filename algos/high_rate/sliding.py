@@ -37,8 +37,8 @@ class SlidingNetwork(SketchNetwork):
         curve = np.rint(np.arange(256) / (stride * weight)) / 256
         super().__init__(curve, encoder, np.pad(levels, (0, spare), constant_values=2))
         self.absolute = True
-        self.branches.append(slider := Dense([TAPS, *_HIDDEN, stride]))
-        slider.assign(-1, 0.0, 0.0)
+        self.branches.append(upsampler := Dense([TAPS, *_HIDDEN, stride]))
+        upsampler.assign(-1, 0.0, 0.0)
 
     def resized(self, latents: int) -> "SlidingNetwork":
         """The same code and decoder, padded to another number of latents."""
@@ -56,9 +56,8 @@ class SlidingNetwork(SketchNetwork):
 
     def decode(self, latents: Tensor, batch: Examples) -> Tensor:
         around = self.around(latents)
-        return (self.branches[0](around) + around[:, :, TAPS // 2, None]).flatten(1)[
-            :, : self.length
-        ]
+        readings = self.branches[0](around) + around[:, :, TAPS // 2, None]
+        return readings.flatten(1)[:, : self.length]
 
 
 def sliding_codes(length: int, room: int) -> Iterator[tuple[int, NDArray[np.int64]]]:

@@ -1,14 +1,15 @@
 """The auto-encoder behind a sketch: the default recipe, and the published one."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
 from torch.nn.functional import smooth_l1_loss
 
 from meterpress.algos.dense import Dense, as_tensor, minimise, seeded
+from meterpress.algos.estimator import Estimator
 from meterpress.algos.sketch.linear_codes import STRAIGHT, LinearCode, candidates, codes_with
 from meterpress.algos.sketch.network import Examples, Schedule, SketchNetwork, add_head, train
 from meterpress.algos.sketch.stacked import StackedAutoEncoder
@@ -30,33 +31,37 @@ _KINKS = (
 _SAMPLE = 6000
 
 
-class SketchAutoEncoder(BaseEstimator):
-    """Many coarse latents from a small encoder, and a decoder as large as helps.
+@dataclass(eq=False, repr=False)
+class SketchAutoEncoder(Estimator):
+    """Trains `network_`: a small encoder to many coarse latents, and a larger decoder.
 
-    Training starts from the classical code that does best on the examples, which also settles how
-    many latents there are. `levels` fixes their levels: one number for all, or one for each.
-    `network_` is the result.
+    Training starts from the linear code that does best, which also settles the number of latents.
+
+    Args:
+        hidden: The sizes of the encoder's hidden layers.
+        levels: The latents' quantization levels: one number for all, or one for each.
+        activation: Of hidden layers: "relu", "prelu" or "sigmoid".
+        head_hidden: The sizes of the classifier's hidden layers.
+        steps: Training steps, of 256 windows each.
+
+    Example:
+        network = SketchAutoEncoder(levels=4).fit(examples).network_
     """
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (),
-        *,
-        levels: int | Sequence[int] | None = None,
-        activation: str = "relu",
-        head_hidden: Sequence[int] = (24,),
-        steps: int = 3000,
-        random_state: int | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.levels = levels
-        self.activation = activation
-        self.head_hidden = head_hidden
-        self.steps = steps
-        self.random_state = random_state
+    hidden: Sequence[int] = ()
+    _: KW_ONLY
+    levels: int | Sequence[int] | None = None
+    activation: str = "relu"
+    head_hidden: Sequence[int] = (24,)
+    steps: int = 3000
+    random_state: int | None = None
+
+    _takes_arrays = False
 
     def fit(self, X: Examples, y: Examples | None = None) -> Self:
-        """Fit to the examples `X`, and fine-tune on the labelled examples `y`."""
+        """Fit to the examples `X`, and train a classifier on the labelled examples `y`."""
+        if not isinstance(X, Examples):
+            raise TypeError(f"SketchAutoEncoder is fitted to Examples, not to {type(X).__name__}")
         with seeded(self.random_state):
             sample = X.draw(_SAMPLE)
             codes = _codes(sample, self.levels)
@@ -94,7 +99,7 @@ class SketchAutoEncoder(BaseEstimator):
 
 
 def _new_refiner() -> Dense:
-    """Units that bend where readings lie, since random ones are often always on or always off."""
+    """Its ReLUs start with their kinks among the readings; random ones are often never active."""
     refiner = Dense([len(_KINKS[0][0]), len(_KINKS), 1])
     refiner.assign(0, 4.0 * np.array([taps for taps, _ in _KINKS]), [4.0 * at for _, at in _KINKS])
     refiner.assign(1, 0.0, 0.0)

@@ -79,9 +79,8 @@ def _bend(shapes: Floats, curve: Floats) -> Floats:
 
 def principal_components(shapes: Floats) -> tuple[Floats, Floats]:
     """Directions as rows, and their variances. A window's mean is known, so it is left out."""
-    variances, directions = np.linalg.eigh(
-        np.cov(shapes - shapes.mean(axis=1, keepdims=True), rowvar=False)
-    )
+    covariance = np.cov(shapes - shapes.mean(axis=1, keepdims=True), rowvar=False)
+    variances, directions = np.linalg.eigh(covariance)
     return directions.T[::-1], np.maximum(variances[::-1], 1e-12)
 
 

@@ -128,13 +128,13 @@ class SketchNetwork(nn.Module):
             return outline
         # The refiner's two layers, transposed: BLAS is slow on rows this short.
         first, second = self.refiner.linear(0), self.refiner.linear(1)
-        # Detached, or the outline drifts until the refiner's units no longer bend.
+        # Detached, or the outline drifts away from the kinks of the refiner's ReLUs.
         around = self.neighbourhoods(outline.detach())
         hidden = torch.addmm(first.bias[:, None], first.weight, around).relu_()
         return outline + (second.weight @ hidden).view_as(outline) + second.bias
 
     def errors(self, batch: Examples) -> Tensor:
-        """As shares of each window's range. The mean is left out: the total mends it."""
+        """Residuals as shares of each window's range, less their mean, which the total corrects."""
         error = self.decode(self.latents(batch), batch) - batch.fractions()
         return (error - error.mean(dim=1, keepdim=True)) * torch.from_numpy(batch.weight)[:, None]
 
@@ -174,17 +174,22 @@ def train(
     outer = list(last.parameters())
     inner = [each for each in network.encoder.parameters() if not any(each is p for p in outer)]
     head = network.head if labelled is not None else None
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": outer, "lr": schedule.encoder * reach, "weight_decay": 0},
-            {"params": inner, "lr": schedule.encoder, "weight_decay": 0},
-            {"params": network.branches.parameters(), "lr": schedule.decoder, "weight_decay": 0.05},
-            *_refiner_groups(network.refiner, schedule.decoder),
-            *_head_groups(head, schedule.head),
-        ],
-        betas=(0.9, 0.99),
-        fused=True,
-    )
+    # Parameters, their peak learning rate, and their weight decay.
+    groups: list[tuple[Any, float, float]] = [
+        (outer, schedule.encoder * reach, 0),
+        (inner, schedule.encoder, 0),
+        (network.branches.parameters(), schedule.decoder, 0.05),
+    ]
+    if network.refiner is not None:
+        # Its corrections are small, and so are its second layer's steps.
+        groups.append((network.refiner.linear(0).parameters(), schedule.decoder, 0))
+        groups.append((network.refiner.linear(1).parameters(), schedule.decoder / 8, 0))
+    if head is not None:
+        # Labelled meters are few, so the classifier's weights decay strongly.
+        groups.append(([each for each in head.parameters() if each.ndim == 2], schedule.head, 0.5))
+        groups.append(([each for each in head.parameters() if each.ndim != 2], schedule.head, 0))
+    named = [{"params": own, "lr": rate, "weight_decay": decay} for own, rate, decay in groups]
+    optimiser = torch.optim.AdamW(named, betas=(0.9, 0.99), fused=True)
     encoder_steps = max(1, round(schedule.steps * schedule.encoder_share))
     spans = [encoder_steps] * 2 + [schedule.steps] * (len(optimiser.param_groups) - 2)
     rates = torch.optim.lr_scheduler.LambdaLR(
@@ -205,28 +210,6 @@ def train(
         optimiser.step()
         rates.step()
     network.eval()
-
-
-def _refiner_groups(refiner: Dense | None, rate: float) -> list[dict[str, Any]]:
-    """Its corrections are small, and so are its second layer's steps."""
-    if refiner is None:
-        return []
-    return [
-        {"params": refiner.linear(0).parameters(), "lr": rate, "weight_decay": 0},
-        {"params": refiner.linear(1).parameters(), "lr": rate / 8, "weight_decay": 0},
-    ]
-
-
-def _head_groups(head: nn.Module | None, rate: float) -> list[dict[str, Any]]:
-    """Labelled meters are few, so the classifier's weights decay strongly."""
-    if head is None:
-        return []
-    weights = [each for each in head.parameters() if each.ndim == 2]
-    others = [each for each in head.parameters() if each.ndim != 2]
-    return [
-        {"params": weights, "lr": rate, "weight_decay": 0.5},
-        {"params": others, "lr": rate, "weight_decay": 0},
-    ]
 
 
 def _rise_and_fall(progress: float) -> float:

@@ -1,48 +1,60 @@
 """Preparing load profiles: min-max scaling, and one representative profile a meter."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
 from sklearn.metrics import pairwise_distances_chunked
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-Floats = NDArray[np.float64]
+from meterpress.algos.estimator import Estimator
+from meterpress.base.arrays import Floats
 
 
-class ProfileScaler(TransformerMixin, BaseEstimator):
-    """Scale each row to [0, 1] by its own extremes. NaN stays NaN, and a flat row becomes zeros."""
+class ProfileScaler(TransformerMixin, Estimator):
+    """Scales each row to [0, 1] by its own extremes. Gaps come back as NaN, and flat rows as 0.
+
+    Example:
+        profiles = ProfileScaler().fit_transform(days)
+    """
+
+    _allows_nan = True
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        validate_data(self, X, ensure_all_finite="allow-nan")
+        self._validate(X)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        rows = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
+        rows = self._validate_fitted(X)
         low = np.fmin.reduce(rows, axis=1, keepdims=True)
         extent = np.fmax.reduce(rows, axis=1, keepdims=True) - low
         return (rows - low) / np.where(extent > 0, extent, 1)
 
 
-class RepresentativeProfiles(BaseEstimator):
-    """For each meter, the profile with the least summed distance to its other profiles.
+@dataclass(eq=False, repr=False)
+class RepresentativeProfiles(Estimator):
+    """Finds each meter's medoid profile: `profiles_` has a row for each of `meters_`.
 
-    A first choice is made among complete profiles. It stands in for missing values (NaN) and for
-    outliers, which lie more than `threshold` from it, and the choice is made again among the mended
-    profiles. A meter with no complete profile starts from its mean at each slot, and is left out
-    if some slot was never read.
+    The medoid of the complete profiles replaces gaps and outliers, and the medoid of the repaired
+    profiles is the result. A meter with no complete profile starts from its mean at each slot, and
+    is left out if some slot was never read.
 
-    After `fit`, `profiles_` has a row for each of `meters_`.
+    Args:
+        threshold: A value this far from the first medoid, as a share of the range, is an outlier.
+
+    Example:
+        typical = RepresentativeProfiles().fit(profiles, meters).profiles_
     """
 
-    def __init__(self, threshold: float = 0.8) -> None:
-        self.threshold = threshold
+    threshold: float = 0.8
+
+    _allows_nan = True
+    _needs_y = True
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """`X` holds scaled profiles, and `y` the meter of each."""
-        rows, meters = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
+        rows, meters = self._validate(X, y)
         names, sizes = np.unique(meters, return_counts=True)
         by_meter = np.split(rows[np.argsort(meters, kind="stable")], np.cumsum(sizes)[:-1])
         usable = np.array([not np.isnan(own).all(axis=0).any() for own in by_meter])

@@ -1,12 +1,13 @@
 """The stacked auto-encoder: greedy layer-wise training, a softmax on top, then fine-tuning."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.metaestimators import available_if
 from torch import Tensor
 
 from meterpress.algos.classes.softmax import SoftmaxClassifier
@@ -14,29 +15,32 @@ from meterpress.algos.dense import Dense, as_tensor, joint_cost, minimise
 from meterpress.algos.sketch.sparse import Coder, SparseAutoEncoder
 
 
+@dataclass(eq=False, repr=False)
 class StackedAutoEncoder(Coder):
-    """Sparse auto-encoders of the given `sizes`, each trained on the features of the one before.
+    """Sparse auto-encoders on rows in [0, 1], each trained on the latents of the one before.
 
-    `fine_tune` then trains the whole stack and a softmax on labelled rows. The published step
-    minimises the cross-entropy alone and leaves the decoder behind; this one keeps the
-    reconstruction error in the cost, with `label_weight` on the cross-entropy.
+    `fine_tune` then trains the whole stack and a softmax on labelled rows, and adds `predict`. The
+    paper minimises the cross-entropy alone; this keeps the reconstruction error in the cost too.
+
+    Args:
+        sizes: The number of latents of each layer.
+        label_weight: The weight of the cross-entropy beside the logarithm of the squared error.
+        max_iter: The most iterations of L-BFGS, for each layer and for fine-tuning.
+
+    Example:
+        predicted = StackedAutoEncoder().fit(profiles).fine_tune(profiles, labels).predict(profiles)
     """
 
-    def __init__(
-        self,
-        sizes: Sequence[int] = (48, 24, 12),
-        *,
-        label_weight: float = 0.1,
-        max_iter: int = 500,
-        random_state: int | None = None,
-    ) -> None:
-        self.sizes = sizes
-        self.label_weight = label_weight
-        self.max_iter = max_iter
-        self.random_state = random_state
+    sizes: Sequence[int] = (48, 24, 12)
+    _: KW_ONLY
+    label_weight: float = 0.1
+    max_iter: int = 500
+    random_state: int | None = None
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        features = validate_data(self, X)
+        features = self._validate(X)
+        # A softmax from earlier fine-tuning would not match the new latents.
+        vars(self).pop("classifier_", None)
         sizes = [features.shape[1], *self.sizes]
         stages, variance = [], features.var(axis=0).sum() + 1e-12
         for size in self.sizes:
@@ -47,6 +51,7 @@ class StackedAutoEncoder(Coder):
             stages.append(stage)
         self.encoder_ = _chain(sizes, [stage.encoder_ for stage in stages])
         self.decoder_ = _chain(sizes[::-1], [stage.decoder_ for stage in reversed(stages)])
+        self.n_iter_ = max(stage.n_iter_ for stage in stages)
         return self
 
     def fine_tune(self, X: ArrayLike, y: ArrayLike, unlabelled: ArrayLike | None = None) -> Self:
@@ -54,7 +59,7 @@ class StackedAutoEncoder(Coder):
         self.classifier_ = SoftmaxClassifier(random_state=self.random_state)
         self.classifier_.fit(self.transform(X), y)
         codes = torch.from_numpy(np.searchsorted(self.classifier_.classes_, np.asarray(y)))
-        rows = as_tensor(X if unlabelled is None else np.vstack([X, unlabelled]))
+        rows = as_tensor(X if unlabelled is None else np.vstack([X, self._unmask(unlabelled)]))
 
         def cost() -> Tensor:
             latents = self.encoder_(rows)
@@ -66,8 +71,8 @@ class StackedAutoEncoder(Coder):
         minimise(cost, networks.parameters(), self.max_iter)
         return self
 
+    @available_if(lambda self: hasattr(self, "classifier_"))
     def predict(self, X: ArrayLike) -> NDArray[np.generic]:
-        check_is_fitted(self, "classifier_")
         return self.classifier_.predict(self.transform(X))
 
 

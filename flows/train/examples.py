@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.algos.sketch.network import Examples
-from meterpress.algos.sketch.teacher import soft_labels
+from meterpress.algos.sketch.distillation import soft_labels
 from meterpress.codec.sketch import header as headers
 from meterpress.quant.model import DECODER_INPUT, Framing
 from meterpress.quant.sketch.normaliser import normalise
@@ -12,7 +12,7 @@ from meterpress.readings.labels import UNLABELLED, mostly_missing
 from meterpress.readings.windows import Windows
 
 _MOST_READINGS = 24_000_000
-_TEACHER_READINGS = 3_000_000
+_FOREST_READINGS = 3_000_000
 _AT_ONCE = 1 << 21
 _INT32 = np.iinfo(np.int32)
 
@@ -24,8 +24,8 @@ def draw_labelled(
     count: int,
     random: np.random.Generator,
 ) -> Examples:
-    """From the labelled windows and up to three times as many others, labelled by the teacher."""
-    most = _TEACHER_READINGS // windows.grid.length
+    """From the labelled windows and up to three times as many others, which a forest labels."""
+    most = _FOREST_READINGS // windows.grid.length
     known = random.permutation(np.flatnonzero(labels != UNLABELLED))
     one_of_each = known[np.unique(labels[known], return_index=True)[1]]
     unknown = np.flatnonzero((labels == UNLABELLED) & ~mostly_missing(windows.missing))
@@ -34,8 +34,8 @@ def draw_labelled(
     chosen = windows[rows]
     readings = np.where(chosen.missing, np.nan, chosen.counts)
     meters = chosen.keys["meter"].rank("dense").to_numpy().astype(np.int64)
-    opinion = soft_labels(readings, meters, labels[rows], int(random.integers(1 << 31)))
-    return draw_examples(chosen, framing, count, random, opinion)
+    soft = soft_labels(readings, meters, labels[rows], int(random.integers(1 << 31)))
+    return draw_examples(chosen, framing, count, random, soft)
 
 
 def draw_examples(

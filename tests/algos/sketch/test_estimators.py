@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from meterpress import algos
 from meterpress.algos.sketch.radix import Groups
-from meterpress.algos.sketch.teacher import soft_labels
+from meterpress.algos.sketch.distillation import soft_labels
 from meterpress.readings import sample
 
 
@@ -98,15 +98,15 @@ def test_estimators_clone_repeat_and_leave_their_inputs_alone(estimator, days):
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_the_teacher_labels_meters_that_have_no_label(days):
+def test_distillation_labels_meters_that_have_no_label(days):
     fit, test, names = days
     truth = (names == "household").astype(int)
     labels = np.concatenate([truth, np.full(len(test), -1)])
-    opinion = soft_labels(
+    soft = soft_labels(
         1000 * np.vstack([fit, test]), np.concatenate([truth, truth + 2]), labels, 0
     )
-    assert opinion.argmax(axis=1).tolist() == [*truth, *truth]
-    np.testing.assert_allclose(opinion.sum(axis=1), 1, rtol=1e-5)
+    assert soft.argmax(axis=1).tolist() == [*truth, *truth]
+    np.testing.assert_allclose(soft.sum(axis=1), 1, rtol=1e-5)
 
 
 def test_latents_share_bits_in_groups():

@@ -1,7 +1,7 @@
-"""Soft labels for every window, from a forest that sees the full readings.
+"""Knowledge distillation: soft labels for every window, from a forest that sees the full readings.
 
-Labelled meters are few, and a small classifier overfits them. It does better when it learns from
-the forest's opinion of many more.
+Labelled meters are few, and a small classifier overfits them. It does better when it also learns
+the forest's probabilities for many unlabelled windows.
 """
 
 import numpy as np
@@ -15,13 +15,13 @@ def soft_labels(readings: Floats, meters: Integers, labels: Integers, seed: int)
     """Class probabilities for each row. A negative label is none; a missing reading is NaN."""
     features, known = outline_statistics(readings), labels >= 0
     forest = ExtraTreesClassifier(60, min_samples_leaf=10, random_state=seed)
-    opinion = forest.fit(features[known], labels[known]).predict_proba(features)
+    soft = forest.fit(features[known], labels[known]).predict_proba(features)
     labelled_meters = np.unique(meters[known])
     if len(np.unique(np.stack([meters, labels])[:, known], axis=1).T) == len(labelled_meters):
         # No meter changes class, so all its windows vote, and the vote is sharpened.
-        sums = np.zeros((meters.max() + 1, opinion.shape[1]))
-        np.add.at(sums, meters, opinion)
-        opinion = sums[meters] ** 2
-        opinion /= opinion.sum(axis=1, keepdims=True)
-    opinion[known] = (opinion[known] + 2 * np.eye(opinion.shape[1])[labels[known]]) / 3
-    return opinion.astype(np.float32)
+        sums = np.zeros((meters.max() + 1, soft.shape[1]))
+        np.add.at(sums, meters, soft)
+        soft = sums[meters] ** 2
+        soft /= soft.sum(axis=1, keepdims=True)
+    soft[known] = (soft[known] + 2 * np.eye(soft.shape[1])[labels[known]]) / 3
+    return soft.astype(np.float32)
