@@ -64,8 +64,8 @@ class Package:
                 self.image = file["image"].tobytes()
                 self.counts, self.missing = file["counts"], file["missing"]
                 self.replies = file["replies"].tobytes()
-                self.modes: list[int] = file["modes"].tolist() if "modes" in file else []
-                self.exact_frames = file["exact_frames"].tobytes() if self.modes else b""
+                self.modes: list[int] = file["modes"].tolist()
+                self.exact_frames = file["exact_frames"].tobytes()
         except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
             raise BoardError(f"{path} is damaged or is not a meterpress package") from error
         self.length = self.counts.shape[1]
@@ -73,8 +73,11 @@ class Package:
 
 class Link(Protocol):
     def identify(self) -> Identity: ...
-    def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes: ...
-    def exact(self, counts: np.ndarray, missing: np.ndarray, mode: int) -> bytes: ...
+    def exchange(
+        self, counts: np.ndarray, missing: np.ndarray, size: int | None, mode: int | None = None
+    ) -> bytes:
+        """A window's reply. A sketch's `size` is known; an exact frame has a `mode` instead."""
+
     def load(self, image: bytes) -> None: ...
 
 
@@ -96,20 +99,10 @@ class AxiLink:
             self.read("BUILD"), self.read("MODEL"), bool(self.read("STATUS") & Bit.LOADED)
         )
 
-    def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes:
-        return self._ask([], counts, missing, size)
-
-    def exact(self, counts: np.ndarray, missing: np.ndarray, mode: int) -> bytes:
-        return self._ask([("MODE", mode)], counts, missing, None)
-
-    def _ask(
-        self,
-        opening: list[tuple[str, int]],
-        counts: np.ndarray,
-        missing: np.ndarray,
-        size: int | None,
+    def exchange(
+        self, counts: np.ndarray, missing: np.ndarray, size: int | None, mode: int | None = None
     ) -> bytes:
-        """Without a `size`, the reply starts with its own."""
+        opening = [] if mode is None else [("MODE", mode)]
 
         def take(count: int) -> list[int]:
             return [self._await("REPLY", Bit.VALID, "a reply") for _ in range(count)]
@@ -162,11 +155,13 @@ class SerialLink:
         build, model = (int.from_bytes(reply[at : at + 4], "little") for at in (0, 4))
         return Identity(build, model, bool(reply[8]))
 
-    def exchange(self, counts: np.ndarray, missing: np.ndarray, size: int) -> bytes:
-        return self._ask(WINDOW, _seven_bits(_words(counts, missing), 5), size)
-
-    def exact(self, counts: np.ndarray, missing: np.ndarray, mode: int) -> bytes:
-        data = _seven_bits(np.append(mode | 1 << 33, _words(counts, missing)), 5)
+    def exchange(
+        self, counts: np.ndarray, missing: np.ndarray, size: int | None, mode: int | None = None
+    ) -> bytes:
+        words = counts.astype(np.int64) & 0xFFFF_FFFF | missing.astype(np.int64) << 32
+        if mode is None:
+            return self._ask(WINDOW, _seven_bits(words, 5), size)
+        data = _seven_bits(np.append(mode | 1 << 33, words), 5)
         # A read waits half a second, which is about as long as 500 readings take.
         return self._ask(WINDOW, data, None, waits=2 + len(counts) // 200)[2:]
 
@@ -199,10 +194,6 @@ class SerialLink:
             data += (part := self._port.read(count - len(data)))
             waits -= not part
         return data
-
-
-def _words(counts: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    return counts.astype(np.int64) & 0xFFFF_FFFF | missing.astype(np.int64) << 32
 
 
 def _seven_bits(words: np.ndarray, count: int) -> bytes:
@@ -252,10 +243,12 @@ class Encoder:
         self.package = new
 
     def encode(self, counts: Any, missing: Any = None) -> list[Reply]:
-        """One reply for each row of signed 32-bit counts."""
+        """A sketch, with its class, for each row of signed 32-bit counts."""
+        if not self.package.sketch_bytes:
+            raise BoardError("this design makes exact frames only; call exact()")
         classes = self.package.classes
         replies = []
-        for reply in self._raw(counts, missing):
+        for reply in self._sketch_replies(counts, missing):
             end = len(reply) - len(classes) - bool(classes)
             shares = {
                 name: byte / 256 for name, byte in zip(classes, reply[end + 1 :], strict=True)
@@ -272,22 +265,24 @@ class Encoder:
         if not 0 <= max_error < 1 << 31:
             raise ValueError("max_error must be from 0 to 2**31 - 1 counts")
         mode = max_error | bool(exact_total) << 31
-        return [
-            self.link.exact(*each, mode)
-            for each in zip(*self._checked(counts, missing), strict=True)
-        ]
+        rows, absent = self._checked(counts, missing)
+        return [self.link.exchange(row, absent[n], None, mode) for n, row in enumerate(rows)]
 
     def self_test(self) -> int:
         """Run the package's vectors, and return their number if every reply is the reference's."""
-        expected, at = self.package.replies, 0
-        for number, reply in enumerate(self._raw(self.package.counts, self.package.missing)):
-            if reply != (right := expected[at : at + len(reply)]):
+        package, at = self.package, 0
+        counts, missing = package.counts, package.missing
+        for number, reply in enumerate(
+            self._sketch_replies(counts, missing) if package.sketch_bytes else []
+        ):
+            if reply != (right := package.replies[at : at + len(reply)]):
                 raise BoardError(f"vector {number} gave {reply.hex()}, not {right.hex()}")
             at += len(reply)
-        vectors = zip(self.package.counts, self.package.missing, self.package.modes)  # noqa: B905
-        if b"".join(self.link.exact(*each) for each in vectors) != self.package.exact_frames:
+        modes = enumerate(package.modes)
+        frames = [self.link.exchange(counts[n], missing[n], None, mode) for n, mode in modes]
+        if b"".join(frames) != package.exact_frames:
             raise BoardError("the exact frames differ from the reference's")
-        return len(self.package.counts)
+        return len(counts)
 
     def _checked(self, counts: Any, missing: Any) -> tuple[np.ndarray, np.ndarray]:
         package, rows = self.package, np.asarray(counts)
@@ -300,7 +295,7 @@ class Encoder:
             raise ValueError("a window with no readings has no frame")
         return rows, absent
 
-    def _raw(self, counts: Any, missing: Any) -> list[bytes]:
+    def _sketch_replies(self, counts: Any, missing: Any) -> list[bytes]:
         package, (rows, absent) = self.package, self._checked(counts, missing)
         size = package.sketch_bytes + len(package.classes) + bool(package.classes)
         mask = -(-package.length // 8)

@@ -12,6 +12,7 @@ from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.store import load_image
 
 PACKAGE = "model.npz"
+_MODES = 0, 7 | WITH_TOTAL, 1000
 
 
 def write_driver(folder: Path) -> None:
@@ -37,14 +38,19 @@ def write_package(
     """A ROM design's package has no image."""
     contents = core_contents(model, options)
     counts, missing = vectors
-    modes = np.array([0, 7 | WITH_TOTAL, 1000] * contents.predicts, np.int64)
+    # Exact frames are slow, so the self-test makes them of the first few vectors only.
+    modes = np.array(_MODES if contents.exact else [], np.int64)
+    if model.sketch is None:
+        modes = np.tile(modes, 3)
+        counts, missing = counts[: len(modes)], missing[: len(modes)]
+    replies = expected_replies(model, counts, missing) if model.sketch else []
     exact = encode_in_modes(model, counts[: len(modes)], missing[: len(modes)], modes)
     with path.open("wb") as file:
         np.savez_compressed(
             file,
             build_id=contents.build_id,
             model_id=contents.model_id,
-            sketch_bytes=model.framing.size,
+            sketch_bytes=model.framing.size if model.sketch else 0,
             baud=baud,
             classes=np.array(model.classifier.classes if model.classifier else [], str),
             image=np.frombuffer(b"" if options.rom else load_image(contents), np.uint8),
@@ -52,5 +58,5 @@ def write_package(
             missing=missing,
             modes=modes,
             exact_frames=exact.data,
-            replies=np.frombuffer(b"".join(expected_replies(model, counts, missing)), np.uint8),
+            replies=np.frombuffer(b"".join(replies), np.uint8),
         )

@@ -32,7 +32,7 @@ class Options:
     lanes: int = DEFAULT_LANES
     rom: bool = False
     sketch_only: bool = field(default=False, repr=False)
-    """Leaves the encoder of exact frames out. `build_id` learns of that from the shape."""
+    """Leaves the exact encoder out. Not in `repr`, since `build_id` sees it in the shape."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.lanes <= MOST_LANES:
@@ -70,8 +70,8 @@ class Contents:
     """In words, what another model must share to be loaded into the same core."""
     spans: list[int] = field(default_factory=list)
     """For each layer, the words of weights that a neuron has."""
-    predicts: bool = False
-    """Whether the last network is a predictor, with weights in a table of their own."""
+    side_network: bool = False
+    """Whether the last network runs on demand, between the others' turns, on its own weights."""
     banks: int = 1
     banked: set[str] = field(default_factory=set)
     """The tables and settings with one bank a section. A table's banks are interleaved."""
@@ -82,6 +82,11 @@ class Contents:
         self.banked.add(name)
 
     @property
+    def exact(self) -> bool:
+        """Whether the core makes exact frames."""
+        return "bound" in self.settings
+
+    @property
     def build_id(self) -> int:
         digest = hashlib.sha256(repr((REVISION, self.options, self.shape)).encode())
         return int(digest.hexdigest()[:8], 16)
@@ -89,6 +94,18 @@ class Contents:
     @property
     def model_id(self) -> int:
         return self.settings["model_id"][1]
+
+
+def main_networks(model: Model) -> dict[str, Network]:
+    """The networks of the sketch and its class or, for a model without a sketch, the predictor."""
+    if model.sketch is None and model.predictor:
+        return {"predictor": model.predictor.network}
+    return model.networks
+
+
+def exported_networks(model: Model) -> dict[str, Network]:
+    """The main networks and each further section's encoder, by the names of their folders."""
+    return model.encoders | main_networks(model)
 
 
 def layers_of(networks: Sequence[Network]) -> list[Layer]:
@@ -105,13 +122,12 @@ def engine_contents(
     later_banks: Sequence[Sequence[Network]] = (),
     predictor: Network | None = None,
 ) -> Contents:
-    """Each of the `later_banks` has networks of the same shapes."""
-    aside, in_turn = [predictor] if predictor else [], len(layers_of(networks))
-    banks = [layers_of([*each, *aside]) for each in (networks, *later_banks)]
-    contents, by_layer = (
-        Contents(options, banks=len(banks), predicts=bool(aside)),
-        list(zip(*banks, strict=True)),
-    )
+    """`networks` run in turn, and `predictor` on demand. `later_banks` are further sections."""
+    side = [predictor] if predictor else []
+    in_turn = len(layers_of(networks))
+    banks = [layers_of([*each, *side]) for each in (networks, *later_banks)]
+    contents = Contents(options, banks=len(banks), side_network=bool(side))
+    by_layer = list(zip(*banks, strict=True))
     firsts = _add_weights(contents, "weights", by_layer[:in_turn])
     if predictor:
         own = _add_weights(contents, "predictor_weights", [[each] for each in predictor.layers])
@@ -134,7 +150,7 @@ def engine_contents(
         if layers[0].activation == "sigmoid":
             tables = [Table.plain(each.output.bits, np.asarray(each.table)) for each in layers]
             contents.add_banked(f"sigmoid{index}", tables)
-    for network in (*networks, *aside):
+    for network in (*networks, *side):
         contents.shape += [
             f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
             f"weights, {layer.input.bits} bits in and {layer.output.bits} out"
@@ -182,10 +198,30 @@ def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
 
 
 def core_contents(model: Model, options: Options) -> Contents:
-    sketch, later = model.required_sketch, [[each.encoder] for each in model.later_sections]
     predictor = None if options.sketch_only else model.predictor
-    networks = list(model.networks.values())
-    contents = engine_contents(networks, options, later, predictor.network if predictor else None)
+    networks = list(main_networks(model).values())
+    if model.sketch:
+        later = [[each.encoder] for each in model.later_sections]
+        side = predictor.network if predictor else None
+        contents = engine_contents(networks, options, later, side)
+        _add_sketch(contents, model, model.sketch)
+    elif options.sketch_only:
+        raise MeterpressError(
+            "a --sketch-only design needs a model with a sketch; train without --exact-only"
+        )
+    else:
+        contents = engine_contents(networks, options)
+        contents.shape.insert(0, "exact frames only")
+        contents.settings["tag"] = TAG_BITS, model.tag
+    contents.settings["model_id"] = 32, int(model_hash(model)[:8], 16)
+    if predictor:
+        contents.settings["bound"] = 31, predictor.bound
+    for number, threshold in enumerate(model.thresholds):
+        contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
+    return contents
+
+
+def _add_sketch(contents: Contents, model: Model, sketch: Sketch) -> None:
     contents.add_banked("curve", [Table.plain(8, each.curve) for each in model.sections])
     contents.add_banked("latents", list(map(_latents, model.sections)))
     if classifier := model.classifier:
@@ -198,17 +234,11 @@ def core_contents(model: Model, options: Options) -> Contents:
         "size": (LARGEST_SKETCH.bit_length(), sketch.framing.size),
         "first_exponent": (MAGNITUDE_BITS - 1, sketch.framing.first_exponent),
         "total_extra": (LARGEST_TOTAL_EXTRA.bit_length(), sketch.framing.total_extra),
-        "model_id": (32, int(model_hash(model)[:8], 16)),
     }
-    if predictor:
-        contents.settings["bound"] = 31, predictor.bound
-    for number, threshold in enumerate(model.thresholds):
-        contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
-    if later:
+    if model.later_sections:
         contents.shape.append(f"{len(model.sections)} sections")
     if sketch.encoder.output.signed:
         contents.shape.append("signed latents")
-    return contents
 
 
 def _latents(sketch: Sketch) -> Table:

@@ -8,10 +8,11 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from meterpress.quant.model import Model
 from meterpress.rtl import streams
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options, core_contents, main_networks
 from meterpress.rtl.engine import PROBE, Engine
 from meterpress.rtl.exact.encoder import ExactEncoder
-from meterpress.rtl.sketch.hls_networks import HlsNetworks
+from meterpress.rtl.exact.window import WindowBuffer
+from meterpress.rtl.hls_networks import HlsNetworks
 from meterpress.rtl.sketch.normaliser import Normaliser
 from meterpress.rtl.sketch.packer import Packer
 from meterpress.rtl.sketch.softmax import Softmax
@@ -42,12 +43,12 @@ def ports(exact: bool) -> wiring.Signature:
 
 
 def makes_exact_frames(verilog: str) -> bool:
-    """Of a core's source."""
+    """Whether a core's Verilog has the exact encoder's ports."""
     return "exact_size" in verilog
 
 
 class Core(wiring.Component):
-    """Normaliser, layer engine, frame packer and softmax. docs/hardware.md describes the ports.
+    """The layer engine, with the sketch's and the exact frames' parts. See docs/hardware.md.
 
     While `loaded` is low, the datapath is held in reset and takes no readings. With `hls`, which
     needs ROM, the hls4ml projects' modules stand in for the layer engine and the softmax.
@@ -56,71 +57,74 @@ class Core(wiring.Component):
     def __init__(self, model: Model, options: Options, hls: bool = False) -> None:
         self._hls = hls
         self._model, self._store = model, Store(core_contents(model, options))
-        super().__init__(ports(self._store.contents.predicts))
+        super().__init__(ports(self._store.contents.exact))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        store = self._store
+        model, store = self._model, self._store
         m.d.comb += [
             self.model_id.eq(store.setting("model_id")),
             self.build_id.eq(store.contents.build_id),
         ]
         if store.rom:
             m.d.comb += [self.loaded.eq(1), self.image.ready.eq(1)]
-            self._datapath(m, lambda part: part)
+            gated = ResetInserter({})
         else:
             m.submodules.loader = loader = Loader(store)
             connect(m, flipped(self.image), loader.image)
             m.d.comb += self.loaded.eq(loader.loaded)
-            self._datapath(m, ResetInserter(~loader.loaded))
-        return m
+            gated = ResetInserter(~loader.loaded)
 
-    def _datapath(self, m: Module, held: Any) -> None:
-        model, store = self._model, self._store
-        m.submodules.normaliser = normaliser = held(Normaliser(model.grid.length, store))
-        networks = list(model.networks.values())
-        if store.contents.predicts and model.predictor:
+        networks = list(main_networks(model).values())
+        if store.contents.side_network and model.predictor:
             networks.append(model.predictor.network)
-        m.submodules.engine = engine = held(
-            HlsNetworks(model) if self._hls else Engine(networks, store)
-        )
-        m.submodules.packer = packer = held(Packer(model, store))
-        connect(m, flipped(self.reading), normaliser.readings)
-        connect(m, normaliser.shape, engine.in0)
-        if not self._hls:
-            m.d.comb += engine.section.eq(normaliser.header.payload.section)
-        connect(m, normaliser.header, packer.header)
-        connect(m, normaliser.mask, packer.mask)
-        connect(m, engine.out0, packer.latents)
-        if store.contents.predicts:
-            m.submodules.exact = exact = held(ExactEncoder(model.grid.length, store))
-            connect(m, flipped(self.mode), normaliser.mode)
-            connect(m, normaliser.window, exact.window)
+        front = gated((Normaliser if model.sketch else WindowBuffer)(model.grid.length, store))
+        engine = gated(HlsNetworks(model) if self._hls else Engine(networks, store))
+        m.submodules["normaliser" if model.sketch else "window"] = front
+        m.submodules.engine = engine
+        connect(m, flipped(self.reading), front.readings)
+        packer = self._add_sketch(m, gated, front, engine) if model.sketch else None
+        if store.contents.exact:
+            m.submodules.exact = exact = gated(ExactEncoder(model.grid.length, store))
+            connect(m, flipped(self.mode), front.mode)
+            connect(m, front.window, exact.window)
             connect(m, exact.features, getattr(engine, f"in{len(networks) - 1}"))
             connect(m, getattr(engine, f"out{len(networks) - 1}"), exact.outputs)
+            m.d.comb += self.exact_size.eq(exact.size)
+        if packer and store.contents.exact:
             # An exact frame waits for the sketch before it. No sketch starts while it is made.
             m.d.comb += [
                 self.frame.valid.eq(Mux(packer.idle, exact.frame.valid, packer.frame.valid)),
                 self.frame.payload.eq(Mux(packer.idle, exact.frame.payload, packer.frame.payload)),
                 packer.frame.ready.eq(self.frame.ready),
                 exact.frame.ready.eq(self.frame.ready & packer.idle),
-                self.exact_size.eq(exact.size),
             ]
         else:
-            connect(m, packer.frame, flipped(self.frame))
+            connect(m, (packer or exact).frame, flipped(self.frame))
+        m.d.comb += self.probe.input_valid.eq(streams.moves(engine.in0))
+        m.d.comb += self.probe.input.eq(engine.in0.payload.data)
+        if not self._hls:
+            m.d.comb += [getattr(self.probe, n).eq(getattr(engine.probe, n)) for n in PROBE.members]
+        return m
+
+    def _add_sketch(self, m: Module, gated: Any, normaliser: Any, engine: Any) -> Any:
+        """Adds the packer and the softmax, and returns the packer."""
+        model, store = self._model, self._store
+        m.submodules.packer = packer = gated(Packer(model, store))
+        connect(m, normaliser.shape, engine.in0)
+        if not self._hls:
+            m.d.comb += engine.section.eq(normaliser.header.payload.section)
+        connect(m, normaliser.header, packer.header)
+        connect(m, normaliser.mask, packer.mask)
+        connect(m, engine.out0, packer.latents)
         if model.classifier is None:
             m.d.comb += packer.features.ready.eq(1)
         elif self._hls:
             connect(m, packer.features, engine.in1)
             connect(m, engine.results, flipped(self.result))
         else:
-            m.submodules.softmax = softmax = held(Softmax(len(model.classifier.classes), store))
+            m.submodules.softmax = softmax = gated(Softmax(len(model.classifier.classes), store))
             connect(m, packer.features, engine.in1)
             connect(m, engine.out1, softmax.logits)
             connect(m, softmax.results, flipped(self.result))
-        m.d.comb += [
-            self.probe.input_valid.eq(streams.moves(normaliser.shape)),
-            self.probe.input.eq(normaliser.shape.payload.data),
-        ]
-        for name in () if self._hls else PROBE.members:
-            m.d.comb += getattr(self.probe, name).eq(getattr(engine.probe, name))
+        return packer

@@ -57,7 +57,7 @@ class Engine(wiring.Component):
         layers, lanes, store = self._layers, self._lanes, self._store.in_bank(bank)
         words = store.contents.spans
         ends = list(accumulate(n * each.outputs for n, each in zip(words, layers, strict=True)))
-        final_layer, turn = len(layers) - 1, len(self._networks) - store.contents.predicts
+        final_layer, turn = len(layers) - 1, len(self._networks) - store.contents.side_network
         in_turn = len(layers_of(self._networks[:turn]))
         ends[in_turn:] = [end - ends[in_turn - 1] for end in ends[in_turn:]]
         aside = Signal()
@@ -98,7 +98,7 @@ class Engine(wiring.Component):
                 m.d.sync += issued_neuron.eq(issued_neuron + 1)
         waited = register(m, address, "waited") if banded else address
         weights = store.read(m, "weights", waited)
-        if store.contents.predicts:
+        if store.contents.side_network:
             others = store.read(m, "predictor_weights", waited)
             weights = [Mux(layer >= in_turn, others[lane], weights[lane]) for lane in range(lanes)]
         products, latency = _dot(m, read.data, weights, lanes)

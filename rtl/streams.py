@@ -35,10 +35,11 @@ def header(length: int, section_bits: int) -> stream.Signature:
     return stream_of(total=total, **fields, section=max(section_bits, 1))
 
 
-def lent_window(length: int) -> wiring.Signature:
-    """A window that stays in its buffer until `ready`.
+def buffered_window(length: int) -> wiring.Signature:
+    """A window that the exact encoder reads from its buffer, until it raises `ready`.
 
-    `reading` is that of `slot`, a cycle later. `mode` holds only while the window is `announced`.
+    `reading` is that of `slot`, a cycle later. `exponent` is the bit length of the readings' range.
+    `mode` comes ahead of the window, on a cycle when `mode_valid` is high.
     """
     return wiring.Signature(
         {
@@ -47,7 +48,7 @@ def lent_window(length: int) -> wiring.Signature:
             "slot": In(range(length)),
             "reading": Out(READINGS.members["payload"].shape),
             "mode": Out(MODE.members["payload"].shape),
-            "announced": Out(1),
+            "mode_valid": Out(1),
             "least": Out(signed(32)),
             "exponent": Out(MAGNITUDE_BITS),
             "gaps": Out(1),

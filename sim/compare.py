@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from meterpress.base.arrays import Integers
+from meterpress.base.arrays import Integers, Mask
 from meterpress.base.errors import MeterpressError
+from meterpress.codec.exact.encoder import predictor_examples
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
 from meterpress.codec.sketch.packing import Fields, pack
 from meterpress.quant.model import Model
 from meterpress.quant.sketch.normaliser import normalise
+from meterpress.rtl.contents import exported_networks, main_networks
 
 Stages = dict[str, Integers]
 
@@ -46,44 +47,53 @@ def layer_stage(network: str, index: int, part: str) -> str:
 
 
 def output_stage(model: Model, network: str) -> str:
-    return layer_stage(network, len(model.networks[network].layers) - 1, "outputs")
+    return layer_stage(network, len(main_networks(model)[network].layers) - 1, "outputs")
 
 
 @dataclass(frozen=True)
 class Feed:
-    """The reference's inputs to each network, for back ends that hold the networks alone."""
+    """The reference's inputs to each main network, one row a window, and the sketches' fields."""
 
     model: Model
-    fields: Fields
-    shapes: Integers
+    inputs: dict[str, Integers]
+    fields: Fields | None = None
 
     @classmethod
-    def of(cls, model: Model, counts: Integers, missing: NDArray[np.bool_]) -> Self:
-        fields, curves = sketch_fields(model, counts, missing), [n.curve for n in model.sections]
-        return cls(
-            model, fields, np.array(curves)[fields.section[:, None], normalise(counts, missing)[0]]
-        )
-
-    def inputs(self, name: str) -> Integers:
-        return classifier_inputs(self.fields) if name == "classifier" else self.shapes
+    def of(cls, model: Model, counts: Integers, missing: Mask) -> Self:
+        if model.sketch is None:
+            return cls(model, {"predictor": _predictor_inputs(counts, missing)})
+        fields = sketch_fields(model, counts, missing)
+        curves = np.array([each.curve for each in model.sections])
+        shapes = curves[fields.section[:, None], normalise(counts, missing)[0]]
+        inputs = dict.fromkeys(model.encoders, shapes) | {"classifier": classifier_inputs(fields)}
+        return cls(model, inputs, fields)
 
     def through(
         self, network: str, run: Callable[[str, Integers], Sequence[Integers]]
     ) -> list[Integers]:
-        """The rows that `run` gives for a network's name and inputs, each by its section."""
-        if network == "classifier" or not self.model.thresholds:
-            return list(run(network, self.inputs(network)))
+        """What `run(name, inputs)` returns. Each window goes through its own section's encoder."""
+        if self.fields is None or network != "encoder" or not self.model.thresholds:
+            return list(run(network, self.inputs[network]))
         owners = [np.flatnonzero(self.fields.section == n) for n in range(len(self.model.sections))]
         names = zip(self.model.encoders, owners, strict=True)
-        results = [run(name, self.shapes[rows]) for name, rows in names if len(rows)]
-        return [
-            _merged([rows for rows in owners if len(rows)], parts)
-            for parts in zip(*results, strict=True)
-        ]
+        results = [run(name, self.inputs[name][rows]) for name, rows in names if len(rows)]
+        owners = [rows for rows in owners if len(rows)]
+        return [_merged(owners, parts) for parts in zip(*results, strict=True)]
+
+
+def _predictor_inputs(counts: Integers, missing: Mask) -> Integers:
+    """The features of one reading of each window, at a place that moves on with the window."""
+    bounds = np.resize([0, 0, 5, 300], len(counts))
+    features = predictor_examples(counts.astype(np.int32), missing, bounds)[0]
+    # Those are in the order of the readings' places, and then of their windows.
+    present = (~missing).sum(axis=1)
+    places, windows = np.nonzero(np.arange(counts.shape[1])[:, None] < present)
+    chosen = places == windows % present[windows]
+    return features[chosen][np.argsort(windows[chosen])]
 
 
 def _merged(owners: list[Integers], parts: Sequence[Integers]) -> Integers:
-    """Rows that a part has too many of go to the end, where they differ."""
+    """Each section's rows, put back in order. Surplus rows are appended, so that they differ."""
     width, pairs = max(part.shape[1] for part in parts), list(zip(owners, parts, strict=True))
     rows = np.full((sum(map(len, owners)), width), NOTHING)
     for own, part in pairs:
@@ -92,31 +102,28 @@ def _merged(owners: list[Integers], parts: Sequence[Integers]) -> Integers:
     return np.vstack([rows, np.zeros((extra, width), rows.dtype)])
 
 
-def sketch_stages(model: Model) -> list[str]:
-    """The names in `reference_stages`; none for a model without a sketch."""
+def main_stages(model: Model) -> list[str]:
+    """The names in `reference_stages`."""
+    stages = [NORMALISER] if model.sketch else []
+    for name, network in main_networks(model).items():
+        indices = range(len(network.layers))
+        stages += [layer_stage(name, index, part) for index in indices for part in _PARTS]
+        stages += {"encoder": [FRAME], "classifier": [CLASS, PROBABILITIES]}.get(name, [])
+    return stages
 
-    def layers(name: str) -> list[str]:
-        count = len(model.networks[name].layers)
-        return [layer_stage(name, index, part) for index in range(count) for part in _PARTS]
 
-    stages = [NORMALISER, *layers("encoder"), FRAME] if model.sketch else []
-    return stages + ([*layers("classifier"), CLASS, PROBABILITIES] if model.classifier else [])
-
-
-def reference_stages(
-    model: Model, counts: NDArray[np.integer], missing: NDArray[np.bool_]
-) -> Stages:
-    """One row a frame, in the order in which the meter works."""
+def reference_stages(model: Model, counts: Integers, missing: Mask) -> Stages:
+    """The main networks and the steps around them, in the meter's order, with one row a window."""
 
     def trace(name: str, inputs: Integers) -> list[Integers]:
-        return [part for pair in model.all_networks[name].trace(inputs) for part in pair]
+        return [part for pair in exported_networks(model)[name].trace(inputs) for part in pair]
 
     feed = Feed.of(model, counts, missing)
-    stages = {NORMALISER: feed.shapes}
-    for name in model.networks:
+    stages = {NORMALISER: feed.inputs["encoder"]} if model.sketch else {}
+    for name in main_networks(model):
         for number, rows in enumerate(feed.through(name, trace)):
             stages[layer_stage(name, number // 2, _PARTS[number % 2])] = rows
-        if name == "encoder":
+        if name == "encoder" and feed.fields:
             frames = pack(model, feed.fields)
             stages[FRAME] = padded(frames.data, frames.sizes)
     if model.classifier:

@@ -9,7 +9,7 @@ from meterpress.codec.exact.fitting import _tightest
 from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
-from meterpress.sim.compare import FRAME, NOTHING, Stages, padded, reference_stages, sketch_stages
+from meterpress.sim.compare import FRAME, NOTHING, Stages, main_stages, padded, reference_stages
 from meterpress.sim.stimulus import Batch, exact_cases, plausible_windows
 
 EXACT_FRAME, FITTED_FRAME = "exact frame bytes", "fitted frame bytes"
@@ -104,10 +104,14 @@ def retagged(model: Model) -> Model:
 
 def _port_results(model: Model, batch: Batch) -> Stages:
     """What a core's other ports give, and what it does after an image."""
-    stages = {MODEL_ID: np.array([[int(model_hash(model)[:8], 16)]]), BUILD_ID: np.array([[True]])}
+    other = retagged(model)
     if model.sketch:
-        stages[RELOADED] = reference_stages(retagged(model), batch.counts, batch.missing)[FRAME]
-    return stages
+        reloaded = reference_stages(other, batch.counts, batch.missing)[FRAME]
+    else:
+        modes = np.array([model.predictor.bound if model.predictor else 0])
+        reloaded = _exact_frames(other, replace(batch, modes=modes))[EXACT_FRAME]
+    model_id = np.array([[int(model_hash(model)[:8], 16)]])
+    return {MODEL_ID: model_id, BUILD_ID: np.array([[True]]), RELOADED: reloaded}
 
 
 def _on_one_window(name: str, reference: Callable[[Model, Batch], Stages]) -> Task:
@@ -116,13 +120,15 @@ def _on_one_window(name: str, reference: Callable[[Model, Batch], Stages]) -> Ta
 
 SKETCH = Task(
     "sketch",
-    sketch_stages,
+    lambda model: main_stages(model) if model.sketch else [],
     lambda model, batches, most: batches,
     lambda model, batch: reference_stages(model, batch.counts, batch.missing),
 )
+# The predictor network by itself, for the back ends that hold only networks.
+PREDICTOR = replace(SKETCH, name="predictor", stages=lambda n: [] if n.sketch else main_stages(n))
 EXACT = Task(
     "exact", lambda n: [EXACT_FRAME, EXACT_SIZE] if n.predictor else [], _exact_cases, _exact_frames
 )
 FIT = Task("fit", lambda n: [FITTED_FRAME] if n.predictor else [], _fit_cases, _fitted_frames)
 CALLS, PORTS = _on_one_window("calls", _call_results), _on_one_window("ports", _port_results)
-TASKS = SKETCH, EXACT, FIT, CALLS, PORTS
+TASKS = SKETCH, PREDICTOR, EXACT, FIT, CALLS, PORTS

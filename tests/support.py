@@ -71,6 +71,10 @@ def predicting_model(bound=0, **shape):
     return replace(random_model(**shape), predictor=random_predictor(bound, shape.get("seed", 0)))
 
 
+def exact_only_model(bound=0, length=24, seed=0):
+    return Model(Grid(900_000_000, length, 0.001), seed, predictor=random_predictor(bound, seed))
+
+
 def random_model(
     length=24,
     hidden=(),

@@ -73,16 +73,16 @@ def estimate(model: Model, options: Options, board: str) -> Estimate:
 
 def terms(model: Model, contents: Contents, fabric: Fabric) -> dict[str, float]:
     options, ice40 = contents.options, FABRICS["ICESTORM_LC"]
-    predictor = [model.predictor.network] if contents.predicts and model.predictor else []
+    predictor = [model.predictor.network] if contents.exact and model.predictor else []
     layers = layers_of([*model.networks.values(), *predictor])
     memories = [*_memories(model, contents)]
     in_logic = [each for each in memories if not _blocks(fabric, *each)]
     return {
         "fixed": 1,
-        "exact": contents.predicts,
+        "exact": contents.exact,
         "classifier": model.classifier is not None,
         "loadable": not options.rom,
-        "loadable exact": contents.predicts and not options.rom,
+        "loadable exact": contents.exact and not options.rom,
         _PRODUCTS: options.lanes * max(layer.weight.bits for layer in layers),
         _ROM: sum(depth * width for depth, width, rom in in_logic if rom),
         _RAM: sum(-(-depth // 16) * width for depth, width, rom in in_logic if not rom),
@@ -101,7 +101,7 @@ def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool
     layers = layers_of(list(model.networks.values()))
     words = max(words_a_neuron(layer, lanes) for layer in layers)
     yield 2 << (words - 1).bit_length(), 8 * lanes, False
-    if contents.predicts:
+    if contents.exact:
         yield 256, 15, False
 
 

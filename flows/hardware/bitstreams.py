@@ -24,7 +24,7 @@ from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.design import design_file, read_settings, write_design
-from meterpress.rtl.sketch.hls_networks import black_boxes
+from meterpress.rtl.hls_networks import black_boxes
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.manifest import Manifest
 from meterpress.sim.stimulus import hard_windows

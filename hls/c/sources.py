@@ -12,7 +12,7 @@ from meterpress.hls.c import layers
 from meterpress.hls.c.literals import array, text
 from meterpress.quant.exact import history, mixture
 from meterpress.quant.layers import SLOPE, Network
-from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Predictor
+from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Predictor, Sketch
 from meterpress.quant.sketch import normaliser, softmax
 from meterpress.quant.storage import model_hash
 
@@ -25,33 +25,43 @@ _SAME_MODEL = """
 
 
 def c_files(model: Model) -> list[str]:
-    """Those that firmware compiles."""
+    """The names of the files that firmware compiles."""
     exact = ["meterpress_exact.c", "meterpress_predictor.c"] if model.predictor else []
     return ["meterpress.c", "meterpress_model.c", *exact]
 
 
 def write_sources(model: Model, folder: Path) -> None:
-    values = _constants(model)
-    files = _fill_in("templates", values)
-    networks = {"encoder": list(model.encoders.values())}
+    values, networks, tables = _constants(model), {}, []
+    if model.sketch:
+        values |= _sketch_constants(model, model.sketch)
+        networks["encoder"] = list(model.encoders.values())
+        tables = _sketch_tables(model)
+    files = _fill_in("templates", values, with_sketch=model.sketch is not None)
     if model.classifier:
         networks["classifier"] = [model.classifier.network]
     marker = f"const uint8_t meterpress_model_{values['model_id']} = 1;\n"
-    files["meterpress_model.c"] = _numbers(values, [marker, *_tables(model)], networks)
+    files["meterpress_model.c"] = _weights_source(values, [marker, *tables], networks)
     if model.predictor:
         files |= _fill_in("exact_templates", values | _exact_constants(model.predictor))
         predictor = {"predictor": [model.predictor.network]}
-        files["meterpress_predictor.c"] = _numbers(values, [], predictor)
+        files["meterpress_predictor.c"] = _weights_source(values, [], predictor)
     for name, source in files.items():
         (folder / name).write_text(source + _SAME_MODEL.format(name=name, **values))
 
 
-def _fill_in(templates: str, values: dict[str, object]) -> dict[str, str]:
-    paths = Path(__file__).with_name(templates).iterdir()
-    return {path.name: string.Template(path.read_text()).substitute(values) for path in paths}
+def _fill_in(folder: str, values: dict[str, object], with_sketch: bool = False) -> dict[str, str]:
+    """In a template NAME.c, `$sketch` stands for the template NAME.sketch.c, or for nothing."""
+
+    def filled(path: Path) -> str:
+        part = path.with_suffix(f".sketch{path.suffix}")
+        sketch = filled(part) if with_sketch and part.exists() else ""
+        return string.Template(path.read_text()).substitute(values, sketch=sketch)
+
+    paths = Path(__file__).with_name(folder).iterdir()
+    return {path.name: filled(path) for path in paths if ".sketch" not in path.suffixes}
 
 
-def _numbers(
+def _weights_source(
     values: dict[str, object], tables: list[str], networks: dict[str, list[Network]]
 ) -> str:
     fields = layers.fields_a_word([each for sections in networks.values() for each in sections])
@@ -64,7 +74,7 @@ def _numbers(
 
 
 def _exact_constants(predictor: Predictor) -> dict[str, object]:
-    """Those of the reference, under their own names."""
+    """The reference encoder's constants, under their own names in lower case."""
     values = {
         name.lower(): ", ".join(map(str, value)) if isinstance(value, tuple) else value
         for module in (history, mixture, range_coder, plan)
@@ -77,24 +87,32 @@ def _exact_constants(predictor: Predictor) -> dict[str, object]:
 
 
 def _constants(model: Model) -> dict[str, object]:
-    framing = model.framing
     return {
         "model_id": model_hash(model)[:8],
         "length": model.grid.length,
         "interval": f"{model.grid.interval / 1e6:g}",
         "resolution": f"{model.grid.resolution:g}",
         "unit": unit_in(model.grid.unit or "") or "of the data's unit",
+        "tag": model.tag,
+        "tag_bits": TAG_BITS,
+        "block": layers.BLOCK,
+        "slope_shift": SLOPE.frac,
+        "example_sources": " ".join(c_files(model)[:2] if model.sketch else c_files(model)),
+    }
+
+
+def _sketch_constants(model: Model, sketch: Sketch) -> dict[str, object]:
+    framing = sketch.framing
+    return {
         "size": framing.size,
         "classes": len(model.classifier.classes) if model.classifier else 0,
-        "tag": model.tag,
         "first_exponent": framing.first_exponent,
         "total_extra": framing.total_extra,
-        "latents": len(model.required_sketch.levels),
-        "lowest_latent": model.required_sketch.encoder.output.low,
+        "latents": len(sketch.levels),
+        "lowest_latent": sketch.encoder.output.low,
         "sections": len(model.sections),
         "section_bits": framing.section_bits,
         "kind_bits": header.KIND_BITS,
-        "tag_bits": TAG_BITS,
         "form_bits": header.FORM_BITS,
         "gain_bits": header.GAIN_BITS,
         "magnitude_bits": MAGNITUDE_BITS,
@@ -103,15 +121,13 @@ def _constants(model: Model) -> dict[str, object]:
         "gain_shift": normaliser.GAIN_FRAC,
         "least_gain": normaliser.GAINS[0],
         "greatest_gain": normaliser.GAINS[-1],
-        "block": layers.BLOCK,
-        "slope_shift": SLOPE.frac,
         "farthest_logit": softmax.DISTANCE.high,
         "sum_drop": softmax.SUM_DROP,
         "probability_shift": 2 * softmax.ENTRY.frac - softmax.PROBABILITY.frac,
     }
 
 
-def _tables(model: Model) -> list[str]:
+def _sketch_tables(model: Model) -> list[str]:
     latents = np.vstack(
         [
             np.column_stack([n.levels - 1, n.fill, n.groups.opens, n.groups.width])

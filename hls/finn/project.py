@@ -18,6 +18,7 @@ from meterpress.hls.finn.open_tools import SOURCE_LIST
 from meterpress.hls.finn.top import Top
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
+from meterpress.rtl.contents import exported_networks
 from meterpress.rtl.verilog import to_verilog
 
 ESTIMATES = "estimates.json"
@@ -48,10 +49,10 @@ def top_name(network: str) -> str:
 
 def write_projects(model: Model, budget: Budget, folder: Path) -> None:
     def write(name: str) -> None:
-        write_project(name, model.all_networks[name], budget, folder / name)
+        write_project(name, exported_networks(model)[name], budget, folder / name)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(write, model.all_networks))
+        list(pool.map(write, exported_networks(model)))
 
 
 def write_project(name: str, network: Network, budget: Budget, folder: Path) -> None:

@@ -16,6 +16,7 @@ from meterpress.hls.device import CLOCK_MHZ, PART
 from meterpress.hls.tcl import AtTemplate
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
+from meterpress.rtl.contents import exported_networks
 
 _VECTORS = 40
 
@@ -35,7 +36,7 @@ def write_projects(
     model: Model, front_end: str, options: Reuse, inputs: dict[str, Integers], folder: Path
 ) -> None:
     """`front_end` is qonnx or qkeras. Each test bench gets the first rows of its `inputs`."""
-    for name, network in model.all_networks.items():
+    for name, network in exported_networks(model).items():
         (project := folder / name).mkdir()
         with tempfile.TemporaryDirectory() as scratch, quietly():
             converter = importlib.import_module(f"{__package__}.from_{front_end}")
@@ -62,7 +63,7 @@ def write_vectors(inputs: Integers, expected: Integers, project: Path) -> None:
 
 def expected_words(model: Model, name: str, inputs: Integers) -> Integers:
     """The top level's output words, as templates/stream.h lays them out."""
-    outputs = model.all_networks[name](inputs).astype(np.int64)
+    outputs = exported_networks(model)[name](inputs).astype(np.int64)
     if name != "classifier" or model.classifier is None:
         return outputs & 0xFF
     probabilities = model.classifier.softmax(outputs).astype(np.int64)

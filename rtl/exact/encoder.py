@@ -23,7 +23,7 @@ class ExactEncoder(wiring.Component):
         self._length, self._store = length, store
         super().__init__(
             {
-                "window": In(streams.lent_window(length)),
+                "window": In(streams.buffered_window(length)),
                 "features": Out(streams.vector(FEATURE)),
                 "outputs": In(streams.vector(OUTPUT)),
                 "frame": Out(streams.BYTES),

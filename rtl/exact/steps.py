@@ -123,7 +123,7 @@ class Steps:
 
     def find_divisor(self) -> None:
         m, worker, mode = self.m, self.worker, self.window.mode
-        with m.If(self.window.announced):
+        with m.If(self.window.mode_valid):
             m.d.sync += [self.reach.eq(mode.max_error), self.total.eq(mode.exact_total)]
         with self.state("idle"), m.If(self.window.valid):
             self.preset(self.divisor)

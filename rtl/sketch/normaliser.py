@@ -33,7 +33,7 @@ class Normaliser(wiring.Component):
                 "header": Out(streams.header(length, (store.contents.banks - 1).bit_length())),
                 "mask": Out(streams.MASK),
                 "mode": In(streams.MODE),
-                "window": Out(streams.lent_window(length)),
+                "window": Out(streams.buffered_window(length)),
             }
         )
 
@@ -107,7 +107,7 @@ class Normaliser(wiring.Component):
 
         window, lending = self.window, Signal()
         m.d.comb += [window.reading.eq(read.data), window.least.eq(~not_extreme)]
-        m.d.comb += [window.mode.eq(self.mode.payload), window.announced.eq(moves(self.mode))]
+        m.d.comb += [window.mode.eq(self.mode.payload), window.mode_valid.eq(moves(self.mode))]
         m.d.comb += [window.exponent.eq(exponent), window.gaps.eq(gaps)]
 
         sections = self._store.contents.banks

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from meterpress.base.arrays import Integers
 from meterpress.quant.model import Model
-from meterpress.sim.compare import Stages
+from meterpress.rtl.contents import exported_networks, main_networks
+from meterpress.sim.compare import Feed, Stages
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import TASKS, Task
 
@@ -33,6 +35,7 @@ class Backend(ABC):
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         self.model, self.folder, self.scratch = model, folder, scratch
+        self.networks = exported_networks(model)
         self.model_stages = {task: task.stages(model) for task in TASKS}
 
     @classmethod
@@ -61,3 +64,27 @@ class Backend(ABC):
 
     def write_waveform(self, batch: Batch, path: Path) -> None:
         raise NotImplementedError
+
+
+class NetworkBackend(Backend):
+    """Holds only the networks, so it is given the reference's inputs to each."""
+
+    @abstractmethod
+    def network_stages(self, name: str) -> list[str]:
+        """The stages that it computes for one of the main networks."""
+
+    @abstractmethod
+    def run_network(self, name: str, inputs: Integers, stall_seed: int) -> list[Integers]:
+        """One array for each of `network_stages`. `name` may be that of any section's encoder."""
+
+    def stages(self, way: str) -> list[str]:
+        return [stage for name in main_networks(self.model) for stage in self.network_stages(name)]
+
+    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+        feed, stages = Feed.of(self.model, batch.counts, batch.missing), Stages()
+        for name in main_networks(self.model):
+            results = feed.through(
+                name, lambda n, rows: self.run_network(n, rows, batch.stall_seed)
+            )
+            stages.update(zip(self.network_stages(name), results, strict=True))
+        return stages

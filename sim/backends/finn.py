@@ -11,11 +11,10 @@ from meterpress.base.arrays import Integers
 from meterpress.hls.finn import environment, open_tools, project
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
-from meterpress.sim.backends.base import Backend, Figures
-from meterpress.sim.compare import CLASS, Feed, Stages, output_stage, until_last
+from meterpress.rtl.contents import exported_networks
+from meterpress.sim.backends.base import Figures, NetworkBackend
+from meterpress.sim.compare import CLASS, output_stage, until_last
 from meterpress.sim.harness.compilers import compile_verilator
-from meterpress.sim.stimulus import Batch
-from meterpress.sim.tasks import Task
 
 # Frames that FINN's buffers may still hold when the last input is taken, for each layer.
 _FRAMES_A_LAYER = 8
@@ -50,14 +49,14 @@ class Dataflow:
         return until_last(values.astype(np.int64), last), (ends >> 16 & 0xFF)[:, None]
 
 
-class Finn(Backend):
+class Finn(NetworkBackend):
     options = project.Budget
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
         self._designs = {
             name: Dataflow(name, network, folder / name, scratch / name)
-            for name, network in model.all_networks.items()
+            for name, network in self.networks.items()
         }
 
     @classmethod
@@ -71,24 +70,16 @@ class Finn(Backend):
 
     @staticmethod
     def sources(model: Model, folder: Path) -> set[str]:
-        return {
-            f"{n}/rtl/{path.name}" for n in model.all_networks for path in folder.glob(f"{n}/rtl/*")
-        }
+        names = exported_networks(model)
+        return {f"{n}/rtl/{path.name}" for n in names for path in folder.glob(f"{n}/rtl/*")}
 
-    def stages(self, way: str) -> list[str]:
-        outputs = [output_stage(self.model, name) for name in self.model.networks]
-        return [*outputs, CLASS] if self.model.classifier else outputs
+    def network_stages(self, name: str) -> list[str]:
+        outputs = output_stage(self.model, name)
+        return [outputs, CLASS] if name == "classifier" else [outputs]
 
-    def run(self, task: Task, batch: Batch, way: str) -> Stages:
-        feed, stages = Feed.of(self.model, batch.counts, batch.missing), Stages()
-        for name in self.model.networks:
-            outputs, labels = feed.through(
-                name, lambda n, rows: self._designs[n].run(rows, batch.stall_seed)
-            )
-            stages[output_stage(self.model, name)] = outputs
-            if name == "classifier":
-                stages[CLASS] = labels
-        return stages
+    def run_network(self, name: str, inputs: Integers, stall_seed: int) -> list[Integers]:
+        outputs, labels = self._designs[name].run(inputs, stall_seed)
+        return [outputs, labels] if name == "classifier" else [outputs]
 
     def figures(self) -> Figures:
         simulated = {name: design.cycles_a_frame for name, design in self._designs.items()}

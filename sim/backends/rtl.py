@@ -8,24 +8,21 @@ from meterpress.quant.model import Model
 from meterpress.rtl import design
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.store import load_image
+from meterpress.sim import tasks
 from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.compare import Stages
-from meterpress.sim.harness.bench import Channel, Step, exact_steps, image_steps, step
+from meterpress.sim.harness.bench import (
+    Channel,
+    Step,
+    exact_steps,
+    image_steps,
+    reading_steps,
+    step,
+)
 from meterpress.sim.harness.rtl_run import frames_of, run_exact, run_windows, stages_of
 from meterpress.sim.harness.simulators import SIMULATORS, Waveform
 from meterpress.sim.stimulus import Batch
-from meterpress.sim.tasks import (
-    BUILD_ID,
-    EXACT,
-    EXACT_FRAME,
-    EXACT_SIZE,
-    MODEL_ID,
-    PORTS,
-    RELOADED,
-    SKETCH,
-    Task,
-    retagged,
-)
+from meterpress.sim.tasks import EXACT, PORTS, RELOADED, SKETCH, Task
 
 
 class Rtl(Backend):
@@ -49,8 +46,8 @@ class Rtl(Backend):
         return {design.CORE_FILE}
 
     def stages(self, way: str) -> list[str]:
-        tasks = (SKETCH, PORTS) if self._options.sketch_only else (SKETCH, EXACT, PORTS)
-        stages = [stage for task in tasks for stage in self.model_stages[task]]
+        able = (SKETCH, PORTS) if self._options.sketch_only else (SKETCH, EXACT, PORTS)
+        stages = [stage for task in able for stage in self.model_stages[task]]
         return [stage for stage in stages if not (stage == RELOADED and self._options.rom)]
 
     def run(self, task: Task, batch: Batch, way: str) -> Stages:
@@ -58,8 +55,15 @@ class Rtl(Backend):
             return self._ports(batch)
         windows = batch.counts, batch.missing
         if task is EXACT:
-            run = run_exact(self._simulator, self.model, exact_steps(*windows, batch.modes), 1)
-            return {EXACT_FRAME: frames_of(run), EXACT_SIZE: run.events[Channel.SIZE][:, None]}
+            steps = exact_steps(*windows, batch.modes)
+            if self.model.sketch is None and self.model.predictor:
+                # Such a core must take the usual bound for a window that has no mode.
+                steps = steps[steps != step(Step.MODE, self.model.predictor.bound)]
+            run = run_exact(self._simulator, self.model, steps, 1)
+            return {
+                tasks.EXACT_FRAME: frames_of(run),
+                tasks.EXACT_SIZE: run.events[Channel.SIZE][:, None],
+            }
         run = run_windows(self._simulator, self.model, *windows, stall_seed=batch.stall_seed)
         if not batch.stall_seed:
             self._unstalled.append((run.cycles, len(batch)))
@@ -67,12 +71,16 @@ class Rtl(Backend):
 
     def _ports(self, batch: Batch) -> Stages:
         steps, loads = step(Step.IDENTIFY, [0, 1]), RELOADED in self.stages("")
-        other = core_contents(retagged(self.model), self._options)
+        other = core_contents(tasks.retagged(self.model), self._options)
         if loads:
             steps = np.concatenate([steps, image_steps(load_image(other))])
-        run = run_windows(self._simulator, self.model, batch.counts, batch.missing, before=steps)
+        windows = batch.counts, batch.missing
+        if self.model.sketch:
+            run = run_windows(self._simulator, self.model, *windows, before=steps)
+        else:
+            run = run_exact(self._simulator, self.model, np.append(steps, reading_steps(*windows)))
         ids = run.events[Channel.IDENTITY].astype(np.uint32)[:, None]
-        stages = {MODEL_ID: ids[:1], BUILD_ID: ids[1:] == other.build_id}
+        stages = {tasks.MODEL_ID: ids[:1], tasks.BUILD_ID: ids[1:] == other.build_id}
         return stages | {RELOADED: frames_of(run)} if loads else stages
 
     def figures(self) -> Figures:

@@ -13,18 +13,10 @@ from meterpress.base import tools
 from meterpress.base.arrays import Integers
 from meterpress.hls.vitis.project import Reuse, write_projects, write_vectors
 from meterpress.quant.model import Model
-from meterpress.sim.backends.base import Backend
-from meterpress.sim.compare import (
-    CLASS,
-    PROBABILITIES,
-    Feed,
-    Stages,
-    agreed,
-    output_stage,
-    until_last,
-)
-from meterpress.sim.stimulus import Batch, hard_windows
-from meterpress.sim.tasks import Task
+from meterpress.rtl.contents import exported_networks
+from meterpress.sim.backends.base import NetworkBackend
+from meterpress.sim.compare import CLASS, PROBABILITIES, Feed, agreed, output_stage, until_last
+from meterpress.sim.stimulus import hard_windows
 
 _BENCH = "stream_test.cpp"
 
@@ -36,19 +28,18 @@ def _run_compiler(project: Path, *options: str) -> str:
     return tools.run("c++", *flags, *sources, *options, folder=project)
 
 
-class Hls4ml(Backend):
+class Hls4ml(NetworkBackend):
     options = Reuse
     front_end = "qonnx"
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(self._compile, model.all_networks))
+            list(pool.map(self._compile, self.networks))
 
     @classmethod
     def generate(cls, model: Model, options: Reuse, folder: Path) -> None:
-        feed = Feed.of(model, *hard_windows(model))
-        inputs = {name: feed.inputs(name) for name in model.all_networks}
+        inputs = Feed.of(model, *hard_windows(model)).inputs
         write_projects(model, cls.front_end, options, inputs, folder)
 
     @staticmethod
@@ -56,31 +47,22 @@ class Hls4ml(Backend):
         """What the compiler reads, which is a part of hls4ml's library, less the test bench."""
         return {
             posixpath.normpath(f"{name}/{file}")
-            for name in model.all_networks
+            for name in exported_networks(model)
             for file in _run_compiler(folder / name, "-MM").split()
             if file != _BENCH
         }
 
-    def stages(self, way: str) -> list[str]:
-        outputs = [output_stage(self.model, name) for name in self.model.networks]
-        return [*outputs, CLASS, PROBABILITIES] if self.model.classifier else outputs
+    def network_stages(self, name: str) -> list[str]:
+        outputs = output_stage(self.model, name)
+        return [outputs, CLASS, PROBABILITIES] if name == "classifier" else [outputs]
 
-    def run(self, task: Task, batch: Batch, way: str) -> Stages:
-        feed = Feed.of(self.model, batch.counts, batch.missing)
-        stages = {output_stage(self.model, "encoder"): feed.through("encoder", self._latents)[0]}
-        if self.model.classifier:
-            words, last = self.simulate("classifier", feed.inputs("classifier"))
-            stages |= {
-                output_stage(self.model, "classifier"): until_last(words.astype(np.int8), last),
-                PROBABILITIES: until_last(words >> 8 & 0xFF, last),
-                CLASS: agreed(until_last(words >> 16, last)),
-            }
-        return stages
-
-    def _latents(self, name: str, inputs: Integers) -> list[Integers]:
+    def run_network(self, name: str, inputs: Integers, stall_seed: int) -> list[Integers]:
         words, last = self.simulate(name, inputs)
-        signed = self.model.required_sketch.encoder.output.signed
-        return [until_last(words.astype(np.int8) if signed else words, last)]
+        signed = self.networks[name].output.signed
+        outputs = until_last(words.astype(np.int8) if signed else words, last)
+        if name != "classifier":
+            return [outputs]
+        return [outputs, agreed(until_last(words >> 16, last)), until_last(words >> 8 & 0xFF, last)]
 
     def _compile(self, name: str) -> None:
         _run_compiler(self.folder / name, "-o", str(self.scratch.resolve() / name))

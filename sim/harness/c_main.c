@@ -40,6 +40,7 @@ INLINE const uint64_t *read_window(const uint64_t *step, meterpress_window *wind
     return step;
 }
 
+#if SKETCH
 int32_t *run_sketch(const uint64_t *step, const uint64_t *end, int32_t *events) {
     meterpress_window window;
     uint8_t frame[METERPRESS_FRAME_BYTES];
@@ -62,6 +63,7 @@ int32_t *run_sketch(const uint64_t *step, const uint64_t *end, int32_t *events) 
     emit(INPUT, 0);
     return events;
 }
+#endif
 
 #if EXACT
 /* Each window follows its mode, which holds a bound, or with `fit` a size in bytes. */
@@ -92,7 +94,6 @@ int32_t *run_fit(const uint64_t *step, const uint64_t *end, int32_t *events) {
 /* The rest of what the headers promise, on one window without gaps. */
 int32_t *run_calls(const uint64_t *step, const uint64_t *end, int32_t *events) {
     meterpress_window window;
-    uint8_t frame[METERPRESS_FRAME_BYTES];
     for (int shift = 24; shift >= 0; shift -= 8) {
         emit(FRAME, METERPRESS_MODEL_ID >> shift & 0xFF);
     }
@@ -102,7 +103,10 @@ int32_t *run_calls(const uint64_t *step, const uint64_t *end, int32_t *events) {
     meterpress_start(&window);
     const int past = meterpress_put(&window, METERPRESS_READINGS, 1);
     const int far_past = meterpress_put(&window, SIZE_MAX, 1);
+#if SKETCH
+    uint8_t frame[METERPRESS_FRAME_BYTES];
     emit(FRAME, (int32_t)meterpress_sketch(&window, frame, NULL));
+#endif
 #if EXACT
     uint8_t exact[METERPRESS_EXACT_BYTES];
     emit(FRAME, (int32_t)meterpress_exact(&window, 0, 0, exact));
@@ -118,8 +122,10 @@ int32_t *run_calls(const uint64_t *step, const uint64_t *end, int32_t *events) {
         emit(FRAME, meterpress_put(&window, slot, (int32_t)(uint32_t)step[slot]));
     }
     end_row();
+#if SKETCH
     emit_bytes(frame, meterpress_sketch(&window, frame, NULL));
     end_row();
+#endif
 #if METERPRESS_CLASSES
     for (int index = 0; index < METERPRESS_CLASSES; index++) {
         const char *letter = meterpress_class_names[index];
@@ -138,7 +144,9 @@ int main(int count, char **arguments) {
     recorded = fopen("events", "wb");
     const uint64_t *end = steps + fread(steps, sizeof *steps, sizeof steps / sizeof *steps, given);
     const char *task = arguments[count - 1];
+#if SKETCH
     if (!strcmp(task, "sketch")) run_sketch(steps, end, NULL);
+#endif
     if (!strcmp(task, "calls")) run_calls(steps, end, NULL);
 #if EXACT
     if (!strcmp(task, "exact")) run_exact(steps, end, NULL);

@@ -39,7 +39,8 @@ _ENCODINGS_A_FIT = 64
 def _sources(model: Model, design: Path) -> list[str]:
     """The compiler's arguments for the design and the harness."""
     files = [str(design.resolve() / name) for name in c_files(model)]
-    return [f"-DEXACT={int(bool(model.predictor))}", f"-I{design.resolve()}", *files, str(_MAIN)]
+    parts = f"-DEXACT={int(bool(model.predictor))}", f"-DSKETCH={int(bool(model.sketch))}"
+    return [*parts, f"-I{design.resolve()}", *files, str(_MAIN)]
 
 
 class Native:

@@ -99,7 +99,7 @@ def test_the_notebook_runs_with_a_stand_in_for_pynq(project, driver, mmio, monke
     assert calls == [("meterpress.bit", 50), (0x4000_0000, 0x1000)]
     printed = capsys.readouterr().out
     assert "100 vectors passed" in printed
-    assert "104 frames so far" in printed
+    assert "105 frames so far" in printed
 
 
 def test_another_model_loads(project, driver, mmio):

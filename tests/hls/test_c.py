@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from mutations import edit
-from support import predicting_model, random_model
+from support import exact_only_model, predicting_model, random_model
 
 import meterpress
 from meterpress import MeterpressError, Mismatch
@@ -38,6 +38,19 @@ def test_the_example_builds_without_warnings_and_keeps_labels_as_text(name, tmp_
     [frame] = meterpress.encode(model, np.where(slots % 16 < 4, 900, 120), slots == 2, sketch=True)
     printed = tools.run(str(tmp_path / "example"), folder=tmp_path)
     assert printed == f"{frame.hex()}\n" + (f"{name}\n" if name else "")
+
+
+def test_firmware_without_a_sketch_has_none_of_its_code_and_equal_frames(tmp_path):
+    meterpress.generate(model := exact_only_model(bound=3), tmp_path, target="c")
+    sources = "".join(path.read_text() for path in tmp_path.glob("meterpress*.[ch]"))
+    assert not re.search(r"(?i)latent|curves|classif|meterpress_sketch\(", sources)
+    [build] = re.findall(r"cc (.*) &&", (tmp_path / "example.c").read_text())
+    tools.run("cc", *STRICT, *build.split(), folder=tmp_path)
+    slots = np.arange(24)[None]
+    [frame] = meterpress.encode(model, np.where(slots % 16 < 4, 900, 120), slots == 2, max_error=3)
+    assert tools.run(str(tmp_path / "example"), folder=tmp_path) == f"{frame.hex()}\n"
+    result = verify(model, design=tmp_path, exact_frames=40)
+    assert {"exact frame bytes", "fitted frame bytes"} <= set(result["stages"])
 
 
 def test_a_fit_that_gives_nothing_fails_and_so_does_its_file_deleted(tmp_path):

@@ -11,7 +11,7 @@ import meterpress
 from meterpress.boards.bus import axi_top
 from meterpress.rtl.contents import Options, core_contents, engine_contents
 from meterpress.rtl.engine import Engine
-from meterpress.rtl.sketch.hls_networks import hls_ports
+from meterpress.rtl.hls_networks import hls_ports
 from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Store
 from meterpress.sim.harness.compilers import compile_cxxrtl

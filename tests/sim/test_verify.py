@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from mutations import spoil_each_file
-from support import predicting_model, random_model
+from support import exact_only_model, predicting_model, random_model
 
 import meterpress
 from meterpress import Mismatch
 from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import NOTHING, Feed, first_difference
 from meterpress.sim.stimulus import batches_for, tie_windows
-from meterpress.sim.tasks import EXACT, EXACT_FRAME
+from meterpress.sim.tasks import EXACT, EXACT_FRAME, RELOADED
 from meterpress.sim.verification import compare_stages
 
 
@@ -100,12 +100,23 @@ def compare_stand_in(model, declared, given, exact_readings=200):
     return compare_stages(StandIn(model, None, None, None), "it", batches_for(model, None))
 
 
-def test_a_model_without_a_sketch_is_compared_at_its_exact_frames(monkeypatch):
-    model = predicting_model(classes=0)
-    object.__setattr__(model, "sketch", None)
-    monkeypatch.setattr("meterpress.sim.tasks.model_hash", lambda _: "0" * 64)
-    result = compare_stand_in(model, [EXACT_FRAME], [EXACT_FRAME])
-    assert (result["stages"], result["not_compared"], result["frames"]) == ([EXACT_FRAME], [], 9)
+def test_a_core_without_a_sketch_has_no_sketch_hardware_and_equal_frames(tmp_path):
+    meterpress.generate(model := exact_only_model(bound=3, length=6), tmp_path)
+    assert not re.search("normaliser|packer|softmax", (tmp_path / "meterpress_core.v").read_text())
+    result = meterpress.verify(model, design=tmp_path, exact_frames=16)
+    assert {EXACT_FRAME, RELOADED} <= set(result["stages"])
+    assert (result["frames"], result["not_compared"]) == (16, [])
+    with pytest.raises(meterpress.MeterpressError, match="--sketch-only design needs a model with"):
+        meterpress.generate(model, tmp_path, sketch_only=True)
+
+
+def test_a_model_without_a_sketch_is_compared_at_its_predictor_in_qonnx(tmp_path):
+    meterpress.generate(model := exact_only_model(), tmp_path, target="qonnx")
+    result = meterpress.verify(model, target="qonnx", design=tmp_path)
+    assert result["stages"] == ["predictor layer 2 outputs"]
+    assert result["not_compared"] == [EXACT_FRAME]
+    with pytest.raises(Mismatch, match="predictor layer 2 outputs"):
+        meterpress.verify(exact_only_model(seed=1), target="qonnx", design=tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +152,9 @@ def test_missing_and_extra_frames_are_differences():
 def test_the_hard_cases_hold_ties_for_the_encoder(trained):
     counts = tie_windows(trained, np.random.default_rng(0))
     [layer] = trained.sketch.encoder.layers
-    sums = layer.accumulate(Feed.of(trained, counts, np.zeros(counts.shape, bool)).shapes)
+    sums = layer.accumulate(
+        Feed.of(trained, counts, np.zeros(counts.shape, bool)).inputs["encoder"]
+    )
     assert (sums % (2 * layer.half) == layer.half).any(axis=1).sum() >= 8
 
 

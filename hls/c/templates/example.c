@@ -1,10 +1,13 @@
 /* How firmware calls the encoder. This file also runs on a PC, where it prints one frame:
  *
- *     cc example.c meterpress.c meterpress_model.c -o example && ./example
+ *     cc example.c $example_sources -o example && ./example
  */
 #include <stdio.h>
 
 #include "meterpress.h"
+#ifndef METERPRESS_SKETCH_BYTES
+#include "meterpress_exact.h"
+#endif
 
 static meterpress_window window;
 
@@ -16,6 +19,7 @@ static void transmit(const uint8_t *frame, size_t size) {
     printf("\n");
 }
 
+#ifdef METERPRESS_SKETCH_BYTES
 static void on_window_end(void) {
     uint8_t frame[METERPRESS_FRAME_BYTES];
 #if METERPRESS_CLASSES
@@ -32,6 +36,16 @@ static void on_window_end(void) {
     }
     meterpress_start(&window);
 }
+#else
+static void on_window_end(void) {
+    uint8_t frame[METERPRESS_EXACT_BYTES];
+    const size_t size = meterpress_exact(&window, METERPRESS_USUAL_MAX_ERROR, 0, frame);
+    if (size) {
+        transmit(frame, size);
+    }
+    meterpress_start(&window);
+}
+#endif
 
 int main(void) {
     meterpress_start(&window);

@@ -5,6 +5,7 @@
 //
 //   in               8 bits: an input
 //   out, encoder     8 bits: a latent
+//   out, predictor   8 bits: a weight or a sharpness of the mixture
 //   out, classifier  8 bits: a logit; 8 bits: its probability in 256ths; 8 bits: the winning class
 #ifndef STREAM_H
 #define STREAM_H

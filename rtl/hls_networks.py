@@ -8,8 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.model import Model
 from meterpress.rtl import streams
-
-_WORD_BITS = {"encoder": 8, "classifier": 32}
+from meterpress.rtl.contents import main_networks
 
 
 def hls_ports(network: str) -> dict[str, tuple[str, int]]:
@@ -17,7 +16,7 @@ def hls_ports(network: str) -> dict[str, tuple[str, int]]:
     ports = {"ap_clk": ("input", 1), "ap_rst_n": ("input", 1)}
     for name, bits, (ahead, back) in (
         ("inputs", 8, ("input", "output")),
-        ("outputs", _WORD_BITS[network], ("output", "input")),
+        ("outputs", 32 if network == "classifier" else 8, ("output", "input")),
     ):
         widths = {"DATA": bits, "KEEP": bits // 8, "STRB": bits // 8, "LAST": 1, "VALID": 1}
         ports |= {f"{name}_T{part}": (ahead, width) for part, width in widths.items()}
@@ -31,7 +30,7 @@ def black_boxes(model: Model) -> str:
         f"(* blackbox *) module meterpress_{name} ("
         + ", ".join(f"{way} [{bits - 1}:0] {port}" for port, (way, bits) in hls_ports(name).items())
         + ");\nendmodule\n"
-        for name in model.networks
+        for name in main_networks(model)
     )
 
 
@@ -39,10 +38,11 @@ class HlsNetworks(wiring.Component):
     """Takes the place of the layer engine and the softmax, with the same ports."""
 
     def __init__(self, model: Model) -> None:
-        encoder, self._classifies = model.required_sketch.encoder, model.classifier is not None
+        (self._name, first), *_ = main_networks(model).items()
+        self._classifies = model.classifier is not None
         members = {
-            "in0": In(streams.vector(encoder.input)),
-            "out0": Out(streams.vector(encoder.output)),
+            "in0": In(streams.vector(first.input)),
+            "out0": Out(streams.vector(first.output)),
         }
         if model.classifier:
             features = streams.vector(model.classifier.network.input)
@@ -51,13 +51,10 @@ class HlsNetworks(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        latent = _add_network(m, "encoder", self.in0, self.out0)
-        m.d.comb += self.out0.payload.data.eq(latent)
+        m.d.comb += self.out0.payload.data.eq(_add_network(m, self._name, self.in0, self.out0))
         if self._classifies:
-            word, result = (
-                _add_network(m, "classifier", self.in1, self.results),
-                self.results.payload,
-            )
+            word = _add_network(m, "classifier", self.in1, self.results)
+            result = self.results.payload
             m.d.comb += Cat(result.probability, result.label).eq(word[8:])
         return m
 
