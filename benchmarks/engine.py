@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.bare_engine import NAME, cycles_a_frame, write_engine
 from benchmarks.harness import Workspace, print_table
-from meterpress.boards.definitions import open_boards
-from meterpress.boards.toolchains import open_flow
+from meterpress.boards.definitions import board_called
+from meterpress.boards.toolchains.families import ICE40
 from meterpress.quant.layers import Network
 from meterpress.rtl.contents import Options
 
@@ -23,18 +23,16 @@ def report(space: Workspace) -> None:
 
 def _row(network: Network, lanes: int, folder: Path) -> dict[str, object]:
     source = write_engine(network, lanes, folder)
-    board = open_boards()["icebreaker"]
+    board = board_called("icebreaker")
     board = replace(board, device=(*board.device, "--pcf-allow-unconstrained"))
-    (folder / board.family.constraints).write_text("")
-    routed = open_flow.place_and_route(
-        board, source.name, NAME, 48, folder, Options(lanes, rom=True)
-    )
+    (folder / ICE40.constraints).write_text("")
+    routed = ICE40.place_and_route(board, source.name, NAME, 48, folder, Options(lanes, rom=True))
     cycles = cycles_a_frame(network, lanes)
     return {
         "Lanes": lanes,
         "Cycles a frame": cycles,
-        "UP5K cells": routed.resources[board.family.logic][0],
-        "UP5K RAMs": routed.resources[board.family.memory][0],
+        "UP5K cells": routed.resources[ICE40.logic][0],
+        "UP5K RAMs": routed.resources[ICE40.memory][0],
         "UP5K MHz": f"{routed.mhz:.1f}",
         "UP5K µs a frame": f"{cycles / routed.mhz:.1f}",
     }

@@ -11,16 +11,15 @@ from scipy.optimize import nnls
 from benchmarks.harness import Workspace, print_table
 from meterpress.boards.definitions import board_called
 from meterpress.boards.toolchains import open_flow
-from meterpress.boards.toolchains import vivado as pynq
+from meterpress.boards.toolchains.vivado import VivadoMissing
 from meterpress.evals.explore.estimates import estimate, fabric_of, terms
-from meterpress.flows.hardware.bitstreams import VivadoMissing, bitstream
+from meterpress.flows.hardware.bitstreams import bitstream
 from meterpress.flows.train.job import train
 from meterpress.quant.model import Model
 from meterpress.readings import sample
 from meterpress.rtl.contents import Options, core_contents
-from meterpress.rtl.design import write_design
 
-BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, pynq.NAME: 4}
+BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, "pynq": 4}
 # The estimates' rules and factors came from the seeds below this one.
 _UNSEEN = 6
 Design = tuple[Model, Options]
@@ -63,18 +62,18 @@ def designs(models: int, seed: int) -> Iterator[Design]:
 
 def packed(model: Model, options: Options, board: str) -> tuple[int, int]:
     """Logic and block RAMs. Placing and routing change neither."""
+    target = board_called(board)
     with tempfile.TemporaryDirectory() as name:
-        if board == pynq.NAME:
+        if not isinstance(target.toolchain, open_flow.OpenToolchain):
             try:
                 chosen = {key: getattr(options, key) for key in ("lanes", "rom", "sketch_only")}
                 used = bitstream(model, name, board=board, **chosen)
             except VivadoMissing as missing:
                 used = missing.result
             return used["luts"], used["block_rams_18k"]
-        target = board_called(board)
-        write_design(model, options, Path(name))
-        found = open_flow.pack(target, model.classifier is not None, Path(name))
-    return found[target.family.logic][0], found[target.family.memory][0]
+        target.write_sources(model, options, Path(name))
+        found = target.toolchain.measure(target, Path(name))
+    return found[target.toolchain.logic][0], found[target.toolchain.memory][0]
 
 
 def _row(model: Model, options: Options, board: str) -> dict[str, object]:

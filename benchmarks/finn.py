@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.bare_engine import NAME, cycles_a_frame, write_engine
 from benchmarks.harness import Workspace, print_table
-from meterpress.boards.toolchains import vivado as pynq
+from meterpress.boards.toolchains import vivado
 from meterpress.hls.finn import open_tools, project
 from meterpress.quant.layers import Network
 from meterpress.rtl.contents import MOST_LANES, words_a_neuron
@@ -45,7 +45,7 @@ def _pair(network: Network, budget: int) -> Iterator[dict[str, object]]:
             raise Mismatch("FINN's design differs from the reference")
         script = open_tools.yosys_script(folder / "finn/rtl", top, folder)
         cycles = design.cycles_a_frame
-        theirs = pynq.resources(script, top, folder, dsps=True)
+        theirs = vivado.resources(script, top, folder, dsps=True)
         yield _row("FINN", cycles, theirs)
 
         lanes = next(
@@ -55,7 +55,7 @@ def _pair(network: Network, budget: int) -> Iterator[dict[str, object]]:
             and cycles_a_frame(network, lanes) <= cycles
         )
         script = f"read_verilog {write_engine(network, lanes, folder).name}"
-        ours = pynq.resources(script, NAME, folder)
+        ours = vivado.resources(script, NAME, folder)
         yield _row(f"meterpress, {lanes} lanes", cycles_a_frame(network, lanes), ours)
 
 

@@ -1,5 +1,6 @@
 """The networks as the modules that Vitis HLS makes of the hls4ml projects."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, ClockSignal, Instance, Module, ResetSignal, Signal
@@ -24,13 +25,13 @@ def hls_ports(network: str) -> dict[str, tuple[str, int]]:
     return ports
 
 
-def black_boxes(model: Model) -> str:
+def black_boxes(networks: Sequence[str]) -> str:
     """Verilog that lets the rest be synthesized before Vitis has run."""
     return "".join(
         f"(* blackbox *) module meterpress_{name} ("
         + ", ".join(f"{way} [{bits - 1}:0] {port}" for port, (way, bits) in hls_ports(name).items())
         + ");\nendmodule\n"
-        for name in main_networks(model)
+        for name in networks
     )
 
 

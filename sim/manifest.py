@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from meterpress.boards.definitions import open_boards
+from meterpress.boards.definitions import all_boards
 from meterpress.boards.package import PACKAGE
-from meterpress.boards.toolchains import vivado as pynq
+from meterpress.boards.toolchains import vivado
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
 from meterpress.rtl.design import CORE_FILE
@@ -64,16 +64,16 @@ class Manifest:
         return [name for name, digest in self.files.items() if _digest(folder / name) != digest]
 
     def built_elsewhere(self, folder: Path) -> list[str]:
-        """A PYNQ bitstream that the user built from the project, for which there is no digest.
+        """The bitstream that the user built from a Vivado project, which has no digest.
 
-        Any other bitstream or package beside a core would be taken for its own, so it fails.
+        Any other unlisted bitstream or package is left from another design, and is a `Mismatch`.
         """
         if CORE_FILE not in self.files:
             return []
-        names = {PACKAGE, pynq.BITSTREAM, *(n.family.bitstream for n in open_boards().values())}
+        names = {PACKAGE, *(board.toolchain.bitstream for board in all_boards().values())}
         unlisted = sorted(name for name in names - self.files.keys() if (folder / name).exists())
         for name in unlisted:
-            if not (pynq.SOURCES[1] in self.files and pynq.is_bitstream(folder / name)):
+            if not ("build.tcl" in self.files and vivado.is_bitstream(folder / name)):
                 raise Mismatch(f"{folder / name} was not built from this design; delete it")
         return unlisted
 

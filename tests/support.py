@@ -13,7 +13,7 @@ import pytest
 
 import meterpress
 from meterpress.base.grid import Grid
-from meterpress.flows.hardware.bitstreams import VivadoMissing
+from meterpress.boards.toolchains.vivado import VivadoMissing
 from meterpress.quant.exact.history import COMPONENTS, FEATURE, FEATURES
 from meterpress.quant.exact.mixture import OUTPUT
 from meterpress.quant.fixed import Fixed

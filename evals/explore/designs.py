@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from meterpress.base.outputs import whole_file
-from meterpress.boards.toolchains.families import DoesNotFit
+from meterpress.boards.board import DoesNotFit
+from meterpress.boards.toolchains.vivado import VivadoMissing
 from meterpress.evals.explore.estimates import Estimate
-from meterpress.flows.hardware.bitstreams import VivadoMissing, bitstream
+from meterpress.flows.hardware.bitstreams import bitstream
 from meterpress.flows.hardware.verification import verify
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Options

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 
-from meterpress.boards.bus.protocol import FIFO_DEPTH
-from meterpress.boards.definitions import open_boards
-from meterpress.boards.toolchains import vivado as pynq
+from meterpress.boards.definitions import board_called
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_a_neuron
 
@@ -34,7 +32,7 @@ FABRICS = {
     "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024),
     "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}),
     "LUT4": Fabric(_18K, 1400, 2048, 0.99, {_ROM: 0.066, _RAM: 1.75}),
-    pynq.NAME: Fabric(_18K, 2600, 8192, 0.76, {_ROM: 0.035}),
+    "luts": Fabric(_18K, 2600, 8192, 0.76, {_ROM: 0.035}),
 }
 # iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
 CELLS = {
@@ -58,16 +56,15 @@ class Estimate:
 
 
 def fabric_of(board: str) -> Fabric:
-    return FABRICS[board if board == pynq.NAME else open_boards()[board].family.logic]
+    return FABRICS[board_called(board).toolchain.logic]
 
 
 def estimate(model: Model, options: Options, board: str) -> Estimate:
     contents, fabric = core_contents(model, options), fabric_of(board)
     costs = {name: fabric.own.get(name, fabric.scale * cost) for name, cost in CELLS.items()}
     logic = round(sum(costs[name] * n for name, n in terms(model, contents, fabric).items()))
-    memories = [*_memories(model, contents)]
-    memories += [(FIFO_DEPTH, 35, False), (FIFO_DEPTH, 9, False)] * (board == pynq.NAME)
-    blocks = sum(_blocks(fabric, *each) for each in memories)
+    fifos = [(depth, width, False) for depth, width in board_called(board).bus.fifos]
+    blocks = sum(_blocks(fabric, *each) for each in (*_memories(model, contents), *fifos))
     return Estimate(logic, blocks, _cycles(model, contents))
 
 

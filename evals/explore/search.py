@@ -19,7 +19,6 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import whole_file
 from meterpress.boards.definitions import board_called
-from meterpress.boards.toolchains import vivado as pynq
 from meterpress.evals.explore.candidates import Split, families, name_of, path_of, train_family
 from meterpress.evals.explore.designs import Design, pareto
 from meterpress.evals.explore.estimates import estimate
@@ -31,7 +30,7 @@ from meterpress.flows.train.settings import Settings
 from meterpress.flows.train.sketch import check_size
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.writer import write_table
-from meterpress.rtl.contents import DEFAULT_LANES, Options
+from meterpress.rtl.contents import Options
 
 LANES = (1, 2, 4, 8, 16)
 _STATE, _MOST_WORKERS = "search.json", 4
@@ -59,7 +58,7 @@ def explore(asked: ExploreOptions) -> Summary:
         print(meterpress.explore("readings.csv", "search", board="icebreaker")["findings"])
     """
     board, sketch_only, confirm = asked.board, asked.sketch_only, asked.confirm
-    most_logic, most_rams, lanes = _capacity(board)
+    most_logic, most_rams = board_called(board).capacity
     limits = Limits(
         min(most_logic, np.inf if asked.cells is None else asked.cells),
         min(most_rams, np.inf if asked.block_rams is None else asked.block_rams),
@@ -86,7 +85,8 @@ def explore(asked: ExploreOptions) -> Summary:
         for model in [load_meter_model(path_of(each, folder))]
         for options in (Options(n, rom, sketch_only) for n, rom in product(LANES, (False, True)))
     ]
-    default = next(each for each in designs if each.options == Options(lanes, False, sketch_only))
+    usual = Options(board_called(board).lanes, False, sketch_only)
+    default = next(each for each in designs if each.options == usual)
     designs = _confirm(designs, default, limits, confirm, board, folder)
     default = next(each for each in designs if each.name == default.name)
     if not (front := pareto(list(filter(limits.allow, designs)))):
@@ -111,14 +111,6 @@ def explore(asked: ExploreOptions) -> Summary:
         "table": str(folder / "pareto.csv"),
         "report": write_report(designs, front, default, found, split, folder),
     }
-
-
-def _capacity(board: str) -> tuple[int, int, int]:
-    """Its logic, block RAMs and default lanes."""
-    if board == pynq.NAME:
-        return pynq.AVAILABLE["luts"], pynq.AVAILABLE["block_rams_18k"], DEFAULT_LANES
-    target = board_called(board)
-    return *target.capacity, target.lanes
 
 
 def _take_up(folder: Path, split: Split, settings: Settings, hardware: list[object]) -> None:

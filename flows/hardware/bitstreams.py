@@ -2,53 +2,29 @@
 
 import json
 import shlex
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
-from meterpress.base.outputs import PathLike, check_output, whole_file, whole_files
-from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ
+from meterpress.base.outputs import check_output, whole_file, whole_files
+from meterpress.boards.board import Board, DoesNotFit
 from meterpress.boards.definitions import board_called
 from meterpress.boards.package import PACKAGE, write_driver, write_package
-from meterpress.boards.toolchains import open_flow
-from meterpress.boards.toolchains import vivado as pynq
-from meterpress.boards.toolchains.families import Board, DoesNotFit
 from meterpress.flows.hardware.options import BitstreamOptions, Design, WeightsOptions
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.rtl.contents import Options, core_contents
-from meterpress.rtl.design import design_file, read_settings, write_design
-from meterpress.rtl.hls_networks import black_boxes
+from meterpress.rtl.contents import Options, core_contents, main_networks
+from meterpress.rtl.design import design_file, read_settings
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.manifest import Manifest
 from meterpress.sim.stimulus import hard_windows
 
 REPORT = "report.json"
 _VECTORS = 100
-
-
-class VivadoMissing(MeterpressError):
-    """The PYNQ project is written, but not its bitstream. `result` holds its resources."""
-
-    def __init__(self, folder: Path, result: dict[str, Any], hls_networks: Sequence[str]) -> None:
-        where, vivado = shlex.quote(str(folder)), "vivado -mode batch -source build.tcl"
-        if hls_networks:
-            vitis = "".join(f"  (cd {each} && {' '.join(pynq.VITIS)})\n" for each in hls_networks)
-            way_on = f"Vitis and Vivado are not both on the PATH.\n  cd {where}\n{vitis}  {vivado}"
-        else:
-            way_on = (
-                f"Vivado is not on the PATH.\n  With Vivado:     cd {where} && {vivado}\n"
-                f"  With open tools: cd {where} && pip install apio && apio build && "
-                f"cp _build/default/hardware.bit {pynq.BITSTREAM}"
-            )
-        super().__init__(f"the project in {folder} is ready, but has no .bit: {way_on}")
-        self.result = result
 
 
 @takes(BitstreamOptions)
@@ -60,55 +36,57 @@ def bitstream(asked: BitstreamOptions) -> Summary:
     Example:
         print(meterpress.bitstream("model.safetensors", "build", board="icebreaker")["program"])
     """
-    model, output, board, backend = asked.model, asked.output, asked.board, asked.backend
-    chosen = asked.changed(Design)
-    if backend != "rtl" and (backend, board) != ("hls4ml", pynq.NAME):
-        raise MeterpressError(f"--backend must be rtl, or hls4ml with --board {pynq.NAME}")
-    options, loaded = choose_options(backend, chosen), load_meter_model(model)
-    if backend == "hls4ml" and loaded.thresholds:
+    board, backend, output = board_called(asked.board), asked.backend, Path(asked.output)
+    if backend == "hls4ml" and not board.toolchain.takes_hls:
+        raise MeterpressError("--backend must be rtl, or hls4ml with --board pynq")
+    options, model = choose_options(backend, asked.changed(Design)), load_meter_model(asked.model)
+    if backend == "hls4ml" and model.thresholds:
         raise MeterpressError(
             "--backend hls4ml takes a model of one section; generate --target hls4ml writes each "
             "section's encoder"
         )
-    if board == pynq.NAME:
-        return _for_pynq(loaded, backend, options, Path(output))
-    target = board_called(board)
-    if not chosen.get("lanes"):
-        # A board's usual lanes are only a preference.
+    if backend == "rtl" and asked.lanes is None:
+        # If the board's usual number of lanes does not fit, one lane may.
         with suppress(DoesNotFit):
-            return _for_open_board(loaded, target, replace(options, lanes=target.lanes), output)
+            return _build(model, board, backend, replace(options, lanes=board.lanes), output)
         options = replace(options, lanes=1)
-    return _for_open_board(loaded, target, options, output)
+    return _build(model, board, backend, options, output)
 
 
-def _for_open_board(
-    model: Model, target: Board, options: Options, output: PathLike
-) -> dict[str, Any]:
+def _build(model: Model, board: Board, backend: str, options: Any, output: Path) -> Summary:
+    """`options` are those of the back end."""
+    toolchain, hls = board.toolchain, list(main_networks(model)) if backend == "hls4ml" else []
     with whole_files(output) as folder:
-        _write_common(model, options, target.baud, folder)
-        routed = open_flow.build(target, options, model.classifier is not None, folder)
-        path = Path(output) / target.family.bitstream
-        logic, memory = (
-            routed.resources[name] for name in (target.family.logic, target.family.memory)
-        )
-        report = {
-            "board": target.name,
-            "lanes": options.lanes,
-            "figures": "placed and routed",
-            "logic_cells": logic[0],
-            "logic_cells_available": logic[1],
-            "block_rams": memory[0],
-            "block_rams_available": memory[1],
-            "max_mhz": routed.mhz,
-            "clock_mhz": target.clock_hz / 1e6,
-            "baud": target.baud,
-        }
-        _write_report(report, folder)
-        Manifest.record("rtl", model, folder)
-    return report | {
-        "bitstream": str(path),
-        "program": f"{target.program} {shlex.quote(str(path))}",
-    }
+        if hls:
+            backend_called(backend).generate(model, options, folder)
+            options = Options(rom=True, sketch_only=model.sketch is not None)
+        board.write_sources(model, options, folder, bool(hls))
+        write_driver(folder)
+        _write_package(model, options, board.bus.baud, folder / PACKAGE)
+        report = {"board": board.name, **toolchain.build(board, options, hls, folder)}
+        report["clock_mhz"] = board.clock_hz / 1e6
+        if board.bus.baud:
+            report["baud"] = board.bus.baud
+        (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+        files = Manifest.record(backend, model, folder).files
+        if _sources_differ(folder, output):
+            (output / toolchain.bitstream).unlink(missing_ok=True)
+    report = toolchain.finish(report, hls, output)
+    (output / REPORT).write_text(json.dumps(report, indent=2) + "\n")
+    Manifest.record(backend, model, output, {*files, toolchain.bitstream})
+    report["bitstream"] = str(output / toolchain.bitstream)
+    if board.program:
+        report["program"] = f"{board.program} {shlex.quote(report['bitstream'])}"
+    return report
+
+
+def _sources_differ(new: Path, old: Path) -> bool:
+    """If so, a bitstream in `old` was not built from the sources in `new`."""
+    for source in (*new.glob("*.v"), *new.glob("*/firmware/**/*.h")):
+        earlier = old / source.relative_to(new)
+        if not earlier.is_file() or earlier.read_bytes() != source.read_bytes():
+            return True
+    return False
 
 
 @takes(WeightsOptions)
@@ -135,48 +113,6 @@ def weights(asked: WeightsOptions) -> Summary:
     with whole_file(output) as path:
         _write_package(loaded, options, baud, path)
     return {"package": str(output), "model_id": f"{contents.model_id:08x}"}
-
-
-def _for_pynq(model: Model, backend: str, options: Any, output: Path) -> dict[str, Any]:
-    hls_networks = list(model.networks) if backend == "hls4ml" else []
-    report: dict[str, Any] = {"board": pynq.NAME, "figures": "synthesized by Yosys"}
-    with whole_files(output) as folder:
-        if hls_networks:
-            backend_called(backend).generate(model, options, folder)
-            options = Options(rom=True, sketch_only=True)
-            report["figures"] += ", without the hls4ml networks"
-            report["vitis_hls"] = "not run"
-        _write_common(model, options, 0, folder, bool(hls_networks))
-        pynq.write_project(model.classifier is not None, hls_networks, folder)
-        sources, boxes = [folder / each for each in pynq.SOURCES], black_boxes(model)
-        for name, used in pynq.synthesize(sources, open_flow.TOP, boxes).items():
-            report |= {name: used, f"{name}_available": pynq.AVAILABLE[name]}
-        report["clock_mhz"] = AXI_CLOCK_MHZ
-        _write_report(report, folder)
-        files = Manifest.record(backend, model, folder).files
-        pynq.drop_stale_bitstream(folder, output)
-    if tools.find("vivado") is None or (hls_networks and tools.find(pynq.VITIS[0]) is None):
-        raise VivadoMissing(output, report, hls_networks)
-    if hls_networks:
-        for name in hls_networks:
-            pynq.run_vitis(output / name)
-        _write_report(report := report | {"vitis_hls": "run"}, output)
-        Manifest.record(backend, model, output, files)
-    pynq.run_vivado(output)
-    Manifest.record(backend, model, output, [*files, pynq.BITSTREAM])
-    return report | {"bitstream": str(output / pynq.BITSTREAM)}
-
-
-def _write_report(report: dict[str, Any], folder: Path) -> None:
-    (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
-
-
-def _write_common(
-    model: Model, options: Options, baud: int, folder: Path, hls: bool = False
-) -> None:
-    write_design(model, options, folder, hls)
-    write_driver(folder)
-    _write_package(model, options, baud, folder / PACKAGE)
 
 
 def _write_package(model: Model, options: Options, baud: int, path: Path) -> None:

@@ -14,7 +14,7 @@ from meterpress.quant.model import Model
 from meterpress.rtl.contents import exported_networks
 from meterpress.sim.backends.base import Figures, NetworkBackend
 from meterpress.sim.compare import CLASS, output_stage, until_last
-from meterpress.sim.harness.compilers import compile_verilator
+from meterpress.sim.harness.compilers import STREAM_MAIN, compile_verilator
 
 # Frames that FINN's buffers may still hold when the last input is taken, for each layer.
 _FRAMES_A_LAYER = 8
@@ -28,7 +28,7 @@ class Dataflow:
         scratch.mkdir()
         names = open_tools.copy_sources(self._rtl, scratch)
         top = project.top_name(name)
-        compile_verilator(names, top, "stream_main.cc", scratch, environment.verilator())
+        compile_verilator(names, top, STREAM_MAIN, scratch, environment.verilator())
         self.cycles_a_frame = 0
 
     def run(self, inputs: Integers, stall_seed: int) -> tuple[Integers, Integers]:

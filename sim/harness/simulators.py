@@ -13,7 +13,7 @@ from meterpress.rtl.core import makes_exact_frames
 from meterpress.rtl.verilog import to_rtlil, to_verilog
 from meterpress.sim.harness import bench
 from meterpress.sim.harness.bench import Bench, Run, Steps
-from meterpress.sim.harness.compilers import compile_cxxrtl, compile_verilator
+from meterpress.sim.harness.compilers import BENCH_MAIN, compile_cxxrtl, compile_verilator
 
 
 class Simulator(ABC):
@@ -49,7 +49,7 @@ class Cxxrtl(Simulator):
     def _compile(self) -> None:
         (self.folder / "bench.il").write_text(to_rtlil(Bench(self.exact), bench.NAME))
         reads = "read_verilog core.v; read_rtlil bench.il"
-        compile_cxxrtl(reads, bench.NAME, "bench_main.cc", self.folder, waveform=self._waveform)
+        compile_cxxrtl(reads, bench.NAME, BENCH_MAIN, self.folder, waveform=self._waveform)
 
 
 class Waveform(Cxxrtl):
@@ -68,7 +68,7 @@ class Verilator(Simulator):
     def _compile(self) -> None:
         (self.folder / "bench.v").write_text(to_verilog(Bench(self.exact), bench.NAME))
         compile_verilator(
-            ["bench.v", "core.v", *self._libraries], bench.NAME, "bench_main.cc", self.folder
+            ["bench.v", "core.v", *self._libraries], bench.NAME, BENCH_MAIN, self.folder
         )
 
 

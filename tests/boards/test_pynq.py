@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from mutations import spoil_each_file
 from support import load_driver, predicting_model, pynq_project
+from virtual_boards import VirtualMmio, compile_axi
 
 import meterpress
 from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ, FIFO_DEPTH, REGISTERS
-from meterpress.sim.harness.virtual_boards import VirtualMmio, compile_axi
 from meterpress.sim.manifest import Manifest
 
 MODEL = predicting_model(hidden=(10,), activation="prelu")

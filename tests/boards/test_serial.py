@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from mutations import spoil_each_file
 from support import load_driver, random_model
+from virtual_boards import VirtualPort, compile_serial
 
 import meterpress
 from meterpress import MeterpressError
 from meterpress.boards.package import expected_replies
-from meterpress.sim.harness.virtual_boards import VirtualPort, compile_serial
 
 MODEL, OTHER = random_model(), random_model(seed=1, size=13, levels=(3, 8) * 10, framing=(2, 7))
 COUNTS = np.arange(24)[None] ** 2 - 50

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from mutations import edit, spoil_each_file
-from support import predicting_model, random_model, sectioned_model
+from support import exact_only_model, predicting_model, random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
@@ -54,6 +54,15 @@ def test_a_design_passes_for_its_model_and_fails_for_another(target, tmp_path):
     assert "class" in meterpress.verify(mixed_model(), target=target, design=design)["stages"]
     with pytest.raises(Mismatch, match=r"frame 0 .*(normaliser|encoder layer 3 outputs)"):
         meterpress.verify(mixed_model(seed=1), target=target, design=design)
+
+
+@pytest.mark.parametrize("target", [*NOT_COMPARED, "brevitas"])
+def test_a_model_without_a_sketch_is_equal(target):
+    result = meterpress.verify(exact_only_model(bound=2), target=target, exact_frames=40)
+    assert ("exact frame bytes" if target == "c" else "predictor layer 2 outputs") in result[
+        "stages"
+    ]
+    assert "cortex_m4" not in result
 
 
 @pytest.mark.parametrize(

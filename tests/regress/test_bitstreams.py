@@ -1,11 +1,12 @@
+import numpy as np
 import pytest
-from support import load_driver, random_model
+from support import exact_only_model, load_driver, random_model
+from virtual_boards import VirtualPort, compile_ice40_bitstream, compile_serial
 
 import meterpress
 from meterpress.base import tools
-from meterpress.boards.definitions import open_boards
+from meterpress.boards.definitions import all_boards
 from meterpress.boards.package import expected_replies
-from meterpress.sim.harness.virtual_boards import VirtualPort, compile_ice40_bitstream
 
 SYNC_WORDS = {
     "icebreaker": bytes.fromhex("7eaa997e"),
@@ -16,7 +17,7 @@ SYNC_WORDS = {
 
 @pytest.mark.parametrize("board", SYNC_WORDS)
 def test_a_rebuild_is_byte_identical(board, tmp_path):
-    name = open_boards()[board].family.bitstream
+    name = all_boards()[board].toolchain.bitstream
     for folder in ("first", "in another place"):
         report = meterpress.bitstream(random_model(), tmp_path / folder, board=board, lanes=2)
         assert report["max_mhz"] >= report["clock_mhz"]
@@ -32,12 +33,12 @@ def test_a_rebuild_is_byte_identical(board, tmp_path):
 
 
 def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_path):
-    board, build = open_boards()["icebreaker"], tmp_path / "build"
+    board, build = all_boards()["icebreaker"], tmp_path / "build"
     report = meterpress.bitstream(trained, build, board=board.name)
     assert report["max_mhz"] >= 24
     program = compile_ice40_bitstream(build / "meterpress.bin", board, tmp_path)
     driver, days = load_driver(build), unseen[::6]
-    with VirtualPort(program, board.clock_hz / board.baud, board.clock_hz // 10) as port:
+    with VirtualPort(program, board.clock_hz / board.bus.baud, board.clock_hz // 10) as port:
         encoder = driver.Encoder(driver.SerialLink(port, attempts=1))
         replies = [
             reply.frame
@@ -53,3 +54,20 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
         assert not encoder.link.identify().loaded
         encoder.load(driver.PACKAGE)
         assert encoder.self_test() == 100
+
+
+def test_a_board_without_a_sketch_makes_exact_frames_and_takes_another_model(tmp_path):
+    model, other = exact_only_model(length=6), exact_only_model(5, length=6, seed=1)
+    meterpress.bitstream(model, build := tmp_path / "build", board="icebreaker")
+    meterpress.weights(other, tmp_path / "other.npz", design=build)
+    with pytest.raises(meterpress.MeterpressError, match="design has exact frames only"):
+        meterpress.weights(random_model(), tmp_path / "sketch.npz", design=build)
+    driver, counts = load_driver(build), np.arange(6)[None] ** 3
+    with VirtualPort(compile_serial(build, tmp_path), cycles_a_bit=6) as port:
+        encoder = driver.Encoder(driver.SerialLink(port, attempts=1))
+        assert encoder.self_test() == 9
+        with pytest.raises(driver.BoardError, match="exact frames only"):
+            encoder.encode(counts)
+        encoder.load(tmp_path / "other.npz")
+        bounded = meterpress.encode(other, counts, max_error=5)
+        assert encoder.exact(counts, max_error=5) == list(bounded)

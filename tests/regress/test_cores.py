@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from mutations import edit
 from support import predicting_model, random_model
+from virtual_boards import ice40_cells
 
 import meterpress
 from meterpress.base import tools
@@ -18,7 +19,6 @@ from meterpress.sim.compare import first_difference, reference_stages
 from meterpress.sim.harness.bench import Channel, Step, image_steps, reading_steps, step
 from meterpress.sim.harness.rtl_run import run_windows, stages_of
 from meterpress.sim.harness.simulators import Cxxrtl, Icarus, Verilator, Waveform
-from meterpress.sim.harness.virtual_boards import ice40_cells
 from meterpress.sim.stimulus import hard_windows
 
 WAVEFORMS = Path("build/regress")

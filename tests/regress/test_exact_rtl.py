@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import predicting_model
+from support import exact_only_model, predicting_model
 
 import meterpress
 from meterpress import Mismatch
@@ -23,16 +23,17 @@ SHORT = {"length": 5, "levels": (2, 3), "size": 8}
 
 
 @pytest.mark.parametrize(
-    ("shape", "options", "frames"),
+    ("model", "options", "frames"),
     [
-        (SHORT | {"classes": 0}, {"lanes": 1, "rom": True}, 560),
-        ({"length": 17, "bound": 10, "hidden": (4,), "activation": "prelu"}, {"lanes": 3}, 160),
-        ({"length": 140, "classes": 0, "size": 12}, {"lanes": 8}, 12),
+        (predicting_model(**SHORT, classes=0), {"lanes": 1, "rom": True}, 560),
+        (predicting_model(10, length=17, hidden=(4,), activation="prelu"), {"lanes": 3}, 160),
+        (predicting_model(length=140, classes=0, size=12), {"lanes": 8}, 12),
+        (exact_only_model(2, length=5), {"lanes": 5, "rom": True}, 560),
     ],
-    ids=["5", "17", "140"],
+    ids=["5", "17", "140", "no sketch"],
 )
-def test_frames_are_equal_over_shapes(shape, options, frames, tmp_path):
-    meterpress.generate(model := predicting_model(**shape), tmp_path, **options)
+def test_frames_are_equal_over_shapes(model, options, frames, tmp_path):
+    meterpress.generate(model, tmp_path, **options)
     assert meterpress.verify(model, design=tmp_path, exact_frames=frames)["exact_frames"] == frames
     lint = tools.run("verilator", "--lint-only", "meterpress_core.v", folder=tmp_path)
     assert "%Warning" not in lint

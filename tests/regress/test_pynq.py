@@ -12,7 +12,7 @@ from support import pynq_project, random_model
 import meterpress
 from meterpress import MeterpressError
 from meterpress.base import tools
-from meterpress.boards.toolchains import vivado as pynq
+from meterpress.boards.toolchains import vivado
 
 HERE = Path(__file__).parent
 MODEL = random_model()
@@ -32,7 +32,7 @@ def project(written, tmp_path):
 
 
 @pytest.fixture
-def vivado(tmp_path, monkeypatch):
+def stand_in(tmp_path, monkeypatch):
     program = tmp_path / "vivado"
     program.write_text(
         f'#!/bin/sh\nexec {tools.require("tclsh")} "{HERE}/vivado_stand_in.tcl" "$@"\n'
@@ -89,10 +89,10 @@ def test_the_whole_project_passes_lint(project):
     waiver = '`verilator_config\nlint_off -rule PINMISSING -file "*_top.v"\n'
     (project / "ps7.vlt").write_text(waiver + 'lint_off -file "cells_xtra.v"\n')
     arguments = "--lint-only", "--top-module", "meterpress_top", "ps7.vlt", "bufg.v", "cells_xtra.v"
-    assert "%Warning" not in tools.run("verilator", *arguments, *pynq.SOURCES, folder=project)
+    assert "%Warning" not in tools.run("verilator", *arguments, *vivado.SOURCES, folder=project)
 
 
-def test_with_vivado_the_flow_ends_in_a_bitstream(vivado, tmp_path):
+def test_with_vivado_the_flow_ends_in_a_bitstream(stand_in, tmp_path):
     report = meterpress.bitstream(MODEL, tmp_path / "new", board="pynq")
     assert Path(report["bitstream"]).is_file()
     calls = (tmp_path / "new/calls.txt").read_text().splitlines()
@@ -121,9 +121,11 @@ def test_with_vivado_the_flow_ends_in_a_bitstream(vivado, tmp_path):
         ("BITSTREAM", "00", "wrote no bitstream"),
     ],
 )
-def test_missed_timing_or_a_false_bitstream_fails(vivado, project, monkeypatch, name, value, cause):
-    (project / pynq.BITSTREAM).write_bytes(b"earlier")
+def test_missed_timing_or_a_false_bitstream_fails(
+    stand_in, project, monkeypatch, name, value, cause
+):
+    (project / vivado.BITSTREAM).write_bytes(b"earlier")
     monkeypatch.setenv(name, value)
     with pytest.raises(MeterpressError, match=cause):
-        pynq.run_vivado(project)
-    assert not (project / pynq.BITSTREAM).exists()
+        vivado.run_vivado(project)
+    assert not (project / vivado.BITSTREAM).exists()

@@ -2,34 +2,33 @@
 
 import re
 
+import pytest
 from amaranth import Cat, ClockDomain, Module, Signal
 from amaranth.back import rtlil
 from amaranth.lib import wiring
-from support import load_driver, pynq_project, random_model
+from support import exact_only_model, load_driver, pynq_project, random_model
+from virtual_boards import AXI_MAIN, VirtualMmio
 
 import meterpress
 from meterpress.boards.bus import axi_top
-from meterpress.rtl.contents import Options, core_contents, engine_contents
+from meterpress.rtl.contents import Options, core_contents, engine_contents, main_networks
 from meterpress.rtl.engine import Engine
 from meterpress.rtl.hls_networks import hls_ports
 from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Store
 from meterpress.sim.harness.compilers import compile_cxxrtl
-from meterpress.sim.harness.virtual_boards import VirtualMmio
-
-MODEL = random_model(hidden=(10,))
 
 
-def stand_in(name):
+def stand_in(model, name):
     """A module with the ports and the words of the project's top level."""
     pins = {port: Signal(bits, name=port) for port, (_, bits) in hls_ports(name).items()}
     m = Module()
     m.domains.sync = sync = ClockDomain()
-    networks, options = [MODEL.networks[name]], Options(rom=True)
+    networks, options = [main_networks(model)[name]], Options(rom=True)
     m.submodules.engine = engine = Engine(networks, Store(engine_contents(networks, options)))
     outputs, word = engine.out0, engine.out0.payload.data
     if name == "classifier":
-        m.submodules.softmax = softmax = Softmax(3, Store(core_contents(MODEL, options)))
+        m.submodules.softmax = softmax = Softmax(3, Store(core_contents(model, options)))
         wiring.connect(m, engine.out0, softmax.logits)
         outputs = softmax.results
         word = Cat(Signal(8), outputs.payload.probability, outputs.payload.label)
@@ -49,19 +48,24 @@ def stand_in(name):
     return rtlil.convert(m, name=f"meterpress_{name}", ports=list(pins.values()))
 
 
-def test_the_driver_passes_its_self_test_through_the_same_registers(tmp_path):
-    missing = pynq_project(MODEL, tmp_path, backend="hls4ml")
+@pytest.mark.parametrize(
+    ("model", "vectors"), [(random_model(hidden=(10,)), 100), (exact_only_model(length=6), 9)]
+)
+def test_the_driver_passes_its_self_test_through_the_same_registers(model, vectors, tmp_path):
+    names = list(main_networks(model))
+    missing = pynq_project(model, tmp_path, backend="hls4ml")
     assert missing.result["vitis_hls"] == "not run"
-    assert "cd classifier && vitis-run" in str(missing)
-    assert "foreach network {encoder classifier}" in (tmp_path / "build.tcl").read_text()
+    assert f"cd {names[-1]} && vitis-run" in str(missing)
+    assert f"foreach network {{{' '.join(names)}}}" in (tmp_path / "build.tcl").read_text()
     assert not re.search(r"weights\[", (tmp_path / "meterpress_core.v").read_text())
-    for name in MODEL.networks:
+    for name in names:
         assert f"set_top meterpress_{name}" in (tmp_path / name / "build_prj.tcl").read_text()
-        (tmp_path / f"{name}.il").write_text(stand_in(name))
-    assert "class" in meterpress.verify(MODEL, target="hls4ml", design=tmp_path)["stages"]
+        (tmp_path / f"{name}.il").write_text(stand_in(model, name))
+    stages = meterpress.verify(model, target="hls4ml", design=tmp_path)["stages"]
+    assert f"{names[-1]} layer 2 outputs" in stages
     reads = "read_verilog meterpress_core.v meterpress_axi.v; read_rtlil *.il"
-    compile_cxxrtl(reads, axi_top.NAME, "axi_main.cc", tmp_path)
+    compile_cxxrtl(reads, axi_top.NAME, AXI_MAIN, tmp_path)
     driver = load_driver(tmp_path)
     with VirtualMmio(tmp_path / "main") as mmio:
         driver.time = mmio
-        assert driver.Encoder(driver.AxiLink(mmio)).self_test() == 100
+        assert driver.Encoder(driver.AxiLink(mmio)).self_test() == vectors

@@ -9,7 +9,7 @@ proc fail {reason} {
 
 read_verilog {meterpress_core.v meterpress_axi.v meterpress_top.v}
 # Networks from hls4ml, if any: run build_prj.tcl in each of their folders first.
-foreach network {@hls_networks} {
+foreach network {@hls} {
     set made $network/project/solution/syn/verilog
     read_verilog [glob $made/*.v]
     foreach table [glob -nocomplain $made/*.dat] {

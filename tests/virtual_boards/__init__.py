@@ -9,22 +9,24 @@ from typing import Self
 
 from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
+from meterpress.boards.board import TOP, Board
 from meterpress.boards.bus import axi_top
 from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ
-from meterpress.boards.toolchains.families import Board
-from meterpress.boards.toolchains.open_flow import TOP
 from meterpress.rtl.design import CORE_FILE
 from meterpress.sim.harness.compilers import compile_cxxrtl, compile_verilator
+
+AXI_MAIN = Path(__file__).with_name("axi_main.cc")
+UART_MAIN = Path(__file__).with_name("uart_main.cc")
 
 
 def compile_axi(project: Path, folder: Path) -> Path:
     """The program for `VirtualMmio`, from a PYNQ project's sources."""
-    return _compile_sources(project, axi_top.NAME, "axi_main.cc", folder)
+    return _compile_sources(project, axi_top.NAME, AXI_MAIN, folder)
 
 
 def compile_serial(project: Path, folder: Path) -> Path:
     """The program for `VirtualPort`, from a serial board's sources."""
-    return _compile_sources(project, TOP, "uart_main.cc", folder)
+    return _compile_sources(project, TOP, UART_MAIN, folder)
 
 
 def compile_ice40_bitstream(bitstream: Path, board: Board, folder: Path) -> Path:
@@ -43,7 +45,7 @@ def compile_ice40_bitstream(bitstream: Path, board: Board, folder: Path) -> Path
         r"module chip \(.*\);", "module chip (clk, rx, tx);\ninput clk, rx;\noutput tx;", chip
     )
     (folder / "chip.v").write_text(chip[chip.index("module chip") :])
-    compile_verilator(["chip.v", *ice40_cells(folder)], "chip", "uart_main.cc", folder)
+    compile_verilator(["chip.v", *ice40_cells(folder)], "chip", UART_MAIN, folder)
     return folder / "main"
 
 
@@ -53,7 +55,7 @@ def ice40_cells(folder: Path) -> list[str]:
     return ["-DNO_ICE40_DEFAULT_ASSIGNMENTS", "cells_sim.v"]
 
 
-def _compile_sources(project: Path, top: str, main: str, folder: Path) -> Path:
+def _compile_sources(project: Path, top: str, main: Path, folder: Path) -> Path:
     for name in (CORE_FILE, f"{top}.v"):
         shutil.copy(project / name, folder)
     compile_cxxrtl(f"read_verilog {CORE_FILE} {top}.v", top, main, folder)
