@@ -15,8 +15,8 @@ from meterpress.codec.exact.plan import FORM_BITS, LARGEST_BOUND, USUAL, WITH_HE
 from meterpress.codec.frames import BadFrame, Decoded, Fault, Frames
 from meterpress.codec.sketch.coding import classifier_inputs, decode_sketches, sketch_fields
 from meterpress.codec.sketch.header import SKETCH_WITH_GAPS, mask_bytes
-from meterpress.codec.sketch.packing import pack, unpack
-from meterpress.quant.model import TAG_BITS, Model
+from meterpress.codec.sketch.packing import Fields, pack, unpack
+from meterpress.quant.model import TAG_BITS, Classifier, Model
 
 
 def encode(
@@ -93,27 +93,36 @@ def decode(model: Model, frames: Frames) -> tuple[NDArray[np.int64], Mask]:
         counts, missing = meterpress.decode(model, meterpress.Frames.of(payloads))
         kwh = np.where(missing, np.nan, counts * model.grid.resolution)
     """
+    decoded = decode_checked(model, frames)
+    return decoded.counts, decoded.missing
+
+
+def decode_checked(model: Model, frames: Frames) -> Decoded:
+    """As `decode_all`, but the first bad frame raises `BadFrame`."""
     decoded = decode_all(model, frames)
     if decoded.faults.any():
         row = int(decoded.faults.nonzero()[0][0])
         raise BadFrame(row, explain(model, frames[row], decoded.faults[row]))
-    return decoded.counts, decoded.missing
+    return decoded
 
 
 def decode_all(model: Model, frames: Frames) -> Decoded:
-    """A bad frame has its fault, and spoils no other."""
+    """Decode every frame. A bad one gets a `Fault`, and does not affect the others."""
     decoded = Decoded.empty(len(frames), model.grid.length)
 
     def work(rows: slice) -> None:
         part, result = frames.part(rows), decoded[rows]
         kinds, tags = np.divmod(part.first_bytes, 1 << TAG_BITS)
         result.faults[:] = np.select([part.sizes == 0, tags != model.tag], [Fault.EMPTY, Fault.TAG])
-        for decoder, own in ((decode_sketches, kinds < USUAL), (decode_exact, kinds >= USUAL)):
-            if decoder is decode_sketches and model.sketch is None:
-                result.faults[own & (result.faults == 0)] = Fault.DAMAGED
-            elif (chosen := own & (result.faults == 0)).all():
+        sketches = kinds < USUAL
+        if model.sketch is None:
+            result.faults[sketches & (result.faults == 0)] = Fault.DAMAGED
+        for decoder, own in ((decode_sketches, sketches), (decode_exact, ~sketches)):
+            if not (chosen := own & (result.faults == 0)).any():
+                continue
+            if chosen.all():
                 result[:] = decoder(model, part)
-            elif chosen.any():
+            else:
                 result[chosen] = decoder(model, part.take(chosen))
 
     in_blocks(work, len(frames), model.grid.length)
@@ -121,55 +130,70 @@ def decode_all(model: Model, frames: Frames) -> Decoded:
 
 
 def has_gaps(frames: Frames) -> Mask:
-    kinds, second = (
-        frames.first_bytes >> TAG_BITS,
-        frames.data.take(frames.offsets[:-1] + 1, mode="clip"),
-    )
-    return (kinds == SKETCH_WITH_GAPS) | (kinds == WITH_HEADER) & (second >> 7 - FORM_BITS & 1 == 1)
+    kinds = frames.first_bytes >> TAG_BITS
+    second_bytes = frames.data.take(frames.offsets[:-1] + 1, mode="clip")
+    gaps_bit = (second_bytes >> (7 - FORM_BITS)) & 1
+    return (kinds == SKETCH_WITH_GAPS) | ((kinds == WITH_HEADER) & (gaps_bit == 1))
 
 
 def explain(model: Model, frame: bytes, fault: int) -> str:
+    """The fault in words that follow "the frame"."""
     if fault == Fault.EMPTY:
         return "is empty"
     kind, tag = divmod(frame[0], 1 << TAG_BITS)
-    size = model.sketch and model.framing.size + kind * mask_bytes(model.grid.length)
-    return {
-        Fault.TAG: f"has the model tag {tag}, not {model.tag}; use the model that made it",
-        Fault.SIZE: f"has {len(frame)} bytes, not {size}",
-        Fault.DAMAGED: "is damaged or cut short: no encoder writes it",
-    }[Fault(fault)]
+    if fault == Fault.TAG:
+        return f"has the model tag {tag}, not {model.tag}; use the model that made it"
+    if fault == Fault.SIZE:
+        size = model.framing.size + kind * mask_bytes(model.grid.length)
+        return f"has {len(frame)} bytes, not {size}"
+    if kind < USUAL and model.sketch is None:
+        return "is a sketch, but this model was trained with --exact-only and decodes none"
+    return "is damaged or cut short: no encoder writes it"
+
+
+def classifier_of(model: Model) -> Classifier:
+    if model.classifier is None:
+        also = "" if model.sketch else ", and without --exact-only"
+        raise MeterpressError(
+            f"this model has no classifier; train it with --labels and --label{also}"
+        )
+    return model.classifier
 
 
 def classify(model: Model, frames: Frames) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Each frame's class number, and its probabilities in 256ths. A sketch stays encoded."""
-    if (classifier := model.classifier) is None:
-        raise MeterpressError("this model has no classifier; train it with --labels and --label")
+    """Each frame's class number, and its probabilities in 256ths."""
+    classifier = classifier_of(model)
 
     def work(rows: slice) -> NDArray[np.integer]:
-        part = frames.part(rows)
-        fields, faults = unpack(model, part)
-        inputs = classifier_inputs(fields)
-        if (others := faults != 0).any():
-            try:
-                counts, missing = decode(model, part.take(others))
-            except BadFrame as bad:
-                raise BadFrame(rows.start + np.flatnonzero(others)[bad.row], bad.reason) from None
-            readings = counts.clip(-(2**31), 2**31 - 1).astype(np.int32)
-            inputs[others] = classifier_inputs(sketch_fields(model, readings, missing))
-        return classifier.network(inputs)
+        return classifier.network(classifier_inputs(sketches_of(model, frames, rows)))
 
     logits = np.concatenate(in_blocks(work, len(frames), model.grid.length))
     return logits.argmax(axis=1), classifier.softmax(logits)
 
 
+def sketches_of(model: Model, frames: Frames, rows: slice) -> Fields:
+    """A sketch is only unpacked. Any other frame among the `rows` is decoded and then sketched."""
+    part = frames.part(rows)
+    fields, faults = unpack(model, part)
+    if (others := faults != 0).any():
+        try:
+            counts, missing = decode(model, part.take(others))
+        except BadFrame as bad:
+            raise BadFrame(rows.start + int(np.flatnonzero(others)[bad.row]), bad.reason) from None
+        readings = counts.clip(-(2**31), 2**31 - 1).astype(np.int32)
+        fields[others] = sketch_fields(model, readings, missing)
+    return fields
+
+
 def _checked(
     model: Model, counts: ArrayLike, missing: ArrayLike | None
 ) -> tuple[NDArray[np.int32], Mask]:
-    given = np.ma.filled(counts := np.ma.asarray(counts), 0)
+    masked = np.ma.asarray(counts)
+    given = np.asarray(masked.filled(0))
     absent = np.zeros(given.shape, np.bool_) if missing is None else np.asarray(missing, np.bool_)
     if given.shape[1:] != (model.grid.length,) or absent.shape != given.shape:
         raise MeterpressError(f"counts and missing must have rows of {model.grid.length} readings")
-    absent = absent | counts.mask if counts.mask.any() else absent
+    absent = absent | np.ma.getmask(masked)
     readings = given.astype(np.int32, order="C", copy=False) if given.dtype.kind in "iu" else None
     if readings is None or (readings is not given and not np.array_equal(readings, given)):
         raise MeterpressError("counts must be integers that fit 32 signed bits")

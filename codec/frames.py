@@ -1,4 +1,4 @@
-"""Many frames, held as one run of bytes, and what they decode to."""
+"""Many frames in one byte array, and what they decode to."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -81,12 +81,12 @@ class Fault(IntEnum):
 
 @dataclass(frozen=True)
 class Decoded:
-    """One row a frame. Where it has a fault, the rest of its row means nothing."""
+    """One row for each frame. The row of a frame with a fault is undefined."""
 
     counts: NDArray[np.int64]
     missing: NDArray[np.bool_]
     bounds: NDArray[np.int64]
-    """In counts; a sketch has `NO_BOUND`."""
+    """The error bound in counts. A sketch has `NO_BOUND`."""
     totals: NDArray[np.int64]
     has_total: NDArray[np.bool_]
     """Whether the total is that of the readings as they were measured."""

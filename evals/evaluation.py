@@ -14,11 +14,12 @@ from meterpress.base.arrays import Longs
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output
-from meterpress.codec.coding import classify, encode
+from meterpress.codec.coding import classifier_of, classify, encode
 from meterpress.evals.options import EvaluateOptions
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
 from meterpress.evals.report.page import REPORT, Page
+from meterpress.flows.analytics.predictions import classes_of
 from meterpress.flows.analytics.scale import Scale, levels_of, meter_levels
 from meterpress.flows.data.loading import read_sample
 from meterpress.flows.train.exact import fit_predictor
@@ -55,30 +56,31 @@ def evaluate(options: EvaluateOptions) -> Summary:
     check_output(output, data, model, labels)
     loaded, reading = load_model(model), options.reading
     table = read_sample(data, reading, labelled_meters(labels, label))
-    page, checks = Page("meterpress evaluate"), list[Check]()
+    page = Page("meterpress evaluate")
+    checks: list[Check] = []
     if isinstance(loaded, HostModel):
         from meterpress.flows.train.bigru import probabilities
 
         if labels is None:
             raise MeterpressError("a bigru model only classifies; give --labels and --label")
-        days, classes = to_float_windows(table, loaded.grid), loaded.network["classes"]
-        keys, guesses = days.keys, probabilities(loaded, days).argmax(axis=1)
-        missing, levels = days.missing, levels_of(days)
+        windows = to_float_windows(table, loaded.grid)
+        guesses = probabilities(loaded, windows).argmax(axis=1)
     else:
         windows = to_windows(table, loaded.grid, round_values=reading.round)
-        keys, classes = windows.keys, list(loaded.classifier.classes) if loaded.classifier else []
-        missing, levels = windows.missing, levels_of(windows, loaded.grid.resolution)
         if labels is not None:
-            guesses = classify(
-                loaded, encode(loaded, windows.counts, windows.missing, sketch=True)
-            )[0]
+            classifier_of(loaded)
+            frames = encode(loaded, windows.counts, windows.missing, sketch=True)
+            guesses, _ = classify(loaded, frames)
         checks += _coding_checks(loaded, windows, page if output else None)
 
+    keys, classes = windows.keys, classes_of(loaded)
     truth = np.full(len(keys), UNLABELLED)
     if labels is not None and label is not None:
         if scale := Scale.of(loaded):
-            scale.check(meter_levels(keys, levels), table.unit, loaded.grid.unit, table.source)
-        truth = _in_classes(*read_labels(labels, label, keys, reading.dates, missing), classes)
+            levels = meter_levels(keys, levels_of(windows, loaded.grid.resolution))
+            scale.check(levels, table.unit, loaded.grid.unit, table.source)
+        names, codes = read_labels(labels, label, keys, reading.dates, windows.missing)
+        truth = _in_classes(names, codes, classes)
         checks.append(_accuracy_check(loaded, truth, guesses, keys))
         sections.confusion(page, truth, guesses, classes)
 
@@ -119,9 +121,9 @@ def _in_classes(names: list[str], codes: Longs, classes: list[str]) -> Longs:
 
 
 def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterator[Check]:
-    """Seasons and meters move bytes and error whatever the model, so it meets fresh rivals instead.
+    """Compare the model with rivals that learn from some of the new readings, on the rest of them.
 
-    They learn from some of the new readings, and all are scored on the rest.
+    Its figures from training would mislead, since bytes and error change with season and meter.
     """
     if page and model.sketch:
         sections.reconstructions(page, model, windows)
@@ -152,16 +154,15 @@ def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterato
 
 def _check(name: str, ours: Any, rival: Any, against: str) -> Check:
     margin = WORTHWHILE * ours
-    return {"check": name, "now": ours, "against": rival, "which is": against} | {
-        "margin": margin,
-        "retrain": rival < ours - margin,
-    }
+    check = {"check": name, "now": ours, "against": rival, "which is": against}
+    return check | {"margin": margin, "retrain": rival < ours - margin}
 
 
 def _accuracy_check(model: AnyModel, truth: Longs, guesses: Longs, keys: pl.DataFrame) -> Check:
-    """A meter's days go right or wrong together, so with few meters only a large fall counts."""
+    """Errors on one meter's days are correlated, so the margin depends on the number of meters."""
     known = truth != UNLABELLED
-    now, meters = float((guesses == truth)[known].mean()), keys.filter(known)["meter"].n_unique()
+    now = float((guesses == truth)[known].mean())
+    meters = keys.filter(known)["meter"].n_unique()
     before = model.training.get("held_out", {})
     rival, against = before.get("accuracy"), "its own in training"
     if rival is None:
@@ -169,10 +170,8 @@ def _accuracy_check(model: AnyModel, truth: Longs, guesses: Longs, keys: pl.Data
     earlier = before.get("labelled_meters", before.get("meters", np.inf))
     mean = (now + rival) / 2
     margin = max(WORTHWHILE, 2 * float(np.sqrt(mean * (1 - mean) * (1 / meters + 1 / earlier))))
-    return _check("accuracy", now, rival, against) | {
-        "margin": margin,
-        "retrain": now < rival - margin,
-    }
+    verdict = {"margin": margin, "retrain": now < rival - margin}
+    return _check("accuracy", now, rival, against) | verdict
 
 
 def _advice(checks: list[Check]) -> str:

@@ -12,8 +12,13 @@ import polars as pl
 KINDS = pl.Enum(["exact", "bounded", "sketch", "estimated"])
 
 
-def without_empty_marks(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows that are all exact have none of these columns. Others have `kind` and `max_error`."""
+def value_or_total(rows: pl.DataFrame) -> pl.Expr:
+    """A row's reading, or its gap's total. It is null if the row has neither."""
+    return pl.coalesce("value", "gap_total") if "gap_total" in rows.columns else pl.col("value")
+
+
+def without_unused_provenance(rows: pl.DataFrame) -> pl.DataFrame:
+    """Drop the columns that no row needs. If any row is not exact, fill in the kinds and bounds."""
     if "gap_total" in rows.columns and not rows["gap_total"].count():
         rows = rows.drop("gap_total")
     if "kind" not in rows.columns or not (rows["kind"] != "exact").any():

@@ -1,4 +1,4 @@
-"""The tidy table as users get it: its columns, their order, and what an absent one would hold."""
+"""The tidy table as it is written: its columns, their order, and their defaults."""
 
 from collections.abc import Collection
 
@@ -17,11 +17,11 @@ def published(
     rows: pl.DataFrame, columns: Collection[str], unit: str | None, interval: int | None
 ) -> pl.DataFrame:
     """`columns` are those that any part of the output has, so that all parts get the same."""
-    wanted = {*columns, *["unit"] * bool(unit)}
+    wanted = {*columns, "unit"} if unit else set(columns)
     if {"length", "gap_total"} & wanted:
         wanted.add("duration_s")
     exact = pl.col("value").is_not_null()
-    absent = {
+    defaults = {
         "unit": pl.lit(unit, pl.String),
         "quality": pl.lit(None, pl.String),
         "length": pl.lit(interval, pl.Int64),
@@ -30,20 +30,23 @@ def published(
         "max_error": pl.when(exact).then(0.0),
     }
     derived = {
-        "duration_s": pl.col("length").fill_null(absent["length"]) / SECOND,
+        "duration_s": pl.col("length").fill_null(defaults["length"]) / SECOND,
         "estimated": pl.col("kind").eq_missing("estimated"),
     }
     return (
         rows.lazy()
-        .with_columns(**{name: each for name, each in absent.items() if name not in rows.columns})
+        .with_columns(**{name: each for name, each in defaults.items() if name not in rows.columns})
         .select(derived.get(name, pl.col(name)).alias(name) for name in _ORDER if name in wanted)
         .collect()
     )
 
 
-def marked_columns(rows: pl.DataFrame) -> list[str]:
-    """Those of `published` that the rows need. Estimates alone need no `kind` and `max_error`."""
+def needed_columns(rows: pl.DataFrame) -> list[str]:
+    """The `columns` to publish for these rows. Estimates alone need no `kind` or `max_error`."""
     kinds = set(rows["kind"].unique().drop_nulls()) if "kind" in rows.columns else set()
     columns = [name for name in rows.columns if name not in ("kind", "max_error")]
-    lossy = ["kind", "max_error"] * bool(kinds & {"bounded", "sketch"})
-    return [*columns, *["estimated"] * ("estimated" in kinds), *lossy]
+    if "estimated" in kinds:
+        columns.append("estimated")
+    if kinds & {"bounded", "sketch"}:
+        columns += ["kind", "max_error"]
+    return columns

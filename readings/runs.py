@@ -1,18 +1,20 @@
-"""What is known about readings besides their values, as one list of runs for each window.
+"""The archive's optional columns, which hold one list of runs for each window.
 
-- `quality`: each `flag` holds from its `slot` until the next.
-- `marks`: from `slot` on, `slots` readings are of a `kind` other than exact, and `amount` is their
-  bound. The kind "gap" is a gap whose total is `amount`. It belongs to the last window that starts
-  no later, or else to its series' first, so its slots may lie outside that window.
+- `quality`: the source file's flags. Each `flag` holds from its `slot` until the next.
+- `marks`: from `slot` on, `slots` readings were of a `kind` other than exact before they were
+  encoded, and `amount` is their error bound. The kind "gap" is a gap whose total is `amount`. It
+  belongs to the last window that starts no later, or else to its series' first window, so its
+  slots may lie outside that window.
 """
+
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from meterpress.base.arrays import Mask
+from meterpress.base.arrays import Longs, Mask
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
-from meterpress.readings.gridding import place
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.report import first_of
@@ -25,13 +27,13 @@ RUNS = {
 }
 
 
-def runs_of(table: Table, grid: Grid) -> list[pl.Series]:
-    """The columns of `RUNS` that the table has any use for, with a row for each of its windows."""
+def runs_of(table: Table, grid: Grid, keys: pl.DataFrame, cells: Longs) -> list[pl.Series]:
+    """The columns of `RUNS` that the table needs. `keys` and `cells` are from `place`."""
     if not {"quality", "kind", "gap_total"} & set(table.rows.columns):
         return []
-    keys, cells = place(table, grid)
     rows = table.rows.with_columns(window=cells // grid.length, slot=cells % grid.length)
-    rows, found = rows.filter(pl.col("window") >= 0), {}
+    rows = rows.filter(pl.col("window") >= 0)
+    found = {}
     if "quality" in rows.columns:
         changes = pl.struct("window", "quality").rle_id().is_first_distinct()
         found["quality"] = [rows.filter(changes).select("window", "slot", flag="quality")]
@@ -55,20 +57,11 @@ def runs_of(table: Table, grid: Grid) -> list[pl.Series]:
 
 
 def _gap_marks(table: Table, keys: pl.DataFrame, interval: int) -> pl.DataFrame:
-    windows = keys.with_columns(window=pl.int_range(pl.len()))
+    windows = keys.select("meter", time="start", window=pl.int_range(pl.len()))
     gaps = table.gaps.with_columns(pl.col("meter").cast(pl.String))
-    before, after = (
-        gaps.join_asof(
-            windows,
-            left_on="time",
-            right_on="start",
-            by="meter",
-            strategy=way,
-            check_sortedness=False,
-        )["window"]
-        for way in ("backward", "forward")
-    )
-    if (window := before.fill_null(after)).has_nulls():
+    nearest = partial(gaps.join_asof, windows, on="time", by="meter", check_sortedness=False)
+    window = nearest(strategy="backward")["window"].fill_null(nearest(strategy="forward")["window"])
+    if window.has_nulls():
         raise MeterpressError(
             f"{table.source}: the gap of {first_of(gaps.filter(window.is_null()))} has a total, "
             "but that meter has no reading to store it with; give its interval with --interval"
@@ -106,20 +99,20 @@ def flags_of(runs: pl.Series, missing: Mask) -> pl.Series:
 
 def marks_of(runs: pl.Series, missing: Mask) -> tuple[pl.Series, pl.Series]:
     """The kind and the bound that each present reading had before it was encoded."""
-    marks, which = flat(runs).filter(pl.col("kind") != "gap"), np.zeros(missing.shape, np.uint32)
+    marks = flat(runs).filter(pl.col("kind") != "gap")
+    which = np.zeros(missing.shape, np.uint32)
     slots = pl.int_ranges("slot", pl.col("slot") + pl.col("slots"))
     cells = marks.with_row_index("run", 1).select("run", "window", slots).explode("slot")
     which[cells["window"], cells["slot"]] = cells["run"]
     exact = pl.DataFrame({"kind": ["exact"], "amount": [0.0]})
-    kinds, bounds = pl.concat([exact, marks["kind", "amount"]]).cast({"kind": KINDS})[
-        which[~missing]
-    ]
-    return kinds, bounds
+    found = pl.concat([exact, marks["kind", "amount"]]).cast({"kind": KINDS})[which[~missing]]
+    return found["kind"], found["amount"]
 
 
-def gaps_of(runs: pl.Series, keys: pl.DataFrame, interval: int) -> pl.DataFrame:
-    """`meter`, `time`, `length` and `gap_total`."""
-    gaps = flat(runs).filter(kind="gap")
-    meters, starts = keys[gaps["window"]]
+def gaps_of(rows: pl.DataFrame, interval: int) -> pl.DataFrame | None:
+    """`meter`, `time`, `length` and `gap_total` of the gaps in an archive's rows, if it has any."""
+    if "marks" not in rows.columns or not len(gaps := flat(rows["marks"]).filter(kind="gap")):
+        return None
+    meters, starts = rows["meter", "start"][gaps["window"]]
     time = (starts.to_physical() + gaps["slot"] * interval).cast(starts.dtype)
     return gaps.select(meters, time=time, length=pl.col("slots") * interval, gap_total="amount")

@@ -10,12 +10,12 @@ import polars as pl
 from meterpress.base.account import Total
 from meterpress.base.arrays import Floats, Longs
 from meterpress.base.errors import MeterpressError, some
+from meterpress.base.grid import Grid
 from meterpress.base.notes import Notes
-from meterpress.base.stamps import SECOND
-from meterpress.readings.ids import channel_of
+from meterpress.readings.ids import channel_of, new_categories
 from meterpress.readings.order import series_starts
 from meterpress.readings.raw import Metadata
-from meterpress.readings.tidy.conversion import as_energy
+from meterpress.readings.tidy.conversion import HOUR, as_energy
 
 
 @dataclass(frozen=True)
@@ -26,27 +26,23 @@ class Table:
 
     - `length`, in microseconds, unless all readings have the same one, which is then `interval`.
       There is neither if no meter has two readings.
-    - `quality` if the meta say so, and `unit` if those name several.
+    - `quality` if `meta` says so, and `unit` if it names several.
     - Any of the columns that `provenance.py` describes.
 
-    `notes` and `taken` say what tidying did to these rows, and which totals it was given. `faults`
-    counts each series' register values that were not believed.
+    `notes` say what tidying changed, and `totals_in` are the totals that it started from. `faults`
+    counts each series' register values that were rejected as glitches.
     """
 
     rows: pl.DataFrame
     meta: Metadata
     interval: int | None = None
     notes: Notes = field(default_factory=dict)
-    taken: list[Total] = field(default_factory=list)
+    totals_in: list[Total] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
 
     @property
     def source(self) -> str:
         return self.meta.source
-
-    @property
-    def zone(self) -> str | None:
-        return self.meta.zone
 
     @property
     def unit(self) -> str | None:
@@ -64,12 +60,12 @@ class Table:
 
     @cached_property
     def ids(self) -> pl.Series:
-        """Of each series, in order."""
+        """The id of each series, in order."""
         return self.rows["meter"].gather(self.starts[:-1]).cast(pl.String)
 
     @cached_property
     def values(self) -> Floats:
-        """NaN where missing."""
+        """The `value` column, with NaN where a reading is missing."""
         return self.rows["value"].to_numpy()
 
     @property
@@ -85,52 +81,55 @@ class Table:
 
     @property
     def length(self) -> pl.Expr:
-        """Of each row, in microseconds."""
+        """Each row's length in microseconds."""
         known = "length" in self.rows.columns
         return pl.col("length") if known else pl.lit(self.interval, pl.Int64)
 
-    def series_totals(self) -> pl.DataFrame:
-        """`meter`, `unit` and `total`, which includes the parts `estimated` and `in_gaps`.
+    def by_unit(self) -> dict[str, pl.DataFrame]:
+        if len(self.meta.units) == 1:
+            return {self.meta.units[0]: self.rows}
+        return {key[0]: rows for key, rows in self.rows.partition_by("unit", as_dict=True).items()}
 
-        Energy and mean power are given in kWh, kvarh or kVAh, and other units as they are.
-        """
-        rows, totals = self.rows, []
-        units = self.meta.units
-        by_unit = rows.partition_by("unit", as_dict=True) if len(units) > 1 else {(units[0],): rows}
-        for (unit,), part in by_unit.items():
-            name, scale, power = as_energy(unit)
-            amount = pl.col("value").cast(pl.Float64)
-            if power:
-                amount *= self.length / (3600 * SECOND)
-            parts = {"total": amount}
-            if "kind" in rows.columns:
-                parts["estimated"] = pl.when(kind="estimated").then(amount)
-            if "gap_total" in rows.columns:
-                parts |= {"total": pl.coalesce(amount, "gap_total"), "in_gaps": pl.col("gap_total")}
-            firsts = (self.starts if part is rows else series_starts(part))[:-1]
-            sums = {
-                each.name: np.add.reduceat(each.fill_null(0).to_numpy(), firsts) * scale
-                for each in part.select(**parts)
-            }
-            ids = part["meter"].gather(firsts).cast(pl.String)
-            totals.append(ids.to_frame().with_columns(unit=pl.lit(name), **sums))
-        return pl.concat(totals)
+    def series_totals(self) -> pl.DataFrame:
+        """`meter`, `unit` and `total`, which includes the parts `estimated` and `in_gaps`."""
+        by_unit = self.by_unit().items()
+        return pl.concat(_series_totals(rows, unit, self.length) for unit, rows in by_unit)
 
     def totals(self, side: str) -> list[Total]:
-        """By channel. `side` is "in" or "out"; only the latter has its parts listed."""
-        if self.rows.is_empty():
-            return []
-        sums = self.series_totals().rename({"total": side})
-        sums = sums.with_columns(meter=channel_of(sums["meter"]).fill_null(""))
-        sums = sums.group_by("meter", "unit").sum()
-        names = sums.columns[2 : None if side == "out" else 3]
-        return [
-            (row[0], row[1], name, row[2 + at])
-            for row in sums.rows()
-            for at, name in enumerate(names)
-        ]
+        """Each channel's total, for the account's column `side`: "in" or "out"."""
+        return _by_channel(self.series_totals(), side) if len(self.rows) else []
 
-    def estimated_totals(self) -> list[Total]:
-        """The part of the totals that estimates make up."""
-        marked = self.totals("out") if "kind" in self.rows.columns else []
-        return [each for each in marked if each[2] == "estimated"]
+
+def channel_totals(rows: pl.DataFrame, grid: Grid, side: str) -> list[Total]:
+    """As `Table.totals`, for any rows of `meter` and `value` whose readings are on the grid."""
+    rows = rows.cast({"meter": new_categories()})
+    sums = _series_totals(rows, grid.unit or "", pl.lit(grid.interval, pl.Int64))
+    return _by_channel(sums, side)
+
+
+def _series_totals(rows: pl.DataFrame, unit: str, length: pl.Expr) -> pl.DataFrame:
+    """Energy and mean power add up to kWh, kvarh or kVAh. Other units stay as they are."""
+    name, scale, power = as_energy(unit)
+    amount = pl.col("value").cast(pl.Float64)
+    if power:
+        amount *= length / HOUR
+    parts = {"total": amount}
+    if "kind" in rows.columns:
+        parts["estimated"] = pl.when(kind="estimated").then(amount)
+    if "gap_total" in rows.columns:
+        parts |= {"total": pl.coalesce(amount, "gap_total"), "in_gaps": pl.col("gap_total")}
+    firsts = series_starts(rows)[:-1]
+    sums = {
+        each.name: np.add.reduceat(each.fill_null(0).to_numpy(), firsts) * scale
+        for each in rows.select(**parts)
+    }
+    ids = rows["meter"].gather(firsts).cast(pl.String)
+    return ids.to_frame().with_columns(unit=pl.lit(name), **sums)
+
+
+def _by_channel(sums: pl.DataFrame, side: str) -> list[Total]:
+    """Only the side "out" lists its parts `estimated` and `in_gaps`."""
+    sums = sums.rename({"total": side})
+    sums = sums.with_columns(meter=channel_of(sums["meter"]).fill_null(""))
+    sums = sums.select("meter", "unit", side) if side == "in" else sums
+    return sums.group_by("meter", "unit").sum().unpivot(index=["meter", "unit"]).rows()

@@ -18,13 +18,14 @@ from meterpress.readings.tidy.steps import in_unit
 def like_archive(table: Table, archive: Archive) -> Table:
     """The readings in the archive's zone and unit, with days that start when its own do."""
     zone = zone_of(archive.rows["start"])
-    if (zone is None) != (table.zone is None):
+    if (zone is None) != (table.meta.zone is None):
         raise MeterpressError(
-            f"{table.source} has {table.zone or 'no time zone'}, but the archive has "
+            f"{table.source} has {table.meta.zone or 'no time zone'}, but the archive has "
             f"{zone or 'none'}; read it with the --timezone that the archive was made with"
         )
     if archive.channels != table.meta.channels:
-        has, lacks = ("the archive", table.source)[:: 1 if archive.channels else -1]
+        has = "the archive" if archive.channels else table.source
+        lacks = table.source if archive.channels else "the archive"
         raise MeterpressError(f"{has} has channels, but {lacks} has none; write a second archive")
     if table.meta.units != [""] and archive.unit:
         table = in_unit(table, archive.unit)
@@ -43,7 +44,7 @@ def appended(
     """Both are sorted and on one grid, so they are merged a row group at a time."""
     old = (file.read([number]) for number in range(len(file.groups)))
     waiting: list[pl.DataFrame] = []
-    for pair in _abreast(old, iter(new)):
+    for pair in _in_step(old, iter(new)):
         archives, table = merged(pair, str(file.path), on_conflict)
         book(notes=table.notes if table else None)
         waiting += [each.rows for each in archives]
@@ -55,8 +56,8 @@ def appended(
         yield replace(pair[0], rows=pl.concat(waiting, how="diagonal").sort("meter", "start"))
 
 
-def _abreast(*streams: Iterator[Archive]) -> Iterator[list[Archive]]:
-    """From each stream that has any left, its rows up to one key, for ever later keys."""
+def _in_step(*streams: Iterator[Archive]) -> Iterator[list[Archive]]:
+    """Cut sorted streams at the same keys, and yield the pieces that cover each range of keys."""
     meter, start = pl.col("meter"), pl.col("start").to_physical()
     heads = [next(stream, None) for stream in streams]
     while any(heads):

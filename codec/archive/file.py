@@ -36,7 +36,7 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Archive:
-    """`rows` has `meter`, the id of a series; `start`; `payload`; and maybe columns of `RUNS`."""
+    """Frames in memory. `rows` has `meter` (a series' id), `start`, `payload` and any of `RUNS`."""
 
     model: Model
     rows: pl.DataFrame
@@ -44,8 +44,8 @@ class Archive:
     channels: bool = False
 
     @classmethod
-    def of(cls, model: Model, keys: pl.DataFrame, frames: Frames, **rest: Any) -> Self:
-        return cls(model, keys.with_columns(payload=frames.to_series()), **rest)
+    def of(cls, model: Model, keys: pl.DataFrame, frames: Frames) -> Self:
+        return cls(model, keys.with_columns(payload=frames.to_series()))
 
     @property
     def keys(self) -> pl.DataFrame:
@@ -61,7 +61,7 @@ class Archive:
 
     @property
     def offset(self) -> int:
-        """How long before a whole number of windows since 1970 its windows start."""
+        """The UTC offset, in microseconds, of the clock on which its windows start at midnight."""
         span = self.model.grid.interval * self.model.grid.length
         return (span // 2 - self.rows["start"].to_physical()[0]) % span - span // 2
 
@@ -84,7 +84,8 @@ class Archive:
 def write_archive(parts: Iterable[Archive], path: PathLike, runs: Collection[str] = ()) -> None:
     """The parts are in order, and differ only in their rows. `runs` are those that any has."""
     parts = (each.with_runs(runs) for each in parts)
-    first, groups = next(parts), []
+    first = next(parts)
+    groups = []
 
     def stored(rows: pl.DataFrame) -> pa.Table:
         return split_channels(rows, first.channels).to_arrow(compat_level=pl.CompatLevel.oldest())
@@ -99,11 +100,9 @@ def write_archive(parts: Iterable[Archive], path: PathLike, runs: Collection[str
             for rows in part.rows.iter_slices(GROUP_READINGS // first.model.grid.length):
                 writer.write_table(stored(rows))
                 meters, starts = meter_of(rows["meter"]), rows["start"].to_physical()
-                extent = {
-                    "meters": [meters.min(), meters.max()],
-                    "starts": [starts.min(), starts.max()],
-                }
-                groups.append(extent | {"frames": len(rows), "sha256": _digest(rows, "")})
+                group = {"meters": [meters.min(), meters.max()]}
+                group["starts"] = [starts.min(), starts.max()]
+                groups.append(group | {"frames": len(rows), "sha256": _digest(rows, "")})
         description = {
             "format": FORMAT_VERSION,
             "model": storage.model_hash(first.model),
@@ -118,9 +117,10 @@ def write_archive(parts: Iterable[Archive], path: PathLike, runs: Collection[str
 
 
 class ArchiveFile:
-    """Each of `groups` counts its `frames`, and has its least and greatest `meters` and `starts`.
+    """An archive on disk, which is read by row group.
 
-    Format 1 is one group, of which nothing is known before it is read.
+    Each of `groups` has its number of `frames` and its range of `meters` and `starts`. Format 1 is
+    a single group, whose ranges are not known.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -154,13 +154,13 @@ class ArchiveFile:
             for number in groups:
                 if self._description["format"] == 1:
                     table, sealed = file.read(), self._description["sha256"]
-                    opening = f"{storage.model_hash(self.model)} {self.zone or ''}"
+                    prefix = f"{storage.model_hash(self.model)} {self.zone or ''}"
                 else:
                     table, sealed = file.read_row_group(number), self.groups[number]["sha256"]
-                    opening = ""
+                    prefix = ""
                 table.validate(full=True)
                 parts.append(rows := join_channels(pl.DataFrame(table)))
-                self._check(_digest(rows, opening) == sealed)
+                self._check(_digest(rows, prefix) == sealed)
         return replace(self.empty, rows=pl.concat(parts))
 
     def _check(self, intact: bool) -> None:
@@ -184,10 +184,10 @@ def _seal(description: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()
 
 
-def _digest(rows: pl.DataFrame, opening: str) -> str:
+def _digest(rows: pl.DataFrame, prefix: str) -> str:
     """Covers what the page checksums do not, such as that no row is missing."""
     meters, frames = rows["meter"], Frames.from_series(rows["payload"])
-    digest = hashlib.sha256((opening + meters.str.join("").item()).encode())
+    digest = hashlib.sha256((prefix + meters.str.join("").item()).encode())
     starts = rows["start"].dt.epoch("us").to_numpy()
     for numbers in (meters.str.len_bytes().to_numpy(), starts, frames.sizes):
         digest.update(numbers.astype("<i8").tobytes())

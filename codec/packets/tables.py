@@ -48,19 +48,16 @@ def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive],
     faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
     faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")
-    faults[good[_contradicting(rows[good], tags[good], by_tag)]] = (
-        "overlaps another packet that differs"
-    )
+    contradicting = good[_contradicting(rows[good], tags[good], by_tag)]
+    faults[contradicting] = "overlaps another packet that differs"
 
-    keys, bad = rows.select("meter", "start"), faults != ""
-    chosen = ((model, (tags == tag) & ~bad) for tag, model in by_tag.items())
+    bad = faults != ""
     archives = [
-        Archive(model, rows.filter(own), model.grid.unit, raw.meta.channels)
-        for model, own in chosen
+        Archive(model, rows.filter((tags == tag) & ~bad), model.grid.unit, raw.meta.channels)
+        for tag, model in by_tag.items()
     ]
-    return archives, keys.filter(bad).with_columns(
-        fault=pl.Series(faults[bad].tolist(), dtype=pl.String)
-    )
+    reasons = pl.Series("fault", faults[bad].tolist(), pl.String)
+    return archives, rows["meter", "start"].filter(bad).with_columns(reasons)
 
 
 def models_by_tag(models: Sequence[Model]) -> dict[int, Model]:
@@ -85,8 +82,8 @@ def read_packets(piece: Piece) -> Iterator[RawRows]:
         payload = digits.str.decode("hex", strict=False)
     times = read_starts(rows, None, None, piece.source)
     ids = join_channels(rows)["meter"].fill_null("").cast(new_categories())
-    facts = Metadata(piece.source, zone_of(times), channels="channel" in rows.columns)
-    yield RawRows(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), facts)
+    meta = Metadata(piece.source, zone_of(times), channels="channel" in rows.columns)
+    yield RawRows(pl.DataFrame({"meter": ids, "time": times, "payload": payload}), meta)
 
 
 def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model]) -> list[int]:
@@ -104,7 +101,7 @@ def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model
     ).sort("meter", "time", "length")
     time, length = pl.col("time").to_physical(), pl.col("length")
     aligned = (time.diff() == 0) & (length.diff() == 0)
-    askew = ((time.diff() < length.shift()) & ~aligned).over("meter").fill_null(False)
-    off_grid = readings.filter(askew | askew.shift(-1))["packet"]
+    misaligned = ((time.diff() < length.shift()) & ~aligned).over("meter").fill_null(False)
+    off_grid = readings.filter(misaligned | misaligned.shift(-1))["packet"]
     differing = readings.join(contradictions(readings), ["meter", "time"], "semi")["packet"]
     return pl.concat([off_grid, differing]).unique().to_list()

@@ -27,7 +27,7 @@ _EMPTY, _TAG, _SIZE, _DAMAGED = (each.value for each in Fault)
 
 @dataclass(frozen=True)
 class Fields:
-    """What frames hold, one row a frame. A latent that is not sent has the model's fill."""
+    """The contents of sketches, one row each. A latent that is not sent has the model's fill."""
 
     header: Header
     latents: Bytes
@@ -37,6 +37,12 @@ class Fields:
     def __getitem__(self, rows: slice | Integers) -> "Fields":
         header = Header(*(each[rows] for each in vars(self.header).values()))
         return Fields(header, self.latents[rows], self.missing[rows], self.section[rows])
+
+    def __setitem__(self, rows: NDArray[np.bool_], other: "Fields") -> None:
+        for name, column in vars(self.header).items():
+            column[rows] = getattr(other.header, name)
+        for name in ("latents", "missing", "section"):
+            getattr(self, name)[rows] = getattr(other, name)
 
 
 def pack(model: Model, fields: Fields) -> Frames:

@@ -14,19 +14,24 @@ _MOST_METERS, _MOST_CELLS = 400, 1 << 20
 
 @dataclass(frozen=True)
 class Block:
-    """Its meters' readings from day `first` on. Days other than its `own` are context."""
+    """One row of `readings` for each of `meters`, from day `first` on, with NaN where missing.
+
+    Only the days `own` are filled. Those around them are context.
+    """
 
     meters: Longs
     first: int
     own: range
     readings: NDArray[np.float64]
+    slots: Longs
+    """The calendar's slot of each column."""
 
 
 class Calendar:
-    """Days count from the table's first window, and slots from that window's start."""
+    """Each window's meter and day by number. Days and slots count from the earliest window."""
 
     def __init__(self, days: Windows) -> None:
-        self.days, self.meters = days, days.meters
+        self.grid, self.values, self.meters = days.grid, days.values, days.meters
         starts = days.keys["start"].to_physical().to_numpy()
         self.origin = int(starts.min())
         self.numbers = (starts - self.origin) // (days.grid.interval * days.grid.length)
@@ -44,7 +49,7 @@ class Calendar:
             reach = np.searchsorted(self._sorted, [own.start - _MARGIN, own.stop + _MARGIN])
             rows = np.sort(self._by_day[slice(*reach)])
             places = np.unique(self.meters[rows], return_inverse=True)[1]
-            most = np.clip(_MOST_CELLS // (size * self.days.grid.length), 1, _MOST_METERS)
+            most = np.clip(_MOST_CELLS // (size * self.grid.length), 1, _MOST_METERS)
             parts = places * (places[-1] // most + 1) // (places[-1] + 1)
             plan += [(each, own) for each in np.split(rows, np.flatnonzero(np.diff(parts)) + 1)]
         return plan
@@ -53,10 +58,11 @@ class Calendar:
         first = max(own.start - _MARGIN, 0)
         last = min(own.stop + _MARGIN, int(self._sorted[-1]) + 1)
         meters, places = np.unique(self.meters[rows], return_inverse=True)
-        readings = np.full((len(meters), last - first, self.days.grid.length), np.nan)
-        readings[places, self.numbers[rows] - first] = self.days.values[rows]
-        return Block(meters, first, own, readings.reshape(len(meters), -1))
+        readings = np.full((len(meters), last - first, self.grid.length), np.nan)
+        readings[places, self.numbers[rows] - first] = self.values[rows]
+        slots = np.arange(first * self.grid.length, last * self.grid.length)
+        return Block(meters, first, own, readings.reshape(len(meters), -1), slots)
 
     def longest_gap(self) -> int:
-        """In whole days, between two windows of one meter."""
+        """The most whole days that lie between two consecutive windows of one meter."""
         return int((np.diff(self.numbers) - 1)[np.diff(self.meters) == 0].max(initial=0))

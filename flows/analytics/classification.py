@@ -55,7 +55,6 @@ def classify_to(options: ClassifyToOptions) -> Summary:
     Example:
         print(meterpress.classify_to("archive.parquet", "classes.csv")["labels"])
     """
-    output = options.output
     labels = Counter[str]()
 
     def counted(table: pl.DataFrame) -> pl.DataFrame:
@@ -63,26 +62,23 @@ def classify_to(options: ClassifyToOptions) -> Summary:
         return table
 
     with _classifying(options) as (tables, summary):
-        rows = write_table(map(counted, tables), output)
-    return {
-        "rows": rows,
-        "labels": dict(sorted(labels.items())),
-        **summary(),
-        "table": str(output),
-    }
+        rows = write_table(map(counted, tables), options.output)
+    counts = {"rows": rows, "labels": dict(sorted(labels.items()))}
+    return {**counts, **summary(), "table": str(options.output)}
 
 
 @contextmanager
 def _classifying(
     options: ClassifyOptions | ClassifyToOptions,
 ) -> Iterator[tuple[Iterator[pl.DataFrame], Callable[[], dict[str, int]]]]:
-    """The tables, and a summary to call for once they are used up."""
+    """Yields the tables, and a function that gives the summary once they have all been read."""
     data, model, output = options.data, options.model, options.output
     if output is not None:
         check_extension(output)
     check_output(output, data, model)
-    loaded, spread = None if model is None else load_model(model), options.spread
-    reading, identity = options.reading, ("classify", loaded and model_hash(loaded))
+    loaded = None if model is None else load_model(model)
+    reading, spread = options.reading, options.spread
+    identity = "classify", loaded and model_hash(loaded)
     if holds_archives(data):
         own = [loaded] if isinstance(loaded, Model) else []
         work = partial(of_archives, loaded)
@@ -112,14 +108,16 @@ class _Screen:
     large_meters: set[str] = field(default_factory=set)
 
     def judged(self, parts: Iterable[TaskResult]) -> Iterator[TaskResult]:
-        """The parts with the column `labelled`. After the last, the whole source may be refused."""
+        """Add the column `labelled`. After the last part, refuse data that is off the scale."""
         levels = defaultdict[tuple[Any, ...], list[pl.DataFrame]](list)
         for part in parts:
-            rows, (unit, model_unit) = part.tables["rows"], part.facts["units"]
+            rows = part.tables["rows"]
+            unit, model_unit = part.facts["units"]
             labelled = ~rows["sparse"].to_numpy()
             self.sparse += int((~labelled).sum())
             if part.facts["scale"] and not self.any_scale:
-                scale, own = Scale(**part.facts["scale"]), rows["level"].to_numpy() * labelled
+                scale = Scale(**part.facts["scale"])
+                own = np.where(labelled, rows["level"], 0)
                 levels[scale, unit, model_unit].append(meter_levels(rows, own))
                 large = labelled & scale.too_large(rows, own, bool(unit and model_unit))
                 self.too_large += int(large.sum())
@@ -130,13 +128,12 @@ class _Screen:
             scale.check(pl.concat(meters), unit, model_unit, self.source)
         book(notes=note("windows left without a label", self.sparse + self.too_large))
         if self.too_large:
-            warnings.warn(
+            message = (
                 f"{self.too_large} window(s) of meter {some(sorted(self.large_meters))} got no "
                 "label, as they are far above the classifier's scale; check their unit, or pass "
-                "--any-scale",
-                MeterpressWarning,
-                stacklevel=2,
+                "--any-scale"
             )
+            warnings.warn(MeterpressWarning(message), stacklevel=2)
 
     def summary(self) -> dict[str, int]:
         counts = {"windows_mostly_missing": self.sparse, "windows_off_scale": self.too_large}
@@ -156,7 +153,7 @@ def _by_window(part: TaskResult) -> pl.DataFrame:
 
 
 def _by_meter(parts: Iterator[TaskResult]) -> pl.DataFrame:
-    """An archive's parts may share a meter, so each gives its sums. Only labelled windows vote."""
+    """Average each meter's labelled windows. A meter may span parts, so sums are added up first."""
     totals = pl.col("start").min(), pl.exclude("meter", "start").sum()
     sums, facts = [], []
     for part in parts:

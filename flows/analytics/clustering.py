@@ -40,10 +40,10 @@ def cluster(options: ClusterOptions) -> Summary:
     """
     from meterpress.algos.classes.labelling import KMeansLabeller
 
-    data, output, plot, k, by = options.data, options.output, options.plot, options.k, options.by
-    keep, seed = options.keep, options.seed
+    data, output = options.data, options.output
+    k, by, keep, seed = options.k, options.by, options.keep, options.seed
     check_extension(output)
-    plot = Path(output).with_suffix(".png") if plot is None else plot
+    plot = Path(output).with_suffix(".png") if options.plot is None else options.plot
     if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise MeterpressError(f"{plot}: a plot's name must end in .png, .svg or .pdf")
     if not 0 < keep <= 1 or not (k is None or 2 <= k <= MOST_CLASSES):
@@ -52,7 +52,7 @@ def cluster(options: ClusterOptions) -> Summary:
     check_output(plot, data)
     table = read_sample(data, options.reading)
     given = to_float_windows(table, float_grid(table, options.window))
-    usable = given[np.isnan(given.values).mean(axis=1) <= _MOST_MISSING]
+    usable = given[given.missing.mean(axis=1) <= _MOST_MISSING]
     days = fill_days(usable, "default", seed, _FEW_MISSING) if len(usable) else usable
     rows = day_shapes(days.values) if by == "shape" else days.values
     labeller = KMeansLabeller(keep=keep, random_state=seed, **({} if k is None else {"k": k}))
@@ -84,7 +84,7 @@ def cluster(options: ClusterOptions) -> Summary:
 
 
 def day_shapes(values: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Over the largest reading, not the range, which would blow a flat day's noise up."""
+    """Each day divided by its largest reading. Dividing by its range would magnify a flat day."""
     peaks = np.abs(values).max(axis=1, keepdims=True)
     return values / np.where(peaks > 0, peaks, 1)
 

@@ -24,8 +24,8 @@ from meterpress.flows.fleet.job import Job, TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import JobCounts
 from meterpress.readings.gridding import float_grid, to_float_windows
-from meterpress.readings.order import in_order
-from meterpress.readings.provenance import KINDS, without_empty_marks
+from meterpress.readings.order import id_ranks, times_of
+from meterpress.readings.provenance import KINDS, without_unused_provenance
 from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
@@ -55,7 +55,8 @@ def complete_to(options: CompleteToOptions) -> Summary:
     Example:
         print(meterpress.complete_to("readings.csv", "filled.parquet")["estimated"])
     """
-    output, tally = options.output, JobCounts()
+    output = options.output
+    tally = JobCounts()
     check_extension(output)
     check_output(output, options.data)
     with _completing(options, output, tally) as (job, tables):
@@ -82,25 +83,28 @@ def _complete(
     method: str, empty_days: bool, window: int | None, seed: int, table: Table
 ) -> TaskResult:
     days = to_float_windows(table, float_grid(table, window))
-    calendar, length, interval = Calendar(days), days.grid.length, days.grid.interval
+    calendar = Calendar(days)
+    length, interval = days.grid.length, days.grid.interval
     ids = days.keys["meter"].unique(maintain_order=True)
-    first, last = _service(table, calendar, ids)
-    read_days, series = np.unique(calendar.numbers), ids.cast(table.rows["meter"].dtype)
+    first, last = _service_span(table, calendar, ids)
+    read_days = np.unique(calendar.numbers)
+    series = ids.cast(table.rows["meter"].dtype)
 
     def wanted(block: Block) -> Mask:
-        slots = block.first * length + np.arange(block.readings.shape[1])
+        slots = block.slots
         served = (first[block.meters, None] <= slots) & (slots <= last[block.meters, None])
         return served & (empty_days | np.isin(slots // length, read_days))
 
     def rows(meters: Longs, slots: Longs, values: Floats) -> pl.DataFrame:
-        times = to_stamps(calendar.origin + slots * interval, table.zone)
+        times = to_stamps(calendar.origin + slots * interval, table.meta.zone)
         rounded = pl.Series(values, dtype=pl.Float64).round_sig_figs(_DIGITS)
         return pl.DataFrame({"meter": series.gather(meters), "time": times, "value": rounded})
 
-    filling, none = Filling(calendar, wanted, method, seed), np.zeros(0, np.int64)
+    filling = Filling(calendar, wanted, method, seed)
+    none = np.zeros(0, np.int64)
     estimates = pl.concat([rows(none, none, np.zeros(0)), *(rows(*each) for each in filling)])
     estimates = with_gap_totals(estimates, table, interval)
-    whole = _with_estimates(table, estimates, interval)
+    whole = _with_estimates(table, estimates, calendar)
     left = last - first + 1 - np.diff(whole.starts)[whole.ids.is_in(ids.implode()).to_numpy()]
     counts = {
         "readings": table.rows["value"].count(),
@@ -109,26 +113,28 @@ def _complete(
     }
     messages = _warnings(table, calendar, whole.ids, ids.filter(left > 0), empty_days)
     part = tidy_part(whole, counts)
-    facts = {"method": filling.method, "warnings": messages, "out": whole.totals("out")}
-    return TaskResult(part.tables, part.facts | facts)
+    return part.with_facts(method=filling.method, warnings=messages, out=whole.totals("out"))
 
 
-def _with_estimates(table: Table, estimates: pl.DataFrame, interval: int) -> Table:
-    """The readings that are present keep their marks, and no gap's row is left."""
+def _with_estimates(table: Table, estimates: pl.DataFrame, calendar: Calendar) -> Table:
+    """The readings, with their flags and kinds, and the estimates in place of the gaps' rows."""
     read = table.present.drop("length", "gap_total", strict=False)
     estimates = estimates.with_columns(kind=pl.lit("estimated", KINDS))
-    rows = in_order(pl.concat([read, estimates], how="diagonal_relaxed"))[0]
-    return Table(without_empty_marks(rows), table.meta, interval)
+    rows = pl.concat([read, estimates], how="diagonal_relaxed")
+    # Both are mostly in order already, so a merge sort on one key is far quicker than `in_order`.
+    slots = (times_of(rows) - calendar.origin) // calendar.grid.interval
+    keys = id_ranks(rows["meter"]).astype(np.int64) * (np.ptp(slots) + 1) + slots
+    rows = rows[np.argsort(keys, kind="stable")]
+    return Table(without_unused_provenance(rows), table.meta, calendar.grid.interval)
 
 
-def _service(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Longs, Longs]:
+def _service_span(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Longs, Longs]:
     """The first and last slot that each meter should have.
 
-    They are those of its rows, empty ones included. They are the table's where that adds no more
-    than the longest gap seen between readings; beyond that, the meter was probably not yet, or no
-    longer, installed.
+    They are those of its own rows, empty ones included. They reach to the table's ends if that adds
+    no more than the longest gap between readings. Otherwise the meter was probably not installed.
     """
-    grid = calendar.days.grid
+    grid = calendar.grid
     slot = (pl.col("time").to_physical() - calendar.origin) // grid.interval
     closing = slot + (table.length // grid.interval - 1).fill_null(0).clip(0)
     ends = table.rows.group_by(pl.col("meter").cast(pl.String)).agg(
@@ -151,8 +157,10 @@ def _warnings(
         messages.append(f"meter {some(silent)} has no readings at all, so it stays missing")
     days = np.unique(calendar.numbers)
     if len(gappy) and not empty_days and len(before := days[:-1][np.diff(days) > 1]):
-        grid = calendar.days.grid
-        start = spell(calendar.origin + (before[0] + 1) * grid.length * grid.interval, table.zone)
+        grid = calendar.grid
+        start = spell(
+            calendar.origin + (before[0] + 1) * grid.length * grid.interval, table.meta.zone
+        )
         messages.append(
             f"no meter has a reading on {days[-1] + 1 - len(days)} day(s), the first from {start}, "
             "so they stay missing; --empty-days estimates them from the days around"

@@ -1,23 +1,20 @@
 """The `complete --check` job: hide known readings, and measure how well they come back."""
 
-from typing import Any
-
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from meterpress.base.account import accounted
-from meterpress.base.arrays import Floats, Longs
+from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
 from meterpress.base.stamps import spell_interval
-from meterpress.flows.analytics.blocks import Calendar
+from meterpress.flows.analytics.blocks import Block, Calendar
 from meterpress.flows.analytics.filling import Filling
 from meterpress.flows.analytics.options import CheckCompletionOptions
 from meterpress.flows.data.loading import read_sample
 from meterpress.readings.gridding import float_grid, to_float_windows
-from meterpress.readings.windows import Windows
 
-_SHARE_A_LENGTH = 0.015
+_SHARE_HIDDEN_PER_LENGTH = 0.015
 _MOST_READINGS = 4_000_000
 
 
@@ -33,41 +30,48 @@ def check_completion(options: CheckCompletionOptions) -> Summary:
         print(meterpress.check_completion("readings.csv")["check"])
     """
     method, seed = options.method, options.seed
-    table, random = read_sample(options.data, options.reading), np.random.default_rng(seed)
+    table = read_sample(options.data, options.reading)
     days = to_float_windows(table, float_grid(table, options.window))
     meters, length = days.meters, days.grid.length
     days = days[meters <= meters[: _MOST_READINGS // length][-1]]
-    whole = Calendar(days)
+    calendar = Calendar(days)
     windows, places = np.nonzero(~days.missing)
     # Each reading's place in all the meters' series, end to end with a day between them.
-    span = (int(whole.numbers.max()) + 2) * length
-    keys = whole.meters[windows] * span + whole.numbers[windows] * length + places
+    span = (int(calendar.numbers.max()) + 2) * length
+    keys = calendar.meters[windows] * span + calendar.numbers[windows] * length + places
     lengths = sorted({1, *(max(length * hours // 24, 1) for hours in (1, 4, 12, 24, 72))})
-    gap = _hide(keys, lengths, random)
+    gap = _hide(keys, lengths, np.random.default_rng(seed))
     if not (hidden := gap > 0).any():
         raise MeterpressError(f"{table.source} has too few readings in a row to hide any")
 
-    truth, values = days.values[windows, places], days.values.copy()
-    values[windows[hidden], places[hidden]] = np.nan
-    guesses, used = _estimates(days.with_values(values), keys[hidden], span, method, seed)
+    truth = days.values[windows, places]
+    calendar.values = days.values.copy()
+    calendar.values[windows[hidden], places[hidden]] = np.nan
+    asked = keys[hidden]
+
+    def wanted(block: Block) -> Mask:
+        return np.isin(block.meters[:, None] * span + block.slots, asked)
+
+    filling = Filling(calendar, wanted, method, seed)
+    guesses = np.full(len(asked), np.nan)
+    for meters, slots, estimates in filling:
+        guesses[np.searchsorted(asked, meters * span + slots)] = estimates
     errors = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
+    errors = {name: np.abs(each - truth[hidden]) for name, each in errors.items()}
     by_gap = [
         {"gap": spell_interval(size * days.grid.interval), "readings": int(chosen.sum())}
-        | {
-            name: float(np.abs(each - truth[hidden])[chosen].mean())
-            for name, each in errors.items()
-        }
+        | {name: float(each[chosen].mean()) for name, each in errors.items()}
         for size in lengths
         if (chosen := gap[hidden] == size).any()
     ]
-    return {"method": used, "check": by_gap}
+    return {"method": filling.method, "check": by_gap}
 
 
 def _hide(keys: Longs, lengths: list[int], random: np.random.Generator) -> Longs:
     """The length of the new gap that each reading is in, or 0. A gap has readings on both sides."""
     gap = np.zeros(len(keys), np.int64)
     for size in reversed([each for each in lengths if 10 * each <= len(keys) + 2]):
-        count = max(round(_SHARE_A_LENGTH * len(keys) / size), 1)
+        count = max(round(_SHARE_HIDDEN_PER_LENGTH * len(keys) / size), 1)
         for start in random.integers(1, len(keys) - size, count).tolist():
             unbroken = keys[start + size] - keys[start - 1] == size + 1
             if unbroken and not gap[start - 1 : start + size + 1].any():
@@ -75,20 +79,7 @@ def _hide(keys: Longs, lengths: list[int], random: np.random.Generator) -> Longs
     return gap
 
 
-def _estimates(days: Windows, keys: Longs, span: int, method: str, seed: int) -> tuple[Floats, str]:
-    calendar, length = Calendar(days), days.grid.length
-
-    def wanted(block: Any) -> Any:
-        slots = block.first * length + np.arange(block.readings.shape[1])
-        return np.isin(block.meters[:, None] * span + slots, keys)
-
-    guesses, filling = np.full(len(keys), np.nan), Filling(calendar, wanted, method, seed)
-    for meters, slots, estimates in filling:
-        guesses[np.searchsorted(keys, meters * span + slots)] = estimates
-    return guesses, filling.method
-
-
-def _interpolations(keys: Longs, truth: Floats, hidden: Any, span: int) -> dict[str, Floats]:
+def _interpolations(keys: Longs, truth: Floats, hidden: Mask, span: int) -> dict[str, Floats]:
     splines = []
     for own in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys // span)) + 1):
         if len(asked := own[hidden[own]]):

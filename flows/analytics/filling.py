@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from meterpress.algos.gaps.masks import interpolate
@@ -20,14 +19,17 @@ Wanted = Callable[[Block], Mask]
 
 
 class Filling:
-    """`method` becomes "linear" where there is too little to learn from."""
+    """Iterates over the estimates of each block. With too little data, `method` becomes linear."""
 
     def __init__(self, calendar: Calendar, wanted: Wanted, method: str, seed: int) -> None:
         if method not in METHODS:
             raise MeterpressError(f"the way to fill gaps must be one of {', '.join(METHODS)}")
         self._calendar, self._wanted, self.method = calendar, wanted, method
-        self._period = calendar.days.grid.length
-        self._plan = [each for each in calendar.plan() if self._cells(calendar.block(*each)).any()]
+        self._period = calendar.grid.length
+        self._plan = calendar.plan()
+        if method == "default":
+            # The filler learns only from blocks that have gaps.
+            self._plan = [each for each in self._plan if self._cells(calendar.block(*each)).any()]
         if method == "default" and self._plan:
             from meterpress.algos.gaps.filler import GapFiller
 
@@ -44,13 +46,13 @@ class Filling:
         """Meters, slots and their estimates."""
         for planned in tqdm(self._plan, "filling gaps", leave=False, disable=None):
             block = self._calendar.block(*planned)
-            cells = self._cells(block)
-            rows, columns = np.nonzero(cells)
-            estimates = self._filled(block.readings, cells)[cells]
-            yield block.meters[rows], block.first * self._period + columns, estimates
+            if (cells := self._cells(block)).any():
+                rows, columns = np.nonzero(cells)
+                estimates = self._filled(block.readings, cells)[cells]
+                yield block.meters[rows], block.slots[columns], estimates
 
     def _cells(self, block: Block) -> Mask:
-        days = block.first + np.arange(block.readings.shape[1]) // self._period
+        days = block.slots // self._period
         own = (days >= block.own.start) & (days < block.own.stop)
         return np.isnan(block.readings) & own & self._wanted(block)
 
@@ -68,23 +70,21 @@ class Filling:
 def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) -> Windows:
     """The same windows with no gaps. Windows that had no reading are not added.
 
-    One with at most the share `straight` missing just gets straight lines.
+    A window with at most the share `straight` missing is filled by linear interpolation.
     """
-    values, lost = days.values.copy(), days.missing.mean(axis=1)
-    if (few := (lost > 0) & (lost <= straight)).any():
-        values[few] = interpolate(values[few])
-        days = days.with_values(values.copy())
     calendar, length = Calendar(days), days.grid.length
+    lost = days.missing.mean(axis=1)
+    if (few := (lost > 0) & (lost <= straight)).any():
+        calendar.values = days.values.copy()
+        calendar.values[few] = interpolate(days.values[few])
 
     def wanted(block: Block) -> Mask:
         read = ~np.isnan(block.readings.reshape(len(block.meters), -1, length))
         return read.any(axis=2).repeat(length, axis=1)
 
-    for meters, slots, estimates in Filling(calendar, wanted, method, seed):
-        values[_window_of(calendar, meters, slots // length), slots % length] = estimates
-    return days.with_values(values)
-
-
-def _window_of(calendar: Calendar, meters: Longs, numbers: Longs) -> NDArray[np.intp]:
+    values = calendar.values.copy()
     span = calendar.numbers.max() + 1
-    return np.searchsorted(calendar.meters * span + calendar.numbers, meters * span + numbers)
+    keys = calendar.meters * span + calendar.numbers
+    for meters, slots, estimates in Filling(calendar, wanted, method, seed):
+        values[np.searchsorted(keys, meters * span + slots // length), slots % length] = estimates
+    return days.with_values(values)

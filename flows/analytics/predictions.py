@@ -1,21 +1,24 @@
-"""What a classifier of either kind makes of one partition of readings or frames."""
+"""One partition of readings or frames through the meter's classifier or the host's."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Longs
+from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError
 from meterpress.base.parallel import in_blocks
 from meterpress.codec.archive.file import Archive
-from meterpress.codec.archive.readings import raw_of, window_totals
-from meterpress.codec.coding import decode
+from meterpress.codec.archive.readings import Restored, raw_of, window_totals
+from meterpress.codec.coding import classifier_of, sketches_of
 from meterpress.codec.frames import BadFrame
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
-from meterpress.codec.sketch.packing import unpack
+from meterpress.codec.sketch.packing import Fields
 from meterpress.flows.analytics.scale import Scale, levels_from, levels_of
 from meterpress.flows.fleet.job import TaskResult
 from meterpress.quant.model import HostModel, Model
@@ -25,28 +28,31 @@ from meterpress.readings.gridding import to_float_windows, to_windows
 from meterpress.readings.labels import mostly_missing
 from meterpress.readings.options import ReadOptions
 from meterpress.readings.raw import RawRows
+from meterpress.readings.runs import RUNS
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.windows import Windows
 
 
 def of_readings(model: AnyModel, rounding: bool, table: Table) -> TaskResult:
-    """`rows` has each window's keys, class `code`, `shares`, `level` and whether it is `sparse`."""
+    """The table `rows` has each window's keys, class `code`, probability `shares` and `level`.
+
+    Its column `sparse` marks the windows that are mostly missing.
+    """
     if isinstance(model, HostModel):
         rows = _on_the_host(model, to_float_windows(table, model.grid))
     else:
         windows = to_windows(table, model.grid, round_values=rounding)
 
-        def sketched(block: slice) -> tuple[NDArray[Any], ...]:
-            fields = sketch_fields(model, windows.counts[block], windows.missing[block])
-            return classifier_inputs(fields), fields.header.total, fields.missing
+        def sketches(block: slice) -> Fields:
+            return sketch_fields(model, windows.counts[block], windows.missing[block])
 
-        rows = _as_the_meter(model, windows.keys, sketched)
-    return _part(model, rows, table.unit, table.meta.channels)
+        rows, _ = _as_the_meter(model, windows.keys, sketches)
+    return _result(model, rows, table.unit, table.meta.channels)
 
 
 def of_archives(model: AnyModel | None, archives: list[Archive], source: str) -> TaskResult:
-    """As `of_readings`. Without a model for the host, each archive's own classifies."""
+    """As `of_readings`. Unless `model` is a host classifier, each archive's own model is used."""
     filled = [each for each in archives if len(each.rows)]
     if isinstance(model, HostModel):
         return _of_decoded(model, filled, source)
@@ -61,71 +67,67 @@ def of_archives(model: AnyModel | None, archives: list[Archive], source: str) ->
 
 
 def _of_decoded(model: HostModel, archives: list[Archive], source: str) -> TaskResult:
-    raw = RawRows.gathered([raw_of(each, source) for each in archives], source)
-    table = to_table(raw, ReadOptions(to=model.grid.unit if len(raw.meta.units) > 1 else None))
-    part = of_readings(model, False, table)
-    return TaskResult(part.tables, part.facts | {"totals": table.taken + table.totals("out")})
+    archive, grid = archives[0], archives[0].grid
+    same_windows = (grid.interval, grid.length) == (model.grid.interval, model.grid.length)
+    if len(archives) > 1 or not same_windows or RUNS.keys() & archive.rows.columns:
+        # The readings must be cut anew or their flags read, as for any other file.
+        raw = RawRows.gathered([raw_of(each, source) for each in archives], source)
+        table = to_table(raw, ReadOptions(to=model.grid.unit if len(raw.meta.units) > 1 else None))
+        totals = table.totals_in + table.totals("out")
+        return of_readings(model, False, table).with_facts(totals=totals)
+    windows = Restored.of(archive, source).windows
+    counts = to_values(windows.counts, grid.resolution)
+    counts /= model.grid.in_unit(grid.unit, source).resolution
+    rows = _on_the_host(model, replace(windows, grid=model.grid, counts=counts))
+    totals = window_totals(archive.rows, grid, windows.counts.sum(axis=1), "in", "out")
+    return _result(model, rows, grid.unit, archive.channels).with_facts(totals=totals)
 
 
 def _of_frames(archive: Archive, source: str) -> TaskResult:
-    own, frames, sums = archive.model, archive.frames, np.zeros(len(archive.rows), np.int64)
-
-    def sketched(block: slice) -> tuple[NDArray[Any], ...]:
-        """A sketch stays encoded. Any other frame is decoded and sketched."""
-        fields, faults = unpack(own, part := frames.part(block))
-        inputs, totals, missing = classifier_inputs(fields), fields.header.total, fields.missing
-        if (others := faults != 0).any():
-            try:
-                counts, missing[others] = decode(own, part.take(others))
-            except BadFrame as bad:
-                row = block.start + int(np.flatnonzero(others)[bad.row])
-                raise BadFrame(row, bad.reason).at(archive.keys, source) from None
-            readings = counts.clip(-(2**31), 2**31 - 1).astype(np.int32)
-            again = sketch_fields(own, readings, missing[others])
-            inputs[others], totals[others] = classifier_inputs(again), again.header.total
-        sums[block] = totals
-        return inputs, totals, missing
-
-    part = _part(own, _as_the_meter(own, archive.keys, sketched), archive.unit, archive.channels)
+    model = archive.model
+    try:
+        rows, sums = _as_the_meter(model, archive.keys, partial(sketches_of, model, archive.frames))
+    except BadFrame as bad:
+        raise bad.at(archive.keys, source) from None
     totals = window_totals(archive.rows, archive.grid, sums, "in", "out")
-    return TaskResult(part.tables, part.facts | {"totals": totals})
+    return _result(model, rows, archive.unit, archive.channels).with_facts(totals=totals)
 
 
 def _as_the_meter(
-    model: Model, keys: pl.DataFrame, sketched: Callable[[slice], tuple[NDArray[Any], ...]]
-) -> pl.DataFrame:
-    """`sketched` gives some windows' inputs to the classifier, totals and missing readings."""
-    if (classifier := model.classifier) is None:
-        raise MeterpressError("this model has no classifier; train it with --labels and --label")
+    model: Model, keys: pl.DataFrame, sketches: Callable[[slice], Fields]
+) -> tuple[pl.DataFrame, Longs]:
+    """The rows from the meter's own classifier, and each window's total in counts."""
+    classifier = classifier_of(model)
 
     def work(block: slice) -> tuple[NDArray[Any], ...]:
-        inputs, totals, missing = sketched(block)
-        levels = levels_from(totals * model.grid.resolution, missing)
-        return classifier.network(inputs), levels, mostly_missing(missing)
+        fields = sketches(block)
+        sums = fields.header.total
+        levels = levels_from(sums * model.grid.resolution, fields.missing)
+        logits = classifier.network(classifier_inputs(fields))
+        return logits, sums, levels, mostly_missing(fields.missing)
 
     blocks = in_blocks(work, len(keys), model.grid.length)
-    logits, levels, sparse = map(np.concatenate, zip(*blocks, strict=True))
+    logits, sums, levels, sparse = map(np.concatenate, zip(*blocks, strict=True))
     shares = classifier.softmax(logits) / (1 << PROBABILITY.frac)
-    return keys.with_columns(code=logits.argmax(axis=1), shares=shares, level=levels, sparse=sparse)
+    rows = keys.with_columns(code=logits.argmax(axis=1), shares=shares, level=levels, sparse=sparse)
+    return rows, sums
 
 
-def _on_the_host(model: HostModel, days: Windows) -> pl.DataFrame:
+def _on_the_host(model: HostModel, windows: Windows) -> pl.DataFrame:
     from meterpress.flows.train.bigru import probabilities
 
-    shares = probabilities(model, days).astype(float).round(6)
-    return days.keys.with_columns(
-        code=shares.argmax(axis=1),
-        shares=shares,
-        level=levels_of(days),
-        sparse=mostly_missing(days.missing),
-    )
+    shares = probabilities(model, windows).astype(float).round(6)
+    rows = windows.keys.with_columns(code=shares.argmax(axis=1), shares=shares)
+    return rows.with_columns(level=levels_of(windows), sparse=mostly_missing(windows.missing))
 
 
-def _part(model: AnyModel, rows: pl.DataFrame, unit: str | None, channels: bool) -> TaskResult:
+def classes_of(model: AnyModel) -> list[str]:
     if isinstance(model, HostModel):
-        classes = model.network["classes"]
-    else:
-        classes = list(model.classifier.classes) if model.classifier else []
+        return list(model.network["classes"])
+    return list(model.classifier.classes) if model.classifier else []
+
+
+def _result(model: AnyModel, rows: pl.DataFrame, unit: str | None, channels: bool) -> TaskResult:
     scale = Scale.of(model)
-    facts = {"classes": classes, "channels": channels, "scale": scale and asdict(scale)}
+    facts = {"classes": classes_of(model), "channels": channels, "scale": scale and asdict(scale)}
     return TaskResult({"rows": rows}, facts | {"units": [unit, model.grid.unit]})

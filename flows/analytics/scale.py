@@ -49,7 +49,7 @@ def scale_record(keys: pl.DataFrame, levels: Floats) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Scale:
-    """The levels of the meters that a classifier learned from, less 1% at each end."""
+    """The 1st, 50th and 99th percentile of the levels of the meters that a classifier learned."""
 
     smallest: float
     typical: float
@@ -58,7 +58,7 @@ class Scale:
 
     @classmethod
     def of(cls, model: AnyModel) -> Self | None:
-        """A model with no record of its scale shows it in how it normalises its inputs."""
+        """If the model has no record of its scale, estimate it from how it normalises inputs."""
         if "scale" in model.training:
             return cls(*model.training["scale"])
         if isinstance(model, HostModel):
@@ -71,7 +71,7 @@ class Scale:
         return cls(typical / _USUAL_SPREAD, typical, typical * _USUAL_SPREAD, estimated=True)
 
     def bounds(self, meters: int, stated: bool) -> tuple[float, float]:
-        """For the bulk of so many meters, which strays less the more there are."""
+        """The plausible range of the median level of `meters` meters. More meters narrow it."""
         below = (_BEYOND_EXTREMES * self.typical / self.smallest) ** meters**-0.5
         above = (_BEYOND_EXTREMES * self.largest / self.typical) ** meters**-0.5
         trust = _TRUST_IN_UNITS if stated else 1
@@ -81,9 +81,9 @@ class Scale:
         )
 
     def too_large(self, keys: pl.DataFrame, levels: Floats, stated: bool) -> Mask:
-        """Windows that are far above the scale, or whose meter is. Any may be near zero.
+        """Mark the windows that are far above the scale, or whose meter is.
 
-        An estimated scale is too rough to single any out.
+        A window near zero is always plausible. An estimated scale is too rough to mark any.
         """
         ceiling = np.inf if self.estimated else self.bounds(1, stated)[1]
         if not (large := levels > ceiling).any():
@@ -94,7 +94,7 @@ class Scale:
     def check(
         self, meters: pl.DataFrame, unit: str | None, model_unit: str | None, source: str
     ) -> None:
-        """Refuse `meter_levels` if three quarters are far off. `unit` is what the source states."""
+        """Refuse the data if three quarters of its `meter_levels` are far off the scale."""
         if meters.is_empty():
             return
         lower, level, upper = np.quantile(meters["level"], [0.25, 0.5, 0.75])
@@ -102,14 +102,14 @@ class Scale:
         if low <= upper and lower <= high:
             return
         if model_unit is None:
-            mend = "If the units differ, convert the readings with --unit and --to"
+            advice = "If the units differ, convert the readings with --unit and --to"
         elif unit is None:
-            mend = "If the readings are in another unit, name it with --unit when they are read"
+            advice = "If the readings are in another unit, name it with --unit when they are read"
         else:
-            mend = f"Check that the readings really are in {unit}"
+            advice = f"Check that the readings really are in {unit}"
         raise MeterpressError(
             f"{source} is far off the classifier's scale: its typical reading counts as "
             f"{level:.3g}, and the classifier learned from {self.typical:.3g} "
-            f"{model_unit or 'in no stated unit'}. {mend}. If their size is right, train a model "
+            f"{model_unit or 'in no stated unit'}. {advice}. If their size is right, train a model "
             "on such meters, or classify with --any-scale"
         )

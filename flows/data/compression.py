@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressError
@@ -13,8 +13,8 @@ from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output
 from meterpress.codec.archive.appending import appended, like_archive
 from meterpress.codec.archive.file import Archive, ArchiveFile, write_archive
-from meterpress.codec.archive.readings import archive_of, encode_windows, window_totals
-from meterpress.codec.coding import check_bound, check_kind, has_gaps, rounded_off
+from meterpress.codec.archive.readings import encode_table, window_totals
+from meterpress.codec.coding import check_bound, check_kind, encode, has_gaps, rounded_off
 from meterpress.codec.exact.plan import LARGEST_BOUND
 from meterpress.codec.frames import Frames
 from meterpress.flows.data.options import CompressOptions
@@ -24,8 +24,16 @@ from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import JobCounts, count_readings
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model, model_hash
-from meterpress.readings.gridding import to_windows
 from meterpress.readings.table import Table
+
+
+class _Kind(NamedTuple):
+    """The options that choose the kind of frame, as `encode` names them."""
+
+    max_error: float | None
+    max_bytes: int | None
+    sketch: bool
+    exact_totals: bool
 
 
 @takes(CompressOptions)
@@ -39,26 +47,23 @@ def compress(options: CompressOptions) -> Summary:
     Example:
         meterpress.compress("kwh.csv", "model.safetensors", "archive.parquet", max_error=0.01)
     """
-    data, output, reading, tally = options.data, Path(options.output), options.reading, JobCounts()
+    data, output, reading = options.data, Path(options.output), options.reading
     check_output(options.output, data, options.model)
-    loaded, max_error, overwrite = (
-        load_meter_model(options.model),
-        options.max_error,
-        options.overwrite,
-    )
-    check_kind(loaded, max_error, options.max_bytes, options.sketch)
-    kind = {name: getattr(options, name) for name in ("max_bytes", "sketch", "exact_totals")}
+    model = load_meter_model(options.model)
+    kind = _Kind(options.max_error, options.max_bytes, options.sketch, options.exact_totals)
+    check_kind(model, kind.max_error, kind.max_bytes, kind.sketch)
     version = _version(output)
-    earlier = _earlier_archive(output, loaded, options.append, overwrite)
+    earlier = _earlier_archive(output, model, options.append, options.overwrite)
     like = earlier.read([0]).only(slice(1)) if earlier else None
-    work = partial(_compress, loaded, reading.round, max_error, kind, like)
-    identity = "compress", model_hash(loaded), max_error, kind, earlier and earlier.groups
+    work = partial(_compress, model, reading.round, kind, like)
+    identity = "compress", model_hash(model), kind, earlier and earlier.groups
     with over_readings(data, reading, work, output, options.spread, *identity) as (job, parts):
-        if _version(output) != version and not overwrite:
+        if _version(output) != version and not options.overwrite:
             raise MeterpressError(f"another job has just written {output}; run this one again")
+        tally = JobCounts()
         runs = {name for each in parts.facts for name in each["columns"]}
         archives: Iterable[Archive] = (
-            Archive(loaded, part.tables["rows"], part.facts["unit"], part.facts["channels"])
+            Archive(model, part.tables["rows"], part.facts["unit"], part.facts["channels"])
             for part in map(tally.add, parts)
         )
         if earlier:
@@ -74,7 +79,7 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 
 def _earlier_archive(path: Path, model: Model, append: bool, overwrite: bool) -> ArchiveFile | None:
-    """The archive to add to. A damaged one can still be mended, so it is not replaced either."""
+    """The archive to add to, if any. Without `overwrite` no file is replaced, even a damaged one."""
     if append and overwrite:
         raise MeterpressError("give only one of --append and --overwrite")
     if overwrite or not path.exists() or not path.stat().st_size:
@@ -94,35 +99,31 @@ def _earlier_archive(path: Path, model: Model, append: bool, overwrite: bool) ->
 
 
 def _compress(
-    model: Model,
-    rounding: bool,
-    max_error: float | None,
-    kind: dict[str, Any],
-    like: Archive | None,
-    table: Table,
+    model: Model, rounding: bool, kind: _Kind, like: Archive | None, table: Table
 ) -> TaskResult:
     table = table if like is None else like_archive(table, like)
-    windows = to_windows(table, model.grid, round_values=rounding)
-    if max_error is not None:
+    grid = model.grid.in_unit(table.unit, table.source)
+    if kind.max_error is not None:
         # Rounding has already moved a reading by up to half a count.
-        left = max(max_error - rounding * windows.grid.resolution / 2, 0)
-        kind = kind | {"max_error": in_counts(left, windows.grid)}
-    frames = encode_windows(model, windows, table.source, **kind)
-    rows = archive_of(model, table, windows, frames).rows
-    counts, sums = count_readings(table) | count_frames(frames), windows.counts.sum(axis=1)
-    if kind["max_bytes"] is not None:
-        counts["frames_over_max_bytes"] = int((frames.sizes > kind["max_bytes"]).sum())
-    if kind["max_bytes"] is not None or kind.get("max_error"):
+        spent = grid.resolution / 2 if rounding else 0
+        kind = kind._replace(max_error=in_counts(max(kind.max_error - spent, 0), grid))
+    archive, windows = encode_table(model, table, partial(encode, **kind._asdict()), rounding)
+    rows, frames = archive.rows, archive.frames
+    counts = count_readings(table) | count_frames(frames)
+    if kind.max_bytes is not None:
+        counts["frames_over_max_bytes"] = int((frames.sizes > kind.max_bytes).sum())
+    sums = windows.counts.sum(axis=1)
+    if kind.max_bytes or kind.max_error:
         sums -= rounded_off(model, frames, windows.counts, windows.missing)
-    out = window_totals(rows, windows.grid, sums, "out") + table.estimated_totals()
-    facts = {"unit": windows.grid.unit, "channels": table.meta.channels, "columns": rows.columns}
-    return TaskResult(
-        {"rows": rows}, facts | {"out": out} | JobCounts.facts(windows.keys["meter"], counts)
-    )
+    out = window_totals(rows, grid, sums, "out")
+    if "kind" in table.rows.columns:
+        out += [total for total in table.totals("out") if total[2] == "estimated"]
+    part = TaskResult({"rows": rows}, JobCounts.facts(rows["meter"], counts))
+    return part.with_facts(out=out, unit=grid.unit, channels=archive.channels, columns=rows.columns)
 
 
 def in_counts(max_error: float, grid: Grid) -> int:
-    """The most whole counts within it, but for float noise."""
+    """The largest whole number of counts within `max_error`, allowing for float noise."""
     check_bound(max_error)
     return math.floor(min(max_error / grid.resolution * (1 + 1e-12), LARGEST_BOUND))
 

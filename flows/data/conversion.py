@@ -15,7 +15,8 @@ from meterpress.flows.fleet.shuffle import Parts, over_readings
 from meterpress.flows.fleet.tally import JobCounts, count_readings
 from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import split_channels
-from meterpress.readings.published import marked_columns, published
+from meterpress.readings.provenance import value_or_total
+from meterpress.readings.published import needed_columns, published
 from meterpress.readings.table import Table
 from meterpress.readings.writer import check_extension, write_table
 
@@ -31,17 +32,16 @@ def convert(options: ConvertOptions) -> Summary:
     Example:
         meterpress.convert("export.csv", "tidy.parquet", timezone="Europe/Brussels", to="kWh")
     """
-    data, output, reading, tally = options.data, options.output, options.reading, JobCounts()
+    data, output, reading = options.data, options.output, options.reading
+    tally = JobCounts()
     check_extension(output)
     check_output(output, data)
     with over_readings(data, reading, _convert, output, options.spread, "convert") as (job, parts):
         write_table(tidy_tables(parts, tally, lengths=bool(reading.interval)), output)
     units = [each for each in tally.last["units"] if each]
     if reading.to is not None and len(units) > 1:
-        message = (
-            f"{name_of(data)} has channels of other quantities, so its units are {some(units)}"
-        )
-        warnings.warn(MeterpressWarning(message), stacklevel=2)
+        message = f"has channels of other quantities, so its units are {some(units)}"
+        warnings.warn(MeterpressWarning(f"{name_of(data)} {message}"), stacklevel=2)
     return {**tally.counts, "units": units, **job.summary(), "table": str(output)}
 
 
@@ -51,26 +51,22 @@ def _convert(table: Table) -> TaskResult:
 
 def tidy_part(table: Table, counts: dict[str, int]) -> TaskResult:
     """The table's readings and its gaps of known total, for `tidy_tables`."""
-    rows = table.rows.filter(
-        pl.coalesce("value", *{"gap_total"} & set(table.rows.columns)).is_not_null()
-    )
+    rows = table.rows.filter(value_or_total(table.rows).is_not_null())
     rows = split_channels(rows, table.meta.channels).cast({"meter": pl.String, "value": pl.Float64})
-    facts = {
-        "units": table.meta.units,
-        "columns": marked_columns(rows),
-        "interval": table.interval,
-    }
-    return TaskResult({"rows": rows}, JobCounts.facts(table.ids, counts) | facts)
+    return TaskResult({"rows": rows}, JobCounts.facts(table.ids, counts)).with_facts(
+        units=table.meta.units, columns=needed_columns(rows), interval=table.interval
+    )
 
 
 def tidy_tables(
     parts: Parts, tally: JobCounts, lengths: bool = False, estimated: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """All with the same columns. They give each row's length if asked to, or if lengths differ."""
-    lengths |= len({each["interval"] for each in parts.facts}) > 1
+    """Each part's table, all with the same columns. Lengths that differ are always written."""
     columns = {name for each in parts.facts for name in each["columns"]}
-    columns |= {*["length"] * lengths, *["estimated"] * estimated}
+    if lengths or len({each["interval"] for each in parts.facts}) > 1:
+        columns.add("length")
+    if estimated:
+        columns.add("estimated")
     for part in map(tally.add, parts):
-        yield published(
-            part.tables["rows"], columns, part.facts["units"][-1], part.facts["interval"]
-        )
+        unit, interval = part.facts["units"][-1], part.facts["interval"]
+        yield published(part.tables["rows"], columns, unit, interval)

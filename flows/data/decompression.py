@@ -20,15 +20,15 @@ from meterpress.codec.archive.file import Archive
 from meterpress.codec.archive.readings import Restored, window_totals
 from meterpress.flows.data.options import DecompressOptions, DecompressToOptions
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
-from meterpress.flows.fleet.job import TaskResult
+from meterpress.flows.fleet.job import Job, TaskResult
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.readings.formats.files import name_of
-from meterpress.readings.ids import join_channels, meter_of, new_categories, split_channels
+from meterpress.readings.ids import join_channels, meter_of, split_channels
 from meterpress.readings.options import listed
 from meterpress.readings.published import published
-from meterpress.readings.raw import Metadata
-from meterpress.readings.table import Table
+from meterpress.readings.runs import gaps_of
+from meterpress.readings.table import channel_totals
 from meterpress.readings.writer import check_extension, write_table
 
 Models = Model | PathLike | Sequence[Model | PathLike] | None
@@ -46,15 +46,15 @@ class BadPackets(MeterpressError):
     def __init__(
         self, source: str, packets: pl.DataFrame, readings: pl.DataFrame | None = None
     ) -> None:
-        lines = [
-            f"meter {n!r} at {at}: it {fault}" for n, at, fault in packets[:_MOST_NAMED].rows()
-        ]
+        named = packets[:_MOST_NAMED].rows()
+        lines = [f"meter {meter!r} at {start}: it {fault}" for meter, start, fault in named]
         if len(packets) > _MOST_NAMED:
             lines.append(f"and {len(packets) - _MOST_NAMED} more, which --json lists")
         opening = f"{source}: {len(packets)} bad packet(s) were left out:"
         super().__init__("\n  ".join([opening, *lines]))
         channels = (meter_of(packets["meter"]) != packets["meter"]).any()
-        self.packets, self.readings = split_channels(packets, channels), readings
+        self.packets = split_channels(packets, channels)
+        self.readings = readings
         self.result: dict[str, Any] = {}
 
 
@@ -95,7 +95,7 @@ def decompress_to(options: DecompressToOptions) -> Summary:
         if totals is not None:
             write_table(run.totals, totals)
             result["totals"] = str(totals)
-    result |= run.summary()
+    result |= run.job.summary()
     if run.bad:
         error = BadPackets(name_of(archive), pl.concat(run.bad))
         listing = error.packets.with_columns(pl.col("start").cast(pl.String)).to_dicts()
@@ -112,14 +112,14 @@ def decode_archives(archives: list[Archive], source: str) -> TaskResult:
 
 
 @dataclass
-class _Run:
-    """`columns` are the optional ones that any of the source has."""
+class _Decoding:
+    """Turns decoded parts into tables. `columns` are the optional ones that any part needs."""
 
     source: str
     parts: Iterator[TaskResult]
     selection: Selection
     columns: set[str]
-    summary: Any
+    job: Job
     frames: int = 0
     bad: list[pl.DataFrame] = field(default_factory=list)
     totals: list[pl.DataFrame] = field(default_factory=list)
@@ -127,58 +127,45 @@ class _Run:
     def readings(self, with_totals: bool = False) -> Iterator[pl.DataFrame]:
         unseen = set(self.selection.meters)
         for part in self.parts:
-            self.bad += [
-                each for each in [part.tables.get("bad")] if each is not None and len(each)
-            ]
-            channels, tables = part.facts["channels"] or "channel" in self.columns, []
+            if len(part.tables.get("bad", ())):
+                self.bad.append(part.tables["bad"])
+            channels = part.facts["channels"] or "channel" in self.columns
+            tables = []
             for number, grid in enumerate(part.facts["grids"]):
                 restored = Restored(Grid(**grid), part.tables[str(number)])
                 self.frames += len(restored.rows)
-                unseen -= set(meter_of(restored.rows["meter"].unique())) if unseen else set()
+                if unseen:
+                    unseen -= set(meter_of(restored.rows["meter"].unique()))
                 if with_totals:
                     self.totals.append(self._totals(restored, channels))
                 tables.append(self._table(restored, channels))
             yield tables[0] if len(tables) == 1 else _sorted(pl.concat(tables))
-        if unseen and not self.bad:
-            raise MeterpressError(
-                f"{self.source} has no readings of meter {some(sorted(unseen))} there"
-            )
-        if not self.frames and not self.bad:
-            raise MeterpressError(f"{self.source} has no readings in that time")
+        if not self.bad and (unseen or not self.frames):
+            where = f"of meter {some(sorted(unseen))} there" if unseen else "in that time"
+            raise MeterpressError(f"{self.source} has no readings {where}")
 
     def _table(self, restored: Restored, channels: bool) -> pl.DataFrame:
         rows, grid = restored.readings(channels), restored.grid
-        if (gaps := restored.gaps()) is not None:
+        if (gaps := gaps_of(restored.rows, grid.interval)) is not None:
             rows = _sorted(pl.concat([rows, split_channels(gaps, channels)], how="diagonal"))
-        if partly := self.selection.since is not None or self.selection.until is not None:
+        if clipped := self.selection.since is not None or self.selection.until is not None:
             span = self.selection.span(zone_of(rows["time"]))
             rows = rows.filter(pl.col("time").to_physical().is_between(*span, closed="left"))
-        if partly or "marks" in restored.rows.columns:
-            ids = join_channels(rows).cast({"meter": new_categories()}).drop("length", strict=False)
-            table = Table(ids, Metadata("", None, units=[grid.unit or ""]), grid.interval)
-            book(table.totals("out"))
+            book(channel_totals(join_channels(rows), grid, "in"))
         else:
-            sums = restored.rows["counts"].to_numpy().sum(axis=1)
-            book(window_totals(restored.rows, grid, sums, "out"))
-        book(
-            table.totals("in")
-            if partly
-            else window_totals(restored.rows, grid, restored.sums(), "in")
-        )
-        columns = {
-            "meter",
-            "time",
-            "value",
-            "kind",
-            "max_error",
-            *["channel"] * channels,
-            *self.columns,
-        }
+            book(window_totals(restored.rows, grid, restored.true_sums(), "in"))
+        if clipped or "marks" in restored.rows.columns:
+            book(channel_totals(join_channels(rows), grid, "out"))
+        else:
+            book(window_totals(restored.rows, grid, restored.windows.counts.sum(axis=1), "out"))
+        columns = {"meter", "time", "value", "kind", "max_error", *self.columns}
+        if channels:
+            columns.add("channel")
         rows = published(rows, columns, grid.unit, grid.interval)
         return rows if "estimated" in columns else rows.cast({"kind": _FRAME_KINDS})
 
     def _totals(self, restored: Restored, channels: bool) -> pl.DataFrame:
-        """The total is empty where a bounded frame lacks it, or the values were never exact."""
+        """Each window's total. It is null if a bounded frame lacks it, or the input was inexact."""
         windows, totals = restored.windows, restored.rows["total"]
         unknown = totals.is_null()
         if "marks" in restored.rows.columns:
@@ -199,18 +186,20 @@ def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
 @contextmanager
 def _decoding(
     options: DecompressOptions | DecompressToOptions, output: PathLike | None
-) -> Iterator[_Run]:
+) -> Iterator[_Decoding]:
     source, models = options.archive, list(map(load_meter_model, _listed(options.model)))
     meters = tuple(listed(options.meter))
     selection = Selection(meters, options.since, options.until, options.on_conflict)
     columns = {"unit" for each in models if each.grid.unit}
     if not models or holds_archives(source):
-        files = open_archives(source, models)
-        columns = {n for file in files for n in [*file.columns, *["unit"] * bool(file.grid.unit)]}
-        columns |= {"estimated", "gap_total"} if "marks" in columns else set()
+        columns = set()
+        for file in open_archives(source, models):
+            columns |= {*file.columns, "unit"} if file.grid.unit else set(file.columns)
+        if "marks" in columns:
+            columns |= {"estimated", "gap_total"}
     arguments = source, models, selection, decode_archives, output, options.spread, "decompress"
     with over_archives(*arguments) as (job, parts):
-        yield _Run(name_of(source), parts, selection, columns, job.summary)
+        yield _Decoding(name_of(source), parts, selection, columns, job)
 
 
 def _listed(models: Models) -> list[Model | PathLike]:

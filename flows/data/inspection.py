@@ -8,7 +8,6 @@ import numpy as np
 from meterpress.base.account import accounted, book, open_account
 from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError
-from meterpress.base.grid import Grid
 from meterpress.base.options import Summary, takes
 from meterpress.base.stamps import spell_interval
 from meterpress.codec.archive.file import ArchiveFile
@@ -50,8 +49,9 @@ def inspect(options: InspectOptions) -> Summary:
 
 
 def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
-    """Decodes all of it, and so checks it."""
-    tally, ends = JobCounts(), []
+    """Every frame is decoded, so a damaged archive is refused."""
+    tally = JobCounts()
+    ends = []
     open_account()
     for number in range(len(file.groups)):
         archive = file.read([number])
@@ -59,7 +59,7 @@ def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
             TaskResult(facts=JobCounts.facts(archive.rows["meter"], count_frames(archive.frames)))
         )
         ends += archive.rows["start"].sort()[[0, -1]].to_list()
-        sums = Restored.of(archive, str(file.path)).sums()
+        sums = Restored.of(archive, str(file.path)).true_sums()
         book(window_totals(archive.rows, file.grid, sums, "in", "out"))
     return {
         "kind": "archive",
@@ -84,26 +84,24 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
         ]
         for name, network in (model.networks | predictor).items()
     }
+    bound = np.array(model.predictor.bound if model.predictor else 0)
+    sections = [
+        {"from_roughness": threshold, "latents": n.slider.segments if n.slider else len(n.levels)}
+        for threshold, n in zip((0, *model.thresholds), model.sections, strict=False)
+    ]
     return {
         "kind": "model",
         "hash": model_hash(model),
         "tag": model.tag,
-        **_describe_grid(model.grid),
+        "interval": spell_interval(model.grid.interval),
+        "window": model.grid.length,
+        "resolution": model.grid.resolution,
+        "unit": model.grid.unit,
         "sketch_bytes": model.sketch and model.framing.size,
-        "latents": [
-            f"{count} of {each} levels" for each, count in zip(levels, counts, strict=True)
-        ],
+        "latents": [f"{count} of {n} levels" for n, count in zip(levels, counts, strict=True)],
         **networks,
-        "usual_max_error": model.predictor
-        and float(to_values(np.array(model.predictor.bound), model.grid.resolution)),
-        "sections": [
-            {
-                "from_roughness": threshold,
-                "latents": n.slider.segments if n.slider else len(n.levels),
-            }
-            for threshold, n in zip((0, *model.thresholds), model.sections, strict=False)
-            if model.thresholds
-        ],
+        "usual_max_error": float(to_values(bound, model.grid.resolution)) if predictor else None,
+        "sections": sections if model.thresholds else [],
         "classes": list(model.classifier.classes) if model.classifier else [],
         "training_windows": model.training.get("windows"),
         "labelled_training_meters": model.training.get("labelled_meters"),
@@ -124,15 +122,6 @@ def _describe_host_model(model: HostModel) -> dict[str, Any]:
         "training_windows": training["windows"],
         "labelled_training_meters": training["labelled_meters"],
         **{key: training.get(key) for key in ("steps", "rows_made", "balancing_notes", "held_out")},
-    }
-
-
-def _describe_grid(grid: Grid) -> dict[str, Any]:
-    return {
-        "interval": spell_interval(grid.interval),
-        "window": grid.length,
-        "resolution": grid.resolution,
-        "unit": grid.unit,
     }
 
 

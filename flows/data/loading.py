@@ -43,7 +43,7 @@ def read_sample(
 ) -> Table:
     """All of it up to `most` rows, and beyond that random stretches of four weeks of one meter.
 
-    Half of the room goes first to the `favoured` meters.
+    The `favoured` meters get up to half of the sample before any others are drawn.
     """
     kept: list[RawRows] = []
     for raw in _raws(data, reading):
@@ -58,7 +58,7 @@ def read_sample(
 def _booked(raw: RawRows, reading: ReadOptions) -> Table:
     table = to_table(raw, reading)
     open_account()
-    book(table.taken + table.totals("out"), merge_notes([raw.meta.notes, table.notes]))
+    book(table.totals_in + table.totals("out"), merge_notes([raw.meta.notes, table.notes]))
     return table
 
 

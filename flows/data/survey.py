@@ -26,12 +26,13 @@ from meterpress.readings.writer import check_extension, write_table
 def survey(data: Source, reading: ReadOptions, per_meter: PathLike | None = None) -> dict[str, Any]:
     """What would stop `train` or `compress` is listed under `problems`.
 
-    The table `per_meter` holds totals, so it is written only if no question is open.
+    The table `per_meter` holds totals, so it is refused if an option had to be assumed.
     """
     if per_meter is not None:
         check_extension(per_meter)
         check_output(per_meter, data)
-    tally, work = JobCounts(), partial(_survey, per_meter is not None)
+    tally = JobCounts()
+    work = partial(_survey, per_meter is not None)
     try:
         with over_readings(data, reading, work, per_meter, Spread(), "inspect") as (_, parts):
             tables = [part.tables["meters"] for part in map(tally.add, parts)]
@@ -43,7 +44,7 @@ def survey(data: Source, reading: ReadOptions, per_meter: PathLike | None = None
         result = survey(data, replace(reading, **question.assumed))
         return result | {"problems": [str(question), *result["problems"]]}
     found = parts.facts
-    facts = found[0]["facts"]
+    meta = found[0]["meta"]
 
     def union(name: str) -> list[Any]:
         return sorted({each for part in found for each in part[name]})
@@ -51,15 +52,15 @@ def survey(data: Source, reading: ReadOptions, per_meter: PathLike | None = None
     grids = [part["grid"] for part in found if part["grid"]]
     return {
         "kind": "readings",
-        "layout": facts["layouts"],
-        "ignored_columns": facts["notes"].get("columns not read", {}).get("examples", []),
+        "layout": meta["layouts"],
+        "ignored_columns": meta["notes"].get("columns not read", {}).get("examples", []),
         "meters": tally.counts.pop("meters"),
         "channels": union("channels"),
-        "first": spell(union("span")[0], facts["zone"]),
-        "last": spell(union("span")[-1], facts["zone"]),
-        "timezone": facts["zone"],
+        "first": spell(union("span")[0], meta["zone"]),
+        "last": spell(union("span")[-1], meta["zone"]),
+        "timezone": meta["zone"],
         "interval": ", ".join(map(spell_interval, union("lengths")[:8])) or None,
-        "unit": ", ".join(each or "not stated" for each in facts["units"]),
+        "unit": ", ".join(each or "not stated" for each in meta["units"]),
         "quality_flags": union("flags")[:20],
         "window": grids[0]["length"] if grids else None,
         "resolution": min((grid["resolution"] for grid in grids), default=None),
@@ -87,7 +88,7 @@ def _survey(with_suspects: bool, table: Table) -> TaskResult:
         "flags": read["quality"] if table.meta.quality else pl.Series([], dtype=pl.String),
     }
     facts = {
-        "facts": asdict(table.meta),
+        "meta": asdict(table.meta),
         "grid": grid and asdict(grid),
         "span": [read["time"].to_physical().min(), read["time"].to_physical().max()],
         "problems": problems,

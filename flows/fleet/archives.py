@@ -12,7 +12,7 @@ import polars as pl
 from meterpress.base.account import book, open_account
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
-from meterpress.base.notes import merge_notes, note
+from meterpress.base.notes import Notes, note
 from meterpress.base.outputs import PathLike
 from meterpress.base.stamps import zone_of
 from meterpress.codec.archive.file import Archive, ArchiveFile
@@ -39,12 +39,12 @@ from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.zones import in_zone
 
 Work = Callable[[list[Archive], str], TaskResult]
-"""On one archive for each model, and the name of their source."""
+"""Takes one archive for each model, and the name of their source."""
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Some meters, from `since` up to but not including `until`; and which of two wins."""
+    """Which readings to decode: those of `meters`, from `since` up to but excluding `until`."""
 
     meters: tuple[str, ...] = ()
     since: Any = None
@@ -116,9 +116,9 @@ def over_archives(
     """
     name, pieces = name_of(source), list[Piece | Group]()
     if models and not holds_archives(source):
-        pieces += [
-            replace(n, readings=4 * n.readings) for n in pieces_of(source, spread.partition // 4)
-        ]
+        # A packet decodes to several times as many readings as its bytes would hold as text.
+        quarters = pieces_of(source, spread.partition // 4)
+        pieces += [replace(each, readings=4 * each.readings) for each in quarters]
         read: Reader = read_packets
         on_raw = partial(_on_packets, models_by_tag(models), selection, work)
         length = max(model.grid.length for model in models)
@@ -182,16 +182,12 @@ def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: RawR
     rows = raw.rows.rename({"time": "start"}).cast({"meter": pl.String})
     rows = rows.unique(maintain_order=True).sort("meter", "start", maintain_order=True)
     archives = [
-        replace(kind, rows=rows.filter(origin=n), channels=raw.meta.channels).with_runs(
-            rows.columns
-        )
-        for n, kind in enumerate(kinds)
+        replace(kind, rows=rows.filter(origin=number), channels=raw.meta.channels)
+        for number, kind in enumerate(kinds)
     ]
-    part = _on_merged(archives, selection, work, raw.meta.source)
-    repeated = note("repeated frames dropped", len(raw.rows) - len(rows))
-    return TaskResult(
-        part.tables, part.facts | {"notes": merge_notes([repeated, part.facts["notes"]])}
-    )
+    archives = [each.with_runs(rows.columns) for each in archives]
+    notes = note("repeated frames dropped", len(raw.rows) - len(rows))
+    return _on_merged(archives, selection, work, raw.meta.source, notes)
 
 
 def _on_packets(
@@ -199,15 +195,14 @@ def _on_packets(
 ) -> TaskResult:
     archives, bad = sort_packets(raw, by_tag)
     repeats = len(raw.rows) - len(bad) - sum(len(each.rows) for each in archives)
-    part = _on_merged(list(map(selection.windows, archives)), selection, work, raw.meta.source)
-    counted = note("repeated packets dropped", repeats), note("bad packets left out", len(bad))
-    notes = merge_notes([*counted, part.facts["notes"]])
-    return TaskResult(part.tables | {"bad": bad}, part.facts | {"notes": notes})
+    notes = note("repeated packets dropped", repeats) | note("bad packets left out", len(bad))
+    chosen = list(map(selection.windows, archives))
+    part = _on_merged(chosen, selection, work, raw.meta.source, notes)
+    return replace(part, tables=part.tables | {"bad": bad})
 
 
 def _on_merged(
-    archives: list[Archive], selection: Selection, work: Work, source: str
+    archives: list[Archive], selection: Selection, work: Work, source: str, notes: Notes
 ) -> TaskResult:
     archives, table = merged(archives, source, selection.on_conflict)
-    part = work(archives, source)
-    return TaskResult(part.tables, part.facts | {"notes": table.notes if table else {}})
+    return work(archives, source).with_facts(notes=notes | (table.notes if table else {}))

@@ -1,4 +1,4 @@
-"""Tasks whose results wait in a hidden folder beside the output, until that is whole."""
+"""Tasks whose results are saved in a hidden folder beside the output, so that a job can resume."""
 
 import hashlib
 import json
@@ -24,16 +24,20 @@ from meterpress.flows.options import Spread
 
 # A second task works while the first waits for the disk, or runs on one core.
 _TASKS_AT_ONCE = 2
-_PATIENCE_S = 30
+_TIMEOUT_S = 30
 _CONTENTS = "contents.json"
+_PLAIN_ARROW = pl.CompatLevel.oldest()
 
 
 @dataclass(frozen=True)
 class TaskResult:
-    """A task's result. Its `facts` are plain JSON."""
+    """What a task made of one partition: tables, and `facts` about them as plain JSON."""
 
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+
+    def with_facts(self, **facts: object) -> "TaskResult":
+        return TaskResult(self.tables, self.facts | facts)
 
 
 Task = Callable[[], TaskResult]
@@ -41,7 +45,7 @@ Task = Callable[[], TaskResult]
 
 @dataclass(frozen=True)
 class SavedResult:
-    """A part in a folder, which exists only once it is whole."""
+    """A task's result on disk. Its folder appears only once it is complete."""
 
     folder: Path
 
@@ -50,7 +54,7 @@ class SavedResult:
         return dict(self._contents()["facts"])
 
     def mapped(self, name: str) -> pa.Table:
-        """Nothing is read until it is used."""
+        """A table mapped into memory, so that only the rows that are used get read."""
         with self._reading():
             return self._opened(name).read_all()
 
@@ -71,16 +75,13 @@ class SavedResult:
 
     def make(self, task: Task) -> None:
         part = task()
-        _find(self.folder.parent)
+        _await_folder(self.folder.parent)
         with tempfile.TemporaryDirectory(dir=self.folder.parent, prefix="unfinished-") as name:
             (scratch := Path(name, "part")).mkdir()
             for key, table in part.tables.items():
                 with (scratch / f"{key}.arrow").open("wb") as file:
-                    table.write_ipc(
-                        file,
-                        record_batch_size=max(len(table), 1),
-                        compat_level=pl.CompatLevel.oldest(),
-                    )
+                    rows = max(len(table), 1)
+                    table.write_ipc(file, record_batch_size=rows, compat_level=_PLAIN_ARROW)
             contents = {"tables": sorted(part.tables), "facts": part.facts}
             (scratch / _CONTENTS).write_text(json.dumps(contents))
             try:
@@ -102,7 +103,7 @@ class SavedResult:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        _find(self.folder)
+        _await_folder(self.folder)
         try:
             yield
         except (OSError, ValueError, pl.exceptions.PolarsError) as error:
@@ -117,9 +118,9 @@ def _names(folder: Path) -> set[str]:
     return {each.name for each in folder.iterdir()}
 
 
-def _find(folder: Path) -> None:
+def _await_folder(folder: Path) -> None:
     """Wait for a folder that another machine has made. NFS remembers lookups that failed."""
-    deadline = time.monotonic() + _PATIENCE_S
+    deadline = time.monotonic() + _TIMEOUT_S
     while not folder.exists():
         for above in reversed(folder.parents[:3]):
             with suppress(OSError):
@@ -133,7 +134,7 @@ def _find(folder: Path) -> None:
 
 
 class Job:
-    """`reused` counts the tasks that an earlier run had done."""
+    """Runs tasks in threads or on Dask. `reused` counts those that an earlier run had done."""
 
     def __init__(self, folder: Path, spread: Spread, stack: ExitStack) -> None:
         self.spread, self.reused, self._folder, self._stack = spread, 0, folder, stack
@@ -170,9 +171,8 @@ class Job:
                 done = False
             waiting.append(None if done else submit(place.make, task))
         self.reused += waiting.count(None)
-        for place, future in zip(
-            tqdm(places, stage, leave=False, disable=None), waiting, strict=True
-        ):
+        progress = tqdm(places, stage, leave=False, disable=None)
+        for place, future in zip(progress, waiting, strict=True):
             if future is not None:
                 self._wait(future)
             yield place
@@ -195,7 +195,7 @@ class Job:
 
         while not future.done():
             try:
-                future.exception(timeout=_PATIENCE_S / 10)
+                future.exception(timeout=_TIMEOUT_S / 10)
             except TimeoutError:
                 _await_worker(self._client)
             except CancelledError:
@@ -210,7 +210,7 @@ class Job:
 
 @contextmanager
 def job_for(output: PathLike | None, spread: Spread, *identity: object) -> Iterator[Job]:
-    """What a run with the same `identity` left is taken up, and anything else is deleted.
+    """Resume what a run with the same `identity` left behind, and delete any other leftovers.
 
     The work is kept after a kill or a full disk, but not after bad input. No other job can
     write `output` during the block.
@@ -245,7 +245,7 @@ def _connect(address: str, stack: ExitStack) -> Any:
     except ImportError:
         raise OSError("--scheduler needs Dask; in a clone, pip install '.[dask]'") from None
     try:
-        client = stack.enter_context(Client(address, timeout=_PATIENCE_S, set_as_default=False))
+        client = stack.enter_context(Client(address, timeout=_TIMEOUT_S, set_as_default=False))
     except (OSError, ValueError) as error:
         raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
     _await_worker(client)
@@ -255,10 +255,10 @@ def _connect(address: str, stack: ExitStack) -> Any:
 def _await_worker(client: Any) -> None:
     """Without one, Dask would keep the tasks waiting for ever."""
     try:
-        client.wait_for_workers(1, timeout=_PATIENCE_S)
+        client.wait_for_workers(1, timeout=_TIMEOUT_S)
     except TimeoutError:
         address = client.scheduler.address
         raise OSError(
-            f"the Dask cluster at {address} has had no workers for {_PATIENCE_S} s; start one with "
+            f"the Dask cluster at {address} has had no workers for {_TIMEOUT_S} s; start one with "
             f"'dask worker {address}', or leave --scheduler out, and run the same command again"
         ) from None

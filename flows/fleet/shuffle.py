@@ -67,16 +67,16 @@ def over_readings(
     spread: Spread,
     *identity: object,
 ) -> Iterator[tuple[Job, Parts]]:
-    """`work` on each partition that has a reading. Its results are valid inside the block.
+    """Run `work` on each partition that has a reading. Its results are valid inside the block.
 
-    The account gets a part's fact "out", or else the totals of the table that it was given.
+    The account's totals out are a result's fact "out", or else those of the partition's table.
     """
     pieces, source = data_pieces(data, spread.partition), name_of(data)
-    read, on_raw = partial(read_data, reading=reading), partial(_on_table, work, reading)
+    read = partial(read_data, reading=reading)
+    on_raw = partial(_on_table, work, reading)
     with job_for(output, spread, pieces, reading, *identity) as job:
-        facts, parts = job.finished(
-            "working", by_series(job, pieces, read, on_raw, source, spread.partition)
-        )
+        tasks = by_series(job, pieces, read, on_raw, source, spread.partition)
+        facts, parts = job.finished("working", tasks)
         open_account()
         book(notes=facts[0]["file_notes"] if facts else None)
         for each in facts:
@@ -90,12 +90,12 @@ def _on_table(
     work: Callable[[Table], TaskResult], reading: ReadOptions, raw: RawRows
 ) -> TaskResult:
     table = to_table(raw, reading)
-    facts = {"in": table.taken, "notes": table.notes, "file_notes": raw.meta.notes}
+    facts = {"in": table.totals_in, "notes": table.notes, "file_notes": raw.meta.notes}
     if not table.rows["value"].count() and not len(table.gaps):
         return TaskResult(facts=facts)
     part = work(table)
     out = part.facts["out"] if "out" in part.facts else table.totals("out")
-    return TaskResult(part.tables, facts | part.facts | {"out": out})
+    return part.with_facts(**facts, out=out)
 
 
 def by_series(
@@ -157,9 +157,8 @@ def _partitions(runs: list[SavedResult], most_rows: int) -> list[list[Slice]]:
         indexes = pl.concat([sizes, *(pl.DataFrame(run.mapped("index")) for run in some)])
         sizes = indexes.group_by("meter").agg(pl.col("rows").sum())
     partition = (pl.col("rows").cum_sum() - pl.col("rows")) // most_rows
-    firsts = (
-        sizes.filter(pl.col("rows") > 0).sort("meter").filter(partition.diff().fill_null(1) > 0)
-    )
+    sizes = sizes.filter(pl.col("rows") > 0).sort("meter")
+    firsts = sizes.filter(partition.diff().fill_null(1) > 0)
     partitions: list[list[Slice]] = [[] for _ in range(len(firsts))]
     for run in runs:
         ids, rows = pl.DataFrame(run.mapped("index"))
@@ -180,8 +179,7 @@ def _on_slices(slices: list[Slice], meta: Metadata, work: Work) -> TaskResult:
         ids, sizes = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.ids] for n in alike))
         tables = [each.run.mapped("rows")[each.rows] for each in alike]
         rows = pl.DataFrame(pa.concat_tables(tables, promote_options="default").combine_chunks())
-        meters = ids.cast(new_categories()).gather(
-            np.arange(len(ids), dtype=np.uint32).repeat(sizes)
-        )
+        which = np.arange(len(ids), dtype=np.uint32).repeat(sizes)
+        meters = ids.cast(new_categories()).gather(which)
         raws.append(RawRows(meters.to_frame().hstack(rows), alike[0].meta))
     return work(RawRows.joined(raws, meta))

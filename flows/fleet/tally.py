@@ -12,7 +12,7 @@ from meterpress.readings.tidy.report import REPEATED
 
 
 class JobCounts:
-    """A meter that ends one part and starts the next counts once."""
+    """Sums the counts of results in order. A meter that two neighbours share counts once."""
 
     def __init__(self) -> None:
         self.counts = Counter[str]()
@@ -20,7 +20,7 @@ class JobCounts:
 
     @staticmethod
     def facts(series: pl.Series, counts: dict[str, int]) -> dict[str, Any]:
-        """What `add` needs in a part's facts."""
+        """The facts that a task's result needs for `add`."""
         meters = meter_of(series.unique().cast(pl.String))
         ends = [meters.min(), meters.max()]
         return {"counts": {"meters": meters.n_unique(), **counts}, "ends": ends}

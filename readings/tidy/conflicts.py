@@ -11,6 +11,7 @@ import polars as pl
 from meterpress.base.errors import two_readings
 from meterpress.base.stamps import spell_interval, zone_of
 from meterpress.readings.order import in_order, times_of
+from meterpress.readings.provenance import value_or_total
 from meterpress.readings.tidy.conversion import DIGITS
 from meterpress.readings.tidy.report import REPEATED, Report, first_of
 
@@ -32,7 +33,7 @@ def settled(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.D
     )
     shared = pl.col("slot").is_duplicated()
     rivals = _ranked(rows.filter(shared), on_conflict)
-    amount, loses = _amount(rows), pl.col("loses") & _amount(rows).is_not_null()
+    amount, loses = value_or_total(rows), pl.col("loses") & value_or_total(rows).is_not_null()
     summed = loses & pl.col("tied") & pl.lit(on_conflict == "sum")
     clashes = rivals.filter("clashes")
     if len(clashes) and on_conflict is None:
@@ -63,10 +64,6 @@ def contradictions(rows: pl.DataFrame) -> pl.DataFrame:
     return _ranked(slots, None).filter("clashes")["meter", "time"]
 
 
-def _amount(rows: pl.DataFrame) -> pl.Expr:
-    return pl.coalesce("value", *{"gap_total"} & set(rows.columns))
-
-
 def _precedence(rows: pl.DataFrame) -> dict[str, pl.Expr]:
     """What decides between two rows, in order. The lowest wins."""
     keys = {
@@ -80,7 +77,7 @@ def _precedence(rows: pl.DataFrame) -> dict[str, pl.Expr]:
 
 def _ranked(rows: pl.DataFrame, on_conflict: str | None) -> pl.DataFrame:
     """Each `slot`'s winner first. The others are compared with it."""
-    keys, amount, row = _precedence(rows), _amount(rows), pl.col("row").cast(pl.Int64)
+    keys, amount, row = _precedence(rows), value_or_total(rows), pl.col("row").cast(pl.Int64)
     last = {"first": row, "largest": -amount}.get(on_conflict or "", -row)
     rows = rows.sort(pl.col("slot"), amount.is_null(), *keys.values(), last)
     loses = pl.col("slot").diff().eq_missing(0)
@@ -105,7 +102,7 @@ def _ranked(rows: pl.DataFrame, on_conflict: str | None) -> pl.DataFrame:
 
 def without_overlaps(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.DataFrame:
     """Of settled rows with a `length`: where one span is given at two intervals, one is kept."""
-    used = rows.with_row_index("row").filter(_amount(rows).is_not_null())
+    used = rows.with_row_index("row").filter(value_or_total(rows).is_not_null())
     times, codes = times_of(used), used["meter"].to_physical().to_numpy()
     early = times[1:] < (times + used["length"].to_numpy())[:-1]
     if not (early & (codes[1:] == codes[:-1])).any():

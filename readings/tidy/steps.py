@@ -10,7 +10,7 @@ from meterpress.base.intervals import parse_interval
 from meterpress.base.stamps import DAY
 from meterpress.readings.options import ReadOptions
 from meterpress.readings.order import in_order
-from meterpress.readings.provenance import without_empty_marks
+from meterpress.readings.provenance import without_unused_provenance
 from meterpress.readings.raw import END, UNSURE, Metadata, RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.conflicts import ESTIMATE_FLAGS, settled, without_overlaps
@@ -37,7 +37,7 @@ def to_table(raw: RawRows, reading: ReadOptions) -> Table:
         rows, interval = settled(rows, reading.on_conflict, report), None
         rows = without_overlaps(rows, reading.on_conflict, report)
     table = _table(rows, meta, interval)
-    taken = table.totals("in")
+    totals_in = table.totals("in")
     # Power becomes energy before it is resampled, so that a partly read interval gains nothing.
     target = None if reading.to is None else units.unit_named(reading.to)
     if target and not is_power(target):
@@ -46,15 +46,15 @@ def to_table(raw: RawRows, reading: ReadOptions) -> Table:
         if table.meta.units == [""]:
             # Such values are averaged, so their total counts each by its share of an interval.
             weighted = table.rows.with_columns(_VALUE * table.length.fill_null(step) / step)
-            taken = replace(table, rows=weighted).totals("in")
+            totals_in = replace(table, rows=weighted).totals("in")
         gridded = [
             resampled(_with_length(part, table.interval), unit, step, meta.standard_offset, report)
-            for unit, part in _by_unit(table).items()
+            for unit, part in table.by_unit().items()
         ]
         table = _table(_joined(gridded), table.meta, None)
     if target and is_power(target):
         table = in_unit(table, target)
-    return replace(table, notes=report.notes, taken=taken, faults=report.faults)
+    return replace(table, notes=report.notes, totals_in=totals_in, faults=report.faults)
 
 
 def _with_missing(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
@@ -199,7 +199,7 @@ def _with_length(rows: pl.DataFrame, interval: int | None) -> pl.DataFrame:
 
 def _table(rows: pl.DataFrame, meta: Metadata, interval: int | None) -> Table:
     """Without the columns that say nothing."""
-    rows = without_empty_marks(rows.drop("delivery", strict=False))
+    rows = without_unused_provenance(rows.drop("delivery", strict=False))
     if "length" in rows.columns:
         lengths = rows["length"].filter(rows["value"].is_not_null())
         interval = None
@@ -207,12 +207,6 @@ def _table(rows: pl.DataFrame, meta: Metadata, interval: int | None) -> Table:
             interval = int(lengths[0])
             rows = rows.drop(*["length"] * ("gap_total" not in rows.columns))
     return Table(rows, meta, interval or None)
-
-
-def _by_unit(table: Table) -> dict[str, pl.DataFrame]:
-    if len(table.meta.units) == 1:
-        return {table.meta.units[0]: table.rows}
-    return {unit: part for (unit,), part in table.rows.partition_by("unit", as_dict=True).items()}
 
 
 def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
@@ -228,7 +222,7 @@ def in_unit(table: Table, target: str) -> Table:
         hint = "; name it with --unit" * ("" in stated)
         raise MeterpressError(f"{table.source} {known}, so it cannot become {target}{hint}")
     after, parts = sorted(set(stated) - set(convertible) | {target}), []
-    for unit, part in _by_unit(table).items():
+    for unit, part in table.by_unit().items():
         if unit in convertible and unit != target:
             unknown = part.select(table.length.fill_null(0).min() == 0).item()
             if unknown and units.needs_interval(unit, target):
