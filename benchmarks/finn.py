@@ -12,7 +12,7 @@ from benchmarks.harness import Workspace, print_table
 from meterpress.boards.toolchains import vivado
 from meterpress.hls.finn import open_tools, project
 from meterpress.quant.layers import Network
-from meterpress.rtl.contents import MOST_LANES, words_a_neuron
+from meterpress.rtl.contents import MOST_LANES, words_per_neuron
 from meterpress.sim.backends.finn import Dataflow
 from meterpress.sim.compare import Mismatch
 
@@ -51,7 +51,7 @@ def _pair(network: Network, budget: int) -> Iterator[dict[str, object]]:
         lanes = next(
             lanes
             for lanes in range(1, MOST_LANES + 1)
-            if sum(words_a_neuron(n, lanes) * n.outputs for n in network.layers) <= cycles
+            if sum(words_per_neuron(n, lanes) * n.outputs for n in network.layers) <= cycles
             and cycles_a_frame(network, lanes) <= cycles
         )
         script = f"read_verilog {write_engine(network, lanes, folder).name}"

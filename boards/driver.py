@@ -170,7 +170,7 @@ class SerialLink:
         self._port.flush()
 
     def _ask(self, command: int, data: bytes, size: int | None, waits: int = 1) -> bytes:
-        """Without a `size`, the reply starts with its own."""
+        """Without a `size`, the reply's first two bytes give it."""
         for _ in range(self._attempts):
             self._port.reset_input_buffer()
             self._port.write(bytes([command]) + data)

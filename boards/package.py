@@ -16,7 +16,7 @@ _MODES = 0, 7 | WITH_TOTAL, 1000
 
 
 def write_driver(folder: Path) -> None:
-    """driver.py with protocol.py in place of its import, so that it stands alone."""
+    """Writes driver.py with protocol.py in place of its import, so that it stands alone."""
     here = Path(__file__).parent
     protocol = (here / "bus" / "protocol.py").read_text().split('"""', 2)[2].strip()
     imported = r"from meterpress\.boards\.bus\.protocol import \([^)]*\)"
@@ -35,7 +35,7 @@ def expected_replies(model: Model, counts: np.ndarray, missing: np.ndarray) -> l
 def write_package(
     model: Model, options: Options, vectors: tuple[np.ndarray, np.ndarray], baud: int, path: Path
 ) -> None:
-    """A ROM design's package has no image."""
+    """Writes the ids, the self-test's vectors and, unless the design is ROM, the load image."""
     contents = core_contents(model, options)
     counts, missing = vectors
     # Exact frames are slow, so the self-test makes them of the first few vectors only.

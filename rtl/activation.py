@@ -1,7 +1,6 @@
 """From an accumulator to a neuron's output: round, saturate, activate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
@@ -26,7 +25,7 @@ def choose(m: Module, index: Value, options: Sequence[Any], shape: Any, name: st
     return chosen
 
 
-def _floor_and_tie(biased: Value, shift: Any) -> Value:
+def _round_biased(biased: Value, shift: Any) -> Value:
     """Round half to even, given a value with half a step already added."""
     if isinstance(shift, int):
         floor, exact = biased.shift_right(shift), biased[:shift] == 0
@@ -37,30 +36,24 @@ def _floor_and_tie(biased: Value, shift: Any) -> Value:
 
 
 def _saturate(value: Value, format: Fixed) -> Value:
-    """Compares by bits, which takes no carry chain."""
+    """Tests the high bits instead of comparing, which needs no carry chain."""
     negative, excess = value[-1], value[format.bits - format.signed :]
     fits = (excess == 0) | (excess.all() if format.signed else 0)
     return Mux(fits, value, Mux(negative, format.low, format.high))
 
 
-@dataclass(frozen=True)
-class Activated:
-    value: Signal
-    latency: int
-
-
 def activate(
     m: Module, store: Store, layers: Sequence[Layer], layer: Value, biased: Value, slope: Value
-) -> Activated:
-    """`biased` is the accumulator plus half a step. `layer` must stand still meanwhile."""
+) -> tuple[Signal, int]:
+    """The output and its latency. `biased` is the sum plus half a step; `layer` must hold still."""
     if store.rom and store.contents.banks == 1:
-        options = [_floor_and_tie(biased, each.shift) for each in layers]
+        options = [_round_biased(biased, each.shift) for each in layers]
         widest = Shape(max(map(len, options)), signed=True)
         rounded: Value = choose(m, layer, options, widest, "rounding")
     else:
         shifts = [store.setting(f"shift{index}") for index in range(len(layers))]
         shift = register(m, choose(m, layer, shifts, len(shifts[0]), "next_shift"), "shift")
-        rounded = _floor_and_tie(biased, shift)
+        rounded = _round_biased(biased, shift)
     rounded = register(m, rounded, "rounded")
     formats = [each.rounded for each in layers]
     saturations = [_saturate(rounded, format) for format in formats]
@@ -68,7 +61,7 @@ def activate(
         m, choose(m, layer, saturations, common_shape(formats), "saturating"), "saturated"
     )
     if all(each.table is None for each in layers):
-        return Activated(value, 2)
+        return value, 2
 
     slope = register(m, register(m, slope, "slope1"), "slope2")
     product = register(m, value * slope + Const(1 << SLOPE.frac - 1), "sloped")
@@ -79,8 +72,8 @@ def activate(
             address = (value - SIGMOID_INPUT.low)[: SIGMOID_INPUT.bits]
             outputs.append(store.read(m, f"sigmoid{index}", address).value)
         elif each.activation == "prelu":
-            outputs.append(Mux(plain[-1], _floor_and_tie(product, SLOPE.frac), plain))
+            outputs.append(Mux(plain[-1], _round_biased(product, SLOPE.frac), plain))
         else:
             outputs.append(plain)
     shape = common_shape([each.output for each in layers])
-    return Activated(register(m, choose(m, layer, outputs, shape, "activating"), "activated"), 4)
+    return register(m, choose(m, layer, outputs, shape, "activating"), "activated"), 4

@@ -1,4 +1,4 @@
-"""A model's numbers, laid out as the cores hold them."""
+"""A model's weights, tables and settings, laid out as the cores hold them."""
 
 import hashlib
 from collections.abc import Sequence
@@ -67,14 +67,14 @@ class Contents:
     tables: dict[str, Table] = field(default_factory=dict)
     settings: dict[str, tuple[int, int]] = field(default_factory=dict)
     shape: list[str] = field(default_factory=list)
-    """In words, what another model must share to be loaded into the same core."""
+    """Phrases that describe what another model must share to be loaded into the same core."""
     spans: list[int] = field(default_factory=list)
-    """For each layer, the words of weights that a neuron has."""
+    """For each layer, how many memory words of weights a neuron has."""
     side_network: bool = False
     """Whether the last network runs on demand, between the others' turns, on its own weights."""
     banks: int = 1
     banked: set[str] = field(default_factory=set)
-    """The tables and settings with one bank a section. A table's banks are interleaved."""
+    """The tables and settings with one bank per section. A table's banks are interleaved."""
 
     def add_banked(self, name: str, tables: Sequence[Table]) -> None:
         words = zip(*(table.words for table in tables), strict=True)
@@ -112,7 +112,7 @@ def layers_of(networks: Sequence[Network]) -> list[Layer]:
     return [layer for network in networks for layer in network.layers]
 
 
-def words_a_neuron(layer: Layer, lanes: int) -> int:
+def words_per_neuron(layer: Layer, lanes: int) -> int:
     return -(-layer.inputs // lanes)
 
 
@@ -140,7 +140,7 @@ def engine_contents(
     )
     contents.add_banked("neurons", [_neurons(layers, accumulator) for layers in banks])
     if firsts.any():
-        bits = max(words_a_neuron(each, options.lanes) for each in banks[0]).bit_length()
+        bits = max(words_per_neuron(each, options.lanes) for each in banks[0]).bit_length()
         contents.add_banked("firsts", [Table.plain(bits, each) for each in firsts])
     for index, layers in enumerate(by_layer):
         bits = LARGEST_SHIFT.bit_length()
@@ -157,7 +157,7 @@ def engine_contents(
             for layer in network.layers
         ]
         contents.shape[-1] += ", the last of its network"
-    if contents.spans != [words_a_neuron(each, options.lanes) for each in banks[0]]:
+    if contents.spans != [words_per_neuron(each, options.lanes) for each in banks[0]]:
         contents.shape.append(f"bands of {contents.spans} words")
     return contents
 
@@ -170,7 +170,8 @@ def _add_weights(
     rows, firsts = [], []
     for layers in by_layer:
         weights = np.concatenate([layer.weights for layer in layers])
-        contents.spans.append((bands := Bands.of(weights != 0, lanes)).span)
+        bands = Bands.of(weights != 0, lanes)
+        contents.spans.append(bands.span)
         rows.append(bands.take(weights).reshape(banks, -1, lanes))
         firsts.append(np.zeros(len(weights), np.int64) if bands.firsts is None else bands.firsts)
     bits = max(layers[0].weight.bits for layers in by_layer)
@@ -184,17 +185,11 @@ def _add_weights(
 def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
     # With half a step in the bias, rounding is a shift and the clearing of one bit on a tie.
     starts = np.concatenate([layer.bias.astype(np.int64) + layer.half for layer in layers])
-    slopes = [
-        np.asarray(layer.table)
-        if layer.activation == "prelu"
-        else np.zeros(layer.outputs, np.int16)
-        for layer in layers
-    ]
-    sloped = any(layer.activation == "prelu" for layer in layers)
-    neuron = data.StructLayout(
-        {"start": signed(accumulator), **({"slope": signed(SLOPE.bits)} if sloped else {})}
-    )
-    return Table.of(neuron, start=starts, slope=np.concatenate(slopes))
+    slopes = [np.asarray(n.table if n.activation == "prelu" else [0] * n.outputs) for n in layers]
+    fields = {"start": signed(accumulator)}
+    if any(layer.activation == "prelu" for layer in layers):
+        fields["slope"] = signed(SLOPE.bits)
+    return Table.of(data.StructLayout(fields), start=starts, slope=np.concatenate(slopes))
 
 
 def core_contents(model: Model, options: Options) -> Contents:
@@ -225,7 +220,7 @@ def _add_sketch(contents: Contents, model: Model, sketch: Sketch) -> None:
     contents.add_banked("curve", [Table.plain(8, each.curve) for each in model.sections])
     contents.add_banked("latents", list(map(_latents, model.sections)))
     if classifier := model.classifier:
-        # The sum is at least 1, so the exponentials fit below the first inverse that is read.
+        # The sum is at least 1, so the first inverses are never read; the exponentials go there.
         exp, inverse = classifier.softmax.exp, classifier.softmax.inverse
         both = np.concatenate([exp, inverse[len(exp) :]])
         contents.tables["softmax"] = Table.plain(ENTRY.bits, both)

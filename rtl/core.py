@@ -35,11 +35,11 @@ PORTS = wiring.Signature(
         ),
     }
 )
-EXACT_PORTS = wiring.Signature({**PORTS.members, "mode": In(streams.MODE), "exact_size": Out(16)})
 
 
 def ports(exact: bool) -> wiring.Signature:
-    return EXACT_PORTS if exact else PORTS
+    exact_ports = {"mode": In(streams.MODE), "exact_size": Out(16)} if exact else {}
+    return wiring.Signature({**PORTS.members, **exact_ports})
 
 
 def makes_exact_frames(verilog: str) -> bool:

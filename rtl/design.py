@@ -1,4 +1,4 @@
-"""A core's sources in a folder, and what they say about it."""
+"""Writes a core's Verilog and design.json into a folder, and reads the latter back."""
 
 import json
 from pathlib import Path
@@ -36,6 +36,8 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         frame = f"one sketch of {model.framing.size} bytes out, plus a mask if any are missing"
     else:
         frame = f"one frame out: within {contents.settings['bound'][1]} counts, or as mode_* says"
+    result = "for each class, its probability in 256ths and the winning label; it must be read"
+    image = "another model's bytes; loaded is low until their CRC passes"
     heading = _HEADING.format(
         model_id=contents.model_id,
         build_id=contents.build_id,
@@ -44,13 +46,9 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         length=model.grid.length,
         frame=frame,
         resolution=model.grid.resolution,
-        result="for each class, its probability in 256ths and the winning label; it must be read"
-        if model.classifier
-        else "unused: this model has no classifier",
+        result=result if model.classifier else "unused: this model has no classifier",
         mode=_MODE_PORTS if contents.exact else "",
-        image="unused"
-        if options.rom
-        else "another model's bytes; loaded is low until they check out",
+        image="unused" if options.rom else image,
     )
     return to_verilog(core.Core(model, options, hls), core.NAME, heading)
 

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.layers import Network
 from meterpress.rtl.activation import activate, choose, common_shape
-from meterpress.rtl.contents import layers_of, words_a_neuron
+from meterpress.rtl.contents import layers_of, words_per_neuron
 from meterpress.rtl.store import Store, ram
 from meterpress.rtl.streams import moves, register, vector
 
@@ -25,18 +25,18 @@ PROBE = wiring.Signature(
 
 
 class Engine(wiring.Component):
-    """Runs the networks in turn, once each a frame; network n has ports `in<n>` and `out<n>`.
+    """Runs the networks in turn, once per frame; network n has ports `in<n>` and `out<n>`.
 
     A neuron takes ceil(inputs / lanes) cycles, and a layer about 9 more to drain. While a layer
     reads one half of a buffer, the other half fills with the next layer's inputs. The pipeline
-    never stalls: a network's output neuron finishes only after the one before it was taken, so
-    those are at least about 9 cycles apart.
+    never stalls: a network's next output is finished only after the one before it was taken, so
+    outputs are at least about 9 cycles apart.
 
     With several banks of weights, `section` picks one, and moves with the last value of `in0`.
     Where neurons see only a band of their inputs, they skip the rest.
 
-    With a predictor in the store, the last network is not in the turn. It runs between two turns,
-    whenever its inputs come instead of the first network's.
+    If the store has a side network, it is the last one and runs on demand: between two frames,
+    whenever its inputs arrive instead of the first network's.
 
     `probe` shows every accumulator and output, for simulation.
     """
@@ -60,8 +60,8 @@ class Engine(wiring.Component):
         final_layer, turn = len(layers) - 1, len(self._networks) - store.contents.side_network
         in_turn = len(layers_of(self._networks[:turn]))
         ends[in_turn:] = [end - ends[in_turn - 1] for end in ends[in_turn:]]
-        aside = Signal()
-        self._join_ports(m, turn, aside)
+        side_next = Signal()
+        self._join_ports(m, turn, side_next)
 
         layer = Signal(range(max(len(layers), 2)), init=final_layer)
         half = Signal()
@@ -74,9 +74,8 @@ class Engine(wiring.Component):
         neuron = Signal(range(sum(each.outputs for each in layers) + 1), reset_less=True)
 
         word_ends = word == choose(m, layer, [n - 1 for n in words], len(word), "last_word")
-        layer_ends = address == choose(
-            m, layer, [n - 1 for n in ends], len(address), "last_address"
-        )
+        last_address = choose(m, layer, [n - 1 for n in ends], len(address), "last_address")
+        layer_ends = address == last_address
         in_flight = Signal()
         issue = issuing & ~(word_ends & in_flight)
         with m.If(issue):
@@ -85,13 +84,13 @@ class Engine(wiring.Component):
                 m.d.sync += [in_flight.eq(leaves), issuing.eq(~layer_ends)]
 
         value = common_shape([each.input for each in layers])
-        place = Signal(range(max(*(words_a_neuron(each, lanes) for each in layers), 2)))
+        place = Signal(range(max(*(words_per_neuron(each, lanes) for each in layers), 2)))
         buffer = ram(m, "buffer", data.ArrayLayout(value, lanes), 2 << len(place))
         read = buffer.read_port()
         m.d.comb += [place.eq(word), read.addr.eq(Cat(place, half))]
         issued_neuron = Signal.like(neuron, name="issued_neuron")
         if banded := "firsts" in store.contents.tables:
-            # Looking the band up takes a cycle, which the weights wait out.
+            # Looking the band up takes a cycle, so the weights' address is delayed to match.
             first = store.read(m, "firsts", issued_neuron).value
             m.d.comb += place.eq(first + register(m, word, "word_in_band"))
             with m.If(issue & word_ends):
@@ -104,15 +103,15 @@ class Engine(wiring.Component):
         products, latency = _dot(m, read.data, weights, lanes)
         latency += banded
 
-        # Flags that travel beside the pipeline; bit n is n + 1 cycles old.
-        def beside(flag: Any, name: str, cycles: int) -> Signal:
+        # A flag's shift register, as long as the pipeline; bit n is n + 1 cycles old.
+        def delayed(flag: Any, name: str, cycles: int) -> Signal:
             line = Signal(cycles, name=name)
             m.d.sync += line.eq(Cat(flag, line))
             return line
 
         longest = latency + 6
-        issued = beside(issue, "issued", latency + 1)
-        finished = beside(issue & word_ends, "finished", longest)
+        issued = delayed(issue, "issued", latency + 1)
+        finished = delayed(issue & word_ends, "finished", longest)
         opens = Signal(init=1)
         with m.If(issued[latency]):
             m.d.sync += opens.eq(finished[latency])
@@ -124,25 +123,24 @@ class Engine(wiring.Component):
         with m.If(issued[latency]):
             m.d.sync += total.eq(Mux(opens, record.start, total) + products)
 
-        slope = (
-            register(m, record.slope, "slope") if "slope" in record.shape().members else Const(0)
-        )
-        result = activate(m, store, layers, layer, total, slope)
-        age = latency + 1 + result.latency
+        sloped = "slope" in record.shape().members
+        slope = register(m, record.slope, "slope") if sloped else Const(0)
+        result, activation_cycles = activate(m, store, layers, layer, total, slope)
+        age = latency + 1 + activation_cycles
         arrives = finished[age]
         last = ~issuing & (finished[:age] == 0)
 
-        self._deliver(m, layer, result.value, arrives, last, in_flight)
+        self._deliver(m, layer, result, arrives, last, in_flight)
         with m.If(arrives & last):
             m.d.sync += computed.eq(1)
-        self._fill(m, buffer, layer, half, filled, result.value, arrives, last)
+        self._fill(m, buffer, layer, half, filled, result, arrives, last)
         with m.If(computed & filled & ~in_flight):
             m.d.sync += [computed.eq(0), filled.eq(0), issuing.eq(1), half.eq(~half)]
             m.d.sync += layer.eq(layer + 1)
             with m.If((layer == final_layer) | (layer == in_turn - 1)):
                 m.d.sync += [layer.eq(0), address.eq(0), neuron.eq(0), issued_neuron.eq(0)]
                 m.d.sync += bank.eq(next_bank)
-                with m.If(aside):
+                with m.If(side_next):
                     before = sum(each.outputs for each in layers[:in_turn])
                     m.d.sync += [layer.eq(in_turn), neuron.eq(before), issued_neuron.eq(before)]
         with m.If(moves(self.in0)):
@@ -154,16 +152,15 @@ class Engine(wiring.Component):
             self.probe.sum_valid.eq(finished[latency + 1]),
             self.probe.sum.eq(total - half_step),
             self.probe.output_valid.eq(arrives),
-            self.probe.output.eq(result.value),
+            self.probe.output.eq(result),
         ]
         return m
 
-    def _join_ports(self, m: Module, turn: int, aside: Signal) -> None:
-        """By the layer that runs meanwhile: where its results go, and what fills the other half."""
+    def _join_ports(self, m: Module, turn: int, side_next: Signal) -> None:
+        """Maps each network's last layer to its output port, and to the input port read next."""
         networks = self._networks
-        ins, outs = (
-            [getattr(self, f"{way}{n}") for n in range(len(networks))] for way in ("in", "out")
-        )
+        ins = [getattr(self, f"in{n}") for n in range(len(networks))]
+        outs = [getattr(self, f"out{n}") for n in range(len(networks))]
         opening = ins[0]
         if turn < len(networks):
             opening = vector(networks[0].input).create(path=("opening",))
@@ -173,7 +170,7 @@ class Engine(wiring.Component):
                 *(each.ready.eq(opening.ready) for each in (ins[0], ins[turn])),
             ]
             with m.If(moves(opening)):
-                m.d.sync += aside.eq(~ins[0].valid)
+                m.d.sync += side_next.eq(~ins[0].valid)
         following = [*ins[1:turn], opening, opening][: len(networks)]
         lasts = (end - 1 for end in accumulate(len(each.layers) for each in networks))
         self._ports = dict(zip(lasts, zip(outs, following, strict=True), strict=True))
@@ -224,9 +221,8 @@ def _dot(m: Module, inputs: Any, weights: Any, lanes: int) -> tuple[Value, int]:
     terms: list[Value] = []
     for lane in range(lanes):
         weight = register(m, weights[lane], f"weight{lane}")
-        terms.append(
-            register(m, register(m, inputs[lane], f"input{lane}") * weight, f"product{lane}")
-        )
+        value = register(m, inputs[lane], f"input{lane}")
+        terms.append(register(m, value * weight, f"product{lane}"))
     latency = 2
     while len(terms) > 1:
         pairs = [terms[first : first + 2] for first in range(0, len(terms), 2)]

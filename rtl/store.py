@@ -1,4 +1,4 @@
-"""Where the cores get a model's numbers: constants and ROMs, or registers and RAMs that load."""
+"""A model's storage in a core: constants and ROMs, or registers and RAMs with a loader."""
 
 from copy import copy
 from typing import Any
@@ -60,7 +60,7 @@ def load_image(contents: Contents) -> bytes:
 
 
 class Store:
-    """Hands out a model's tables and settings. Unless they are ROM, a `Loader` writes them."""
+    """A model's tables and settings, for the cores. Unless they are ROM, a `Loader` writes them."""
 
     def __init__(self, contents: Contents) -> None:
         self.contents = contents

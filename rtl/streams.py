@@ -29,7 +29,7 @@ def vector(format: Fixed) -> stream.Signature:
 
 
 def header(length: int, section_bits: int) -> stream.Signature:
-    """`gain` counts from 4, and `gaps` says that a mask follows."""
+    """A sketch's header. `gain` is the gain less 4, and `gaps` says that a mask follows."""
     total = signed(widest_total(length))
     fields = {"exponent": MAGNITUDE_BITS, "gain": 2, "negative": 1, "gaps": 1}
     return stream_of(total=total, **fields, section=max(section_bits, 1))
@@ -68,7 +68,7 @@ def moves(port: Any) -> Value:
     return port.valid & port.ready
 
 
-def held(name: str, shape: Any = 1) -> Signal:
+def no_reset(name: str, shape: Any = 1) -> Signal:
     """A register that no reset touches."""
     return Signal(shape, name=name, reset_less=True)
 
@@ -81,9 +81,9 @@ def register(m: Module, value: Any, name: str, *, reset: bool = False) -> Signal
 
 
 class Presets:
-    """Constants for registers, which `apply` assigns after all else.
+    """Collects assignments of constants to registers, for `apply` to make after all others.
 
-    Only then does synthesis use the flip-flops' own set and reset, and not a LUT for each bit.
+    Synthesis then uses the flip-flops' own set and reset inputs, instead of a LUT for each bit.
     """
 
     def __init__(self, m: Module) -> None:

@@ -36,9 +36,7 @@ class Difference:
     got: int
 
     def __str__(self) -> str:
-        expected, got = (
-            "nothing" if each == NOTHING else each for each in (self.expected, self.got)
-        )
+        expected, got = ("nothing" if n == NOTHING else n for n in (self.expected, self.got))
         return f"{self.stage}, value {self.position}: expected {expected}, got {got}"
 
 
@@ -51,7 +49,7 @@ def output_stage(model: Model, network: str) -> str:
 
 
 @dataclass(frozen=True)
-class Feed:
+class NetworkInputs:
     """The reference's inputs to each main network, one row a window, and the sketches' fields."""
 
     model: Model
@@ -118,7 +116,7 @@ def reference_stages(model: Model, counts: Integers, missing: Mask) -> Stages:
     def trace(name: str, inputs: Integers) -> list[Integers]:
         return [part for pair in exported_networks(model)[name].trace(inputs) for part in pair]
 
-    feed = Feed.of(model, counts, missing)
+    feed = NetworkInputs.of(model, counts, missing)
     stages = {NORMALISER: feed.inputs["encoder"]} if model.sketch else {}
     for name in main_networks(model):
         for number, rows in enumerate(feed.through(name, trace)):
@@ -133,14 +131,14 @@ def reference_stages(model: Model, counts: Integers, missing: Mask) -> Stages:
 
 
 def padded(values: Integers, sizes: Integers) -> Integers:
-    """Runs of different lengths as rows."""
+    """Splits values into rows of the given sizes, padded with `NOTHING`."""
     rows = np.full((len(sizes), sizes.max(initial=0)), NOTHING)
     rows[np.arange(rows.shape[1]) < sizes[:, None]] = values[: sizes.sum()]
     return rows
 
 
 def until_last(values: Integers, last: Integers) -> Integers:
-    """Rows that end at `last`. One that never ends gets a value too many, so that it differs."""
+    """Splits a stream into rows at `last`. An unfinished row gets an extra value, so it differs."""
     if len(values) and not last[-1]:
         values, last = np.append(values, -1), np.append(last, 1)
     sizes = np.diff(np.flatnonzero(last), prepend=-1)
@@ -148,12 +146,12 @@ def until_last(values: Integers, last: Integers) -> Integers:
 
 
 def agreed(labels: Integers) -> Integers:
-    """Every result of a frame carries the class, so any that disagree count as none."""
+    """Each frame's class, which all its results repeat, or `NOTHING` if they disagree."""
     return np.where((labels == labels[:, :1]).all(axis=1)[:, None], labels[:, :1], NOTHING)
 
 
 def first_difference(expected: Stages, got: Mapping[str, Integers]) -> Difference | None:
-    """The earliest frame, and in it the earliest stage. Both must have the same stages."""
+    """The first frame that differs, at its first stage. Both must have the same stages."""
     if unknown := got.keys() - expected.keys():
         raise Mismatch(f"the back end gave a stage that it does not declare: {min(unknown)}")
     if absent := expected.keys() - got.keys():

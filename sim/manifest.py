@@ -29,9 +29,7 @@ class Manifest:
     @classmethod
     def record(cls, target: str, model: Model, folder: Path, names: Iterable[str] = ()) -> Self:
         """Write the manifest of the files `names`, or else of all in `folder`."""
-        found = (
-            path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
-        )
+        found = (n.relative_to(folder).as_posix() for n in folder.rglob("*") if n.is_file())
         files = {name: _digest(folder / name) for name in sorted(names or found)}
         manifest = cls(target, model_hash(model), files)
         (folder / _NAME.format(target)).write_text(json.dumps(manifest._sealed(), indent=2) + "\n")
@@ -53,7 +51,7 @@ class Manifest:
         raise Mismatch(f"{path} is damaged; write the design again")
 
     def _sealed(self) -> dict[str, object]:
-        """With a digest of its own, so that a manifest cannot lose an entry unnoticed."""
+        """Its fields with a checksum, so that a manifest cannot lose an entry unnoticed."""
         digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode())
         return asdict(self) | {"checksum": digest.hexdigest()}
 

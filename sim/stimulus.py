@@ -15,10 +15,10 @@ from meterpress.readings.windows import Windows
 from meterpress.sim.compare import layer_stage, reference_stages
 
 _LOW, _HIGH = -(1 << 31), (1 << 31) - 1
-_TIES_A_LAYER = 8
+_TIES_PER_LAYER = 8
 _USUAL_EXPONENT = 6
 _SEARCHED_READINGS = 1 << 19
-_READINGS_A_BATCH = 1 << 16
+_READINGS_PER_BATCH = 1 << 16
 _PLAUSIBLE_READINGS = 1 << 15
 _STALL_SEED = 0x1F2E3D4C
 
@@ -27,7 +27,8 @@ _STALL_SEED = 0x1F2E3D4C
 class Batch:
     """Windows that run together, under random stalls unless the seed is 0.
 
-    An exact or fitted frame has a mode: `WITH_TOTAL` or not, and a number that `setting` explains.
+    For exact and fitted frames, each window has a mode: a bound or a size, and the flag
+    `WITH_TOTAL`. `setting` is the format that names that number in a message.
     """
 
     name: str
@@ -56,13 +57,13 @@ class Batch:
 
 
 def batches_for(model: Model, data: Windows | None) -> list[Batch]:
-    """`data` or else synthetic windows, and last the hard cases."""
+    """The batches of `data`, or else of synthetic windows, followed by the hard cases."""
     hard = Batch("hard cases", *hard_windows(model), _STALL_SEED)
     if data is None:
         count = _PLAUSIBLE_READINGS // model.grid.length
-        counts = plausible_windows(model, count, np.random.default_rng(1))
+        counts = synthetic_windows(model, count, np.random.default_rng(1))
         return [Batch("synthetic windows", counts, np.zeros(counts.shape, np.bool_)), hard]
-    size = _READINGS_A_BATCH // model.grid.length
+    size = _READINGS_PER_BATCH // model.grid.length
     return [
         Batch("data", data.counts[at : at + size], data.missing[at : at + size], 0, at, data)
         for at in range(0, len(data), size)
@@ -91,20 +92,18 @@ def hard_windows(model: Model, seed: int = 0) -> tuple[NDArray[np.int32], Mask]:
 def exact_cases(
     model: Model, windows: tuple[NDArray[np.integer], NDArray[np.bool_]], seed: int = 0
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_], NDArray[np.int64]]:
-    """The windows, some with a divisor, and a mode for each: mostly the model's own bound."""
+    """The windows, some made multiples of a divisor, and a random mode for each."""
     random, (counts, missing) = np.random.default_rng(seed), windows
     divisors = random.choice([1] * 6 + [10, 100, 7], (len(counts), 1))
     counts = (np.fix(counts / divisors) * divisors).astype(np.int32)
-    others = (
-        np.exp2(random.uniform(0, 31, len(counts)) * random.random(len(counts))).astype(np.int64)
-        - 1
-    )
+    bits = random.uniform(0, 31, len(counts)) * random.random(len(counts))
+    others = np.exp2(bits).astype(np.int64) - 1
     usual = model.predictor.bound if model.predictor else 0
     modes = np.where(random.random(len(counts)) < 0.5, usual, others)
     return counts, missing, modes | random.integers(2, size=len(counts)) * WITH_TOTAL
 
 
-def plausible_windows(model: Model, count: int, random: np.random.Generator) -> NDArray[np.int32]:
+def synthetic_windows(model: Model, count: int, random: np.random.Generator) -> NDArray[np.int32]:
     """Appliances that switch on and off above a base load, at sizes that the model expects."""
     shape = count, model.grid.length
     switches = random.random(shape) < random.uniform(0.02, 0.5, (count, 1))
@@ -116,8 +115,8 @@ def plausible_windows(model: Model, count: int, random: np.random.Generator) -> 
 
 
 def tie_windows(model: Model, random: np.random.Generator) -> NDArray[np.int32]:
-    """Windows on which a layer's unsaturated result is halfway, above an odd and an even value."""
-    counts = plausible_windows(model, _SEARCHED_READINGS // model.grid.length, random)
+    """Windows that give each layer rounding ties, both above odd and above even values."""
+    counts = synthetic_windows(model, _SEARCHED_READINGS // model.grid.length, random)
     stages = reference_stages(model, counts, np.zeros(counts.shape, np.bool_))
     chosen = []
     for name, network in model.networks.items():
@@ -128,7 +127,7 @@ def tie_windows(model: Model, random: np.random.Generator) -> NDArray[np.int32]:
             tie = inside & (sums - (floor << layer.shift) == layer.half)
             for parity in (0, 1):
                 rows = np.flatnonzero((tie & (floor & 1 == parity)).any(axis=1))
-                chosen += rows[:_TIES_A_LAYER].tolist()
+                chosen += rows[:_TIES_PER_LAYER].tolist()
     return counts[chosen]
 
 
@@ -136,15 +135,8 @@ def _extremes(length: int) -> NDArray[np.int64]:
     slots = np.arange(length)
     flat = [np.full(length, value) for value in (0, 1, -1, 250, _LOW, _HIGH)]
     patterns = [slots == 0, slots == length - 1, slots != length // 2, slots % 2 == 0]
-    pairs = [
-        (0, 1),
-        (0, -1),
-        (_LOW, _HIGH),
-        (0, _HIGH),
-        (0, _LOW),
-        (_HIGH - 1, _HIGH),
-        (90, 115_232),
-    ]
+    pairs = [(0, 1), (0, -1), (_LOW, _HIGH), (0, _HIGH), (0, _LOW)]
+    pairs += [(_HIGH - 1, _HIGH), (90, 115_232)]
     return np.array(flat + [np.where(on, b, a) for on in patterns for a, b in pairs])
 
 
@@ -159,7 +151,7 @@ def _magnitudes(length: int, random: np.random.Generator) -> NDArray[np.int64]:
 
 
 def _at_thresholds(model: Model) -> Iterator[NDArray[np.int64]]:
-    """Windows whose roughness is a threshold's or one less, where they are long enough for it."""
+    """Windows whose roughness is at a section's threshold or one below, if their length allows."""
     for goal in (threshold - below for threshold in model.thresholds for below in (0, 1)):
         # A climb over the whole range in equal steps, then ever smaller steps to and fro.
         climb = next((step for step in (255, 85, 51, 17, 15, 5, 3, 1) if 255 * step <= goal), 1)

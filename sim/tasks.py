@@ -10,14 +10,14 @@ from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
 from meterpress.sim.compare import FRAME, NOTHING, Stages, main_stages, padded, reference_stages
-from meterpress.sim.stimulus import Batch, exact_cases, plausible_windows
+from meterpress.sim.stimulus import Batch, exact_cases, synthetic_windows
 
 EXACT_FRAME, FITTED_FRAME = "exact frame bytes", "fitted frame bytes"
 # Only a core has these.
 EXACT_SIZE, MODEL_ID, BUILD_ID = "exact_size", "model_id", "build_id as in design.json"
 RELOADED = "frame bytes after loading another model"
 # A fitted frame takes dozens of encodings, so fewer are compared than exact ones.
-_EXACT_FRAMES_A_FIT, _FEWEST_FITS = 100, 8
+_EXACT_FRAMES_PER_FIT, _FEWEST_FITS = 100, 8
 # Packet sizes, as shares of the lossless frame: two that need a search, one that is just enough,
 # and one that nothing fits.
 _PACKET_SHARES = 0.6, 0.4, 1, 0
@@ -27,7 +27,7 @@ _PACKET_SHARES = 0.6, 0.4, 1, 0
 class Task:
     """`stages` is empty for a model that cannot do the task.
 
-    `cases` picks from the run's batches, given how many exact frames the run may take.
+    `cases` selects its windows from the run's batches, given the number of exact frames allowed.
     """
 
     name: str
@@ -36,8 +36,8 @@ class Task:
     reference: Callable[[Model, Batch], Stages]
 
 
-def _some(batches: list[Batch], most: int) -> list[Batch]:
-    """Up to half are hard cases, which are the last batch."""
+def _sample(batches: list[Batch], most: int) -> list[Batch]:
+    """At most `most` windows. Up to half are hard cases, which are the last batch."""
     parts = [batches[-1][: most // 2]]
     for batch in batches[:-1]:
         parts.append(batch[: most - sum(map(len, parts))])
@@ -45,7 +45,7 @@ def _some(batches: list[Batch], most: int) -> list[Batch]:
 
 
 def _exact_cases(model: Model, batches: list[Batch], most: int) -> list[Batch]:
-    parts = _some(batches, most)
+    parts = _sample(batches, most)
     for index, part in enumerate(parts):
         counts, _, modes = exact_cases(model, (part.counts, part.missing), part.first)
         parts[index] = replace(part, counts=counts, modes=modes, setting="a bound of {}")
@@ -58,7 +58,7 @@ def _exact_frames(model: Model, batch: Batch) -> Stages:
 
 
 def _fit_cases(model: Model, batches: list[Batch], most: int) -> list[Batch]:
-    parts = _some(batches, max(most // _EXACT_FRAMES_A_FIT, _FEWEST_FITS))
+    parts = _sample(batches, max(most // _EXACT_FRAMES_PER_FIT, _FEWEST_FITS))
     for index, part in enumerate(parts):
         lossless = encode_in_modes(model, part.counts, part.missing, np.zeros(len(part), np.int64))
         limits = (lossless.sizes * np.resize(_PACKET_SHARES, len(part))).astype(np.int64)
@@ -78,7 +78,7 @@ def _fitted_frames(model: Model, batch: Batch) -> Stages:
 
 
 def _one_window(model: Model, *_: object) -> list[Batch]:
-    counts = plausible_windows(model, 1, np.random.default_rng(0))
+    counts = synthetic_windows(model, 1, np.random.default_rng(0))
     return [Batch("synthetic windows", counts, np.zeros(counts.shape, np.bool_))]
 
 
@@ -103,7 +103,7 @@ def retagged(model: Model) -> Model:
 
 
 def _port_results(model: Model, batch: Batch) -> Stages:
-    """What a core's other ports give, and what it does after an image."""
+    """A core's ids, and its frame for a window after `retagged(model)` is loaded."""
     other = retagged(model)
     if model.sketch:
         reloaded = reference_stages(other, batch.counts, batch.missing)[FRAME]

@@ -21,6 +21,9 @@ from meterpress.sim.compare import (
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import EXACT, EXACT_FRAME, FIT, SKETCH, Task
 
+# The summary lists those of these that the model has and the back end leaves out.
+_RESULTS = NORMALISER, FRAME, EXACT_FRAME, CLASS, PROBABILITIES
+
 
 def compare_stages(
     backend: Backend,
@@ -31,7 +34,7 @@ def compare_stages(
 ) -> Figures:
     """Raises `Mismatch` at the first difference, and for a stage that is unknown or left out."""
     model, stages = backend.model, backend.model_stages
-    declared = {stage for way in backend.ways for stage in backend.stages(way)}
+    declared = {stage for variant in backend.variants for stage in backend.stages(variant)}
     known = [stage for names in stages.values() for stage in names]
     if unknown := declared.difference(known):
         raise Mismatch(f"{target} declares a stage that the reference lacks: {min(unknown)}")
@@ -48,12 +51,12 @@ def compare_stages(
             results = zip(cases, pool.map(partial(_check, backend, task), cases), strict=True)
             for batch, (equal, fault) in tqdm(results, task.name, len(cases), False, disable=None):
                 if fault:
-                    way, difference = fault
+                    variant, difference = fault
                     if waveform is not None and task is SKETCH:
                         with whole_file(waveform) as path:
                             rows = slice(max(difference.frame - 1, 0), difference.frame + 1)
                             backend.write_waveform(batch[rows], path)
-                    who = f"{target} ({way})" if way else target
+                    who = f"{target} ({variant})" if variant else target
                     where = batch.describe(difference.frame)
                     raise Mismatch(f"{who} differs from the reference at {where}: {difference}")
                 compared |= equal
@@ -63,13 +66,13 @@ def compare_stages(
     if declared - compared or not compared:
         raise Mismatch(f"{target} was not compared at {min(declared - compared, default='all')}")
 
-    first, main = next(iter(frames)), (NORMALISER, FRAME, EXACT_FRAME, CLASS, PROBABILITIES)
+    first = next(iter(frames))
     return {
         "frames": frames[first],
         "frames_from_data": sum(len(batch) for batch in batches if batch.source is not None),
         "exact_frames": frames.get(EXACT, 0),
         "stages": [stage for stage in known if stage in compared],
-        "not_compared": [stage for stage in main if stage in known and stage not in compared],
+        "not_compared": [n for n in _RESULTS if n in known and n not in compared],
         **backend.figures(),
         "frames_a_second": int(frames[first] / seconds[first]),
     }
@@ -78,12 +81,12 @@ def compare_stages(
 def _check(
     backend: Backend, task: Task, batch: Batch
 ) -> tuple[set[str], tuple[str, Difference] | None]:
-    """The stages that are equal, or else the way of running that differs, and where."""
+    """The stages that are equal, or else the variant that differs, and where."""
     reference, equal = task.reference(backend.model, batch), set[str]()
-    for way in backend.ways:
-        declared = backend.stages(way)
+    for variant in backend.variants:
+        declared = backend.stages(variant)
         expected = {stage: rows for stage, rows in reference.items() if stage in declared}
-        if difference := first_difference(expected, backend.run(task, batch, way)):
-            return set(), (way, difference)
+        if difference := first_difference(expected, backend.run(task, batch, variant)):
+            return set(), (variant, difference)
         equal.update(expected)
     return equal, None

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from meterpress.boards.bus.protocol import AXI_SPAN
-from meterpress.rtl.streams import held
+from meterpress.rtl.streams import no_reset
 
 ID_BITS = 12
 OFFSET_BITS = AXI_SPAN.bit_length() - 1
@@ -17,11 +17,7 @@ _ADDRESS = {"id": ID_BITS, "addr": 32, "len": 4, "size": 3, "burst": 2, "valid":
 # The signals of the Zynq's general-purpose port that a slave needs, as the slave sees them.
 BUS = wiring.Signature(
     {
-        **{
-            f"{channel}{name}": In(bits)
-            for channel in ("aw", "ar")
-            for name, bits in _ADDRESS.items()
-        },
+        **{f"{way}{name}": In(bits) for way in ("aw", "ar") for name, bits in _ADDRESS.items()},
         **{"awready": Out(1), "arready": Out(1)},
         **{"wdata": In(32), "wstrb": In(4), "wlast": In(1), "wvalid": In(1), "wready": Out(1)},
         **{"bid": Out(ID_BITS), "bresp": Out(2), "bvalid": Out(1), "bready": In(1)},
@@ -32,7 +28,7 @@ BUS = wiring.Signature(
 
 
 class AxiSlave(wiring.Component):
-    """Nothing behind it can hold an access up: `read_data` is taken on the cycle of `reading`.
+    """The registers cannot stall an access: `read_data` is sampled on the cycle of `reading`.
 
     A read beat comes 2 cycles after the request or the beat before, and a write's response 1 cycle
     after its last beat. Every response is OKAY, since an error would be a fault in the processor.
@@ -58,8 +54,11 @@ class AxiSlave(wiring.Component):
 
         def request(channel: str, accepted: Any) -> tuple[Signal, Signal, Any]:
             """A request's ID and offset, and the statement that moves on to its next beat."""
-            ident, offset = held(f"{channel}_id", ID_BITS), held(f"{channel}_offset", OFFSET_BITS)
-            stride = held(f"{channel}_stride", 3)
+            ident, offset = (
+                no_reset(f"{channel}_id", ID_BITS),
+                no_reset(f"{channel}_offset", OFFSET_BITS),
+            )
+            stride = no_reset(f"{channel}_stride", 3)
             with m.If(accepted):
                 moving = getattr(bus, f"{channel}burst") != _FIXED_BURST
                 m.d.sync += ident.eq(getattr(bus, f"{channel}id"))
@@ -67,7 +66,7 @@ class AxiSlave(wiring.Component):
                 m.d.sync += stride.eq(moving << getattr(bus, f"{channel}size")[:2])
             return ident, offset, offset.eq(offset + stride)
 
-        taking, responding = held("taking"), held("responding")
+        taking, responding = no_reset("taking"), no_reset("responding")
         write_id, write_offset, next_write = request("aw", bus.awvalid & bus.awready)
         m.d.comb += [
             bus.awready.eq(~taking & ~responding),
@@ -85,8 +84,8 @@ class AxiSlave(wiring.Component):
         with m.Elif(bus.bready):
             m.d.sync += responding.eq(0)
 
-        fetching, giving = held("fetching"), held("giving")
-        beats, word = held("beats", 4), held("word", 32)
+        fetching, giving = no_reset("fetching"), no_reset("giving")
+        beats, word = no_reset("beats", 4), no_reset("word", 32)
         read_id, read_offset, next_read = request("ar", bus.arvalid & bus.arready)
         m.d.comb += [
             bus.arready.eq(~fetching & ~giving),

@@ -13,7 +13,7 @@ from meterpress.rtl.streams import moves
 class Replies(wiring.Component):
     """The frame's bytes and then, with a classifier, the class and each class's probability.
 
-    An exact frame comes after its `size` instead, in two bytes with the high one first.
+    The reply for an exact frame is its `size`, in two bytes with the high one first, and the frame.
     """
 
     def __init__(self, classifies: bool) -> None:
@@ -40,10 +40,8 @@ class Replies(wiring.Component):
                     m.next = "FRAME"
             for state, byte, following in (("HIGH", 1, "LOW"), ("LOW", 0, "FRAME")):
                 with m.State(state):
-                    m.d.comb += [
-                        reply.valid.eq(1),
-                        reply.payload.data.eq(self.size.word_select(byte, 8)),
-                    ]
+                    m.d.comb += reply.valid.eq(1)
+                    m.d.comb += reply.payload.data.eq(self.size.word_select(byte, 8))
                     with m.If(reply.ready):
                         m.next = following
             with m.State("FRAME"):
@@ -55,10 +53,8 @@ class Replies(wiring.Component):
                 with m.Elif(moves(reply) & frame.payload.last):
                     m.next = "CLASS"
             with m.State("CLASS"):
-                m.d.comb += [
-                    reply.valid.eq(result.valid),
-                    reply.payload.data.eq(result.payload.label),
-                ]
+                m.d.comb += reply.valid.eq(result.valid)
+                m.d.comb += reply.payload.data.eq(result.payload.label)
                 with m.If(moves(reply)):
                     m.next = "PROBABILITIES"
             with m.State("PROBABILITIES"):

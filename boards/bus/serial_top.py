@@ -67,10 +67,8 @@ class SerialTop(wiring.Component):
         gathered = Signal(34, reset_less=True)
         count = Signal(4)
         first = Signal()
-        m.d.comb += [
-            dut.reading.payload.eq(gathered),
-            dut.image.payload.eq(Cat(gathered[:8], first)),
-        ]
+        m.d.comb += dut.reading.payload.eq(gathered)
+        m.d.comb += dut.image.payload.eq(Cat(gathered[:8], first))
         whole = Signal()
         m.d.comb += dut.reading.valid.eq(whole & ~gathered[33])
         if self._exact:
@@ -106,10 +104,8 @@ class SerialTop(wiring.Component):
                 m.d.sync += count.eq(count + 1)
         with m.Else():
             m.d.comb += [out.valid.eq(replies.reply.valid), replies.reply.ready.eq(out.ready)]
-            m.d.comb += [
-                out.payload.eq(replies.reply.payload.data),
-                ends.eq(replies.reply.payload.last),
-            ]
+            m.d.comb += out.payload.eq(replies.reply.payload.data)
+            m.d.comb += ends.eq(replies.reply.payload.last)
         with m.If(moves(out) & ends):
             m.d.sync += trailer.eq(trailer + 1)
         with m.If(restart):

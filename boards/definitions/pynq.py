@@ -4,7 +4,7 @@ from meterpress.boards.board import Board
 from meterpress.boards.bus.axi_top import Axi
 from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ
 from meterpress.boards.toolchains.vivado import AVAILABLE, VIVADO
-from meterpress.hls.device import PART
+from meterpress.hls.xilinx import PART
 
 BOARDS = [
     Board(

@@ -12,7 +12,7 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary
 from meterpress.boards.board import TOP, Board, DoesNotFit, Toolchain
 from meterpress.boards.bus import axi_top
-from meterpress.hls.tcl import AtTemplate
+from meterpress.hls.xilinx import TclTemplate
 from meterpress.rtl.contents import Options
 from meterpress.rtl.design import CORE_FILE
 from meterpress.rtl.hls_networks import black_boxes
@@ -63,7 +63,7 @@ class Vivado(Toolchain):
         values = {"part": board.device[0], "mhz": f"{mhz:g}", "period": f"{1000 / mhz:.3f}"}
         for template in Path(__file__).with_name("templates").iterdir():
             if not (hls and template.name == "apio.ini"):
-                text = AtTemplate(template.read_text()).safe_substitute(values, hls=" ".join(hls))
+                text = TclTemplate(template.read_text()).safe_substitute(values, hls=" ".join(hls))
                 (folder / template.name).write_text(text)
         with tempfile.TemporaryDirectory() as name:
             for source in SOURCES:

@@ -26,9 +26,9 @@ class Split:
 
 
 def families(default: Settings, length: int) -> list[list[Settings]]:
-    """Those in one list differ only in their weights' bits. The default is the very first.
+    """The settings to train, in lists that differ only in weight bits. The default is first.
 
-    Fewer bits a latent mean more latents, since together they fill the frame.
+    Fewer bits per latent mean more latents, since together they fill the frame.
     """
     smaller = max(default.sketch_bytes * 7 // 10, smallest_sketch(length))
     shapes: list[tuple[Settings, tuple[int, ...]]] = [(default, (5, 4, 3, 2))]
@@ -54,15 +54,14 @@ def path_of(settings: Settings, folder: Path) -> Path:
 
 
 def train_family(family: list[Settings], split: Split, predictor: Predictor, folder: Path) -> None:
-    """One float network serves them all."""
+    """Trains one float network, and quantizes and saves it for each of the family's settings."""
     seen, labels = split.windows[~split.held], split.labels[~split.held]
     with seeded(family[0].seed):
         floats = fit_floats(seen, labels if split.classes else None, family[0])
     for settings in family:
         with seeded(settings.seed):
             own = replace(floats, network=deepcopy(floats.network))
-            model = replace(
-                fit_integers(own, seen.grid, split.classes, settings), predictor=predictor
-            )
+            model = fit_integers(own, seen.grid, split.classes, settings)
+        model = replace(model, predictor=predictor)
         model = scored(model, split.windows, split.labels, split.held, settings.tag)
         save_model(model, path_of(settings, folder))

@@ -1,4 +1,4 @@
-"""A model on a choice of hardware, as estimated and as built, and which of them are best."""
+"""A design (a model with hardware options), as estimated and as built; the Pareto front."""
 
 import json
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Design:
 
     @property
     def name(self) -> str:
-        return f"{self.model_name}-lanes{self.options.lanes}" + "-rom" * self.options.rom
+        return f"{self.model_name}-lanes{self.options.lanes}" + ("-rom" if self.options.rom else "")
 
     @property
     def error(self) -> float:
@@ -59,7 +59,7 @@ class Design:
         )
 
     def confirmed(self, board: str, folder: Path) -> Self:
-        """Built and verified in a folder of its own, unless an earlier run did that."""
+        """This design, built and verified in its own folder. An earlier run's result is reused."""
         own = folder / "designs" / self.name
         if not (own / _RESULT).exists():
             result = self._build(board, own)
@@ -75,10 +75,8 @@ class Design:
             report = missing.result
         except DoesNotFit as error:
             return {"failed": str(error)}
-        return {
-            "report": report,
-            "verified": verify(self.model, design=folder, exact_frames=_EXACT_FRAMES),
-        }
+        verified = verify(self.model, design=folder, exact_frames=_EXACT_FRAMES)
+        return {"report": report, "verified": verified}
 
     def row(self) -> dict[str, Any]:
         figures = "estimated" if self.built is None else self.built.get("failed")
@@ -96,7 +94,7 @@ class Design:
 
 
 def pareto(designs: Sequence[Design]) -> list[Design]:
-    """Those that no other matches in bytes, error, accuracy, logic and memory, and beats in one.
+    """The designs that no other dominates in bytes, error, accuracy, logic and memory.
 
     A design with loadable weights is never beaten by one in ROM.
     """

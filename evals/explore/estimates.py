@@ -7,15 +7,15 @@ from operator import or_
 
 from meterpress.boards.definitions import board_called
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_a_neuron
+from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_per_neuron
 
 
 @dataclass(frozen=True)
 class Fabric:
-    """A family's logic is `scale` times the iCE40's, but for the terms whose cost is its `own`.
+    """An FPGA family's costs. A term costs `scale` times its iCE40 cells, unless it is in `own`.
 
-    Yosys puts a memory in `blocks`, given as depths and widths, if it has more than so many bits
-    for each: `least_ram`, or `least_rom` where it is never written.
+    `blocks` lists a block RAM's shapes as (depth, width). Yosys uses block RAM for a memory that
+    fills more than `least_ram` bits of each block, or `least_rom` bits if it is never written.
     """
 
     blocks: tuple[tuple[int, int], ...]
@@ -27,7 +27,7 @@ class Fabric:
 
 _ROM, _RAM, _PRODUCTS = "bits of ROM in logic", "16 bits of RAM in logic", "weight bits"
 _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
-# By what the family calls its logic.
+# By the toolchain's name for the family's logic cells.
 FABRICS = {
     "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024),
     "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}),
@@ -88,7 +88,7 @@ def terms(model: Model, contents: Contents, fabric: Fabric) -> dict[str, float]:
 
 
 def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool]]:
-    """Each one's depth and width, and whether it is ROM."""
+    """Each memory's depth and width, and whether it is ROM."""
     lanes, rom = contents.options.lanes, contents.options.rom
     for table in contents.tables.values():
         varying = reduce(or_, (word ^ table.words[0] for word in table.words)).bit_count()
@@ -96,21 +96,22 @@ def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool
         yield len(table.words), max(varying, 1) if rom else table.layout.size, rom
     yield model.grid.length, 33, False
     layers = layers_of(list(model.networks.values()))
-    words = max(words_a_neuron(layer, lanes) for layer in layers)
+    words = max(words_per_neuron(layer, lanes) for layer in layers)
     yield 2 << (words - 1).bit_length(), 8 * lanes, False
     if contents.exact:
         yield 256, 15, False
 
 
 def _blocks(fabric: Fabric, depth: int, width: int, rom: bool) -> int:
-    """The slices of a deep ROM may lie side by side in one block."""
+    """The block RAMs that a memory takes, or 0 if it goes into logic."""
+    # The slices of a deep ROM may lie side by side in one block.
     slices = [(-(-depth // deep), wide) for deep, wide in fabric.blocks]
     count = min(-(-n * width // wide) if rom else n * -(-width // wide) for n, wide in slices)
-    return count * (depth * width > count * (fabric.least_rom if rom else fabric.least_ram))
+    return count if depth * width > count * (fabric.least_rom if rom else fabric.least_ram) else 0
 
 
 def _cycles(model: Model, contents: Contents) -> int:
-    """Of a sketch and its class, back to back. The normaliser works meanwhile."""
+    """Cycles per sketch and class, back to back. The normaliser runs in parallel."""
     drain, cycles, words = 9 + (contents.options.lanes - 1).bit_length(), 0, iter(contents.spans)
     for network in model.networks.values():
         *hidden, last = network.layers

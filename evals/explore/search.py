@@ -75,7 +75,7 @@ def explore(asked: ExploreOptions) -> Summary:
     if not split.held.any():
         raise MeterpressError("there are too few windows to keep any back for comparing designs")
     planned = families(settings, windows.grid.length)
-    _take_up(folder, split, settings, [board, sketch_only])
+    _drop_stale_results(folder, split, settings, [board, sketch_only])
     trained = _train(planned, split, folder)
 
     designs = [
@@ -94,8 +94,7 @@ def explore(asked: ExploreOptions) -> Summary:
         raise MeterpressError(
             f"no design keeps to the limits; the least needed are {least['logic']} cells, "
             f"{least['block_rams']} block RAMs and {least['cycles']} cycles"
-            + "; --sketch-only needs far fewer cells"
-            * (not sketch_only)
+            + ("" if sketch_only else "; --sketch-only needs far fewer cells")
         )
     rows = [each.row() for each in front]
     write_table([pl.DataFrame(rows)], folder / "pareto.csv")
@@ -103,7 +102,7 @@ def explore(asked: ExploreOptions) -> Summary:
     return {
         "front": rows,
         "default": default.row(),
-        "confirmed": [_beside_estimate(each) for each in designs if each.built],
+        "confirmed": [_built_and_estimated(each) for each in designs if each.built],
         "findings": found,
         "designs_estimated": len(designs),
         "models_trained": trained,
@@ -113,15 +112,15 @@ def explore(asked: ExploreOptions) -> Summary:
     }
 
 
-def _take_up(folder: Path, split: Split, settings: Settings, hardware: list[object]) -> None:
-    """Deletes what an earlier search made of other readings or settings."""
+def _drop_stale_results(
+    folder: Path, split: Split, settings: Settings, hardware: list[object]
+) -> None:
+    """Deletes the models and designs that an earlier search made from other inputs."""
     digest = hashlib.sha256(repr((split.windows.grid, split.classes, settings)).encode())
     for each in (split.windows.counts, split.windows.missing, split.labels, split.held):
         digest.update(each.tobytes())
-    state, path = (
-        {"models": digest.hexdigest(), "designs": [digest.hexdigest(), *hardware]},
-        folder / _STATE,
-    )
+    state = {"models": digest.hexdigest(), "designs": [digest.hexdigest(), *hardware]}
+    path = folder / _STATE
     earlier = json.loads(path.read_text()) if path.exists() else None
     for name, key in state.items():
         if earlier is None and (folder / name).exists():
@@ -152,7 +151,7 @@ def _train(planned: list[list[Settings]], split: Split, folder: Path) -> int:
 def _confirm(
     designs: list[Design], default: Design, limits: Limits, count: int, board: str, folder: Path
 ) -> list[Design]:
-    """The default; the least logic and memory near its error; the least error; then the front."""
+    """Builds the first `count` of `wanted`, and returns all designs with those results."""
     allowed = list(filter(limits.allow, designs))
     near = [each for each in allowed if each.error <= (1 + CLOSE) * default.error]
     wanted = [
@@ -169,10 +168,9 @@ def _confirm(
     return [built.get(each.name, each) for each in designs]
 
 
-def _beside_estimate(design: Design) -> dict[str, Any]:
-    return {"design": design.name} | {
-        key: None if design.failed and not prefix else getattr(size, name)
-        for name in vars(design.estimate)
-        for prefix, size in (("", design.size), ("estimated_", design.estimate))
-        for key in [prefix + name]
-    }
+def _built_and_estimated(design: Design) -> dict[str, Any]:
+    row: dict[str, Any] = {"design": design.name}
+    for name, estimated in vars(design.estimate).items():
+        row[name] = None if design.failed else getattr(design.size, name)
+        row[f"estimated_{name}"] = estimated
+    return row

@@ -68,13 +68,10 @@ def verify(options: VerifyOptions) -> Summary:
 
     def compare(folder: Path) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as scratch:
-            backend, batches = (
-                kind(loaded, folder, Path(scratch), simulator),
-                batches_for(loaded, data),
-            )
-            return {"target": target} | compare_stages(
-                backend, target, batches, exact_frames, waveform
-            )
+            backend = kind(loaded, folder, Path(scratch), simulator)
+            batches = batches_for(loaded, data)
+            figures = compare_stages(backend, target, batches, exact_frames, waveform)
+        return {"target": target, **figures}
 
     if design is None:
         with tempfile.TemporaryDirectory() as name:
@@ -84,7 +81,7 @@ def verify(options: VerifyOptions) -> Summary:
     manifest = Manifest.read(target, folder := Path(design))
     changed, unchecked = manifest.changed(folder), manifest.built_elsewhere(folder)
     try:
-        # With exact frames left out, running the sources says too little about an edit.
+        # With --exact-frames 0 part of the sources never runs, so no edit can be accepted.
         simulated = kind.sources(loaded, folder) if changed and exact_frames != 0 else set()
         if fixed := [name for name in changed if name not in simulated]:
             raise Mismatch(f"{fixed[0]} is not simulated, so it must stay as written; restore it")

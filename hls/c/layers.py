@@ -5,18 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.hls.c.literals import array
 from meterpress.quant.bands import Bands
 from meterpress.quant.layers import Layer, Network
 
-# Inputs a turn of the inner loop. It divides a day's readings at every usual interval.
+# Inputs per iteration of the inner loop. 12 divides a day's readings at every usual interval.
 BLOCK = 12
 _WORD_BITS = 16
 _MOST_FIELDS = 4
 
 
-def fields_a_word(networks: Sequence[Network]) -> int:
-    """The most neurons that can share a word of weights, in every layer."""
+def array(declaration: str, values: Sequence[object]) -> str:
+    width = max(len(str(value)) for value in values) + 2
+    count = max(96 // width, 1)
+    rows = (values[first : first + count] for first in range(0, len(values), count))
+    body = "".join(f"    {', '.join(map(str, row))},\n" for row in rows)
+    return f"{declaration}[{len(values)}] = {{\n{body}}};\n"
+
+
+def fields_per_word(networks: Sequence[Network]) -> int:
+    """The most neurons whose weights can share a 16-bit word, in every layer, without overflow."""
     layers = [layer for network in networks for layer in network.layers]
     return next(
         fields
@@ -40,7 +47,7 @@ def _scaled_fields(layer: Layer, fields: int) -> NDArray[np.int64]:
 
 
 def network_source(name: str, sections: Sequence[Network], fields: int) -> str:
-    """The layers' constants, and the function `meterpress_<name>` that runs a section's."""
+    """The layers' constants, and the function `meterpress_<name>` that runs one section."""
     parts, body = [], []
     for number, layer in enumerate(sections[0].layers[:-1], start=1):
         body.append(f"ALIGNED int16_t hidden_{number}[PADDED({layer.outputs})];")
@@ -53,9 +60,8 @@ def network_source(name: str, sections: Sequence[Network], fields: int) -> str:
             parts.append(_layer_source(own, layer, fields))
             outputs = "outputs" if number == len(network.layers) else f"hidden_{number}"
             body.append(f"    run_layer(&{own}, {inputs}, {outputs});")
-            body.append(
-                "    break;" if outputs == "outputs" else f"    pad({outputs}, {layer.outputs});"
-            )
+            last = number == len(network.layers)
+            body.append("    break;" if last else f"    pad({outputs}, {layer.outputs});")
             inputs = outputs
     heading = f"void meterpress_{name}(int section, const int16_t *inputs, int16_t *outputs) {{\n"
     return "\n".join([*parts, heading + "".join(f"    {line}\n" for line in [*body, "}"]) + "}\n"])
@@ -81,12 +87,8 @@ def _layer_source(name: str, layer: Layer, fields: int) -> str:
         "low": layer.rounded.low,
         "high": layer.rounded.high,
     }
-    return (
-        "".join(
-            array(f"static const {kind} {name}_{part}", values.tolist())
-            for part, (kind, values) in arrays.items()
-        )
-        + f"static const layer {name} = {{\n"
-        + "".join(f"    .{member} = {value},\n" for member, value in members.items())
-        + "};\n"
-    )
+    source = ""
+    for part, (kind, values) in arrays.items():
+        source += array(f"static const {kind} {name}_{part}", values.tolist())
+    fields_source = "".join(f"    .{member} = {value},\n" for member, value in members.items())
+    return f"{source}static const layer {name} = {{\n{fields_source}}};\n"

@@ -44,14 +44,9 @@ def write_graph(network: Network, path: Path) -> None:
             names[3]: "INT32",
             f"values_{index + 1}": _type(output),
         }
-    first, last = [
-        [
-            helper.make_tensor_value_info(
-                f"values_{index}", TensorProto.FLOAT, [1, network.sizes[index]]
-            )
-        ]
-        for index in (0, len(network.layers))
-    ]
+    first = [helper.make_tensor_value_info("values_0", TensorProto.FLOAT, [1, network.sizes[0]])]
+    final = nodes[-1].output[0]
+    last = [helper.make_tensor_value_info(final, TensorProto.FLOAT, [1, network.sizes[-1]])]
     graph = ModelWrapper(qonnx_make_model(helper.make_graph(nodes, path.stem, first, last)))
     for name, values in constants.items():
         graph.set_initializer(name, values.astype(np.float32))
@@ -66,10 +61,10 @@ def _type(format: Fixed) -> str:
 
 
 def threshold_layers(network: Network) -> list[tuple[Longs, Longs, Fixed]]:
-    """A channel's output is its format's lowest, plus the thresholds that its sum reaches.
+    """Each layer's weights, thresholds and format. An output counts the thresholds its sum reaches.
 
-    That cannot fall, as a PReLU with a negative slope does. Such a neuron becomes two channels, its
-    rise and its fall negated, and the next layer takes their difference.
+    Such a count only rises, but a PReLU with a negative slope also falls. That neuron becomes two
+    channels, its rising part and its negated falling part, and the next layer subtracts them.
     """
     layers, mixing = [], np.eye(network.sizes[0], dtype=np.int64)
     for layer in network.layers:
@@ -97,7 +92,7 @@ def _thresholds(layer: Layer, neurons: Longs, curves: Longs) -> Longs:
     """`curves` has each channel's output for each rounded value."""
     levels = np.arange(layer.output.low + 1, layer.output.high + 1)
     least = np.array([np.searchsorted(curve, levels) for curve in curves]) + layer.rounded.low
-    # A tie below an odd value rounds down, away from it.
+    # A tie rounds to even, so an odd value needs a sum that is one above the tie.
     sums = (least << layer.shift) - layer.half + (least & 1) * (layer.shift > 0)
     reach = 1 << layer.accumulator_bits - 1
     ends = np.where(least == layer.rounded.low, -reach, reach)

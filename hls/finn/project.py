@@ -1,4 +1,4 @@
-"""A folder a network: FINN's RTL under a top level, and what FINN's own build would take."""
+"""A folder per network: FINN's RTL under a top level, and the inputs for `finn build`."""
 
 import json
 import os
@@ -11,11 +11,11 @@ from typing import Any
 
 from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
-from meterpress.hls.device import CLOCK_MHZ, PART
 from meterpress.hls.finn import environment
 from meterpress.hls.finn.graph import write_graph
 from meterpress.hls.finn.open_tools import SOURCE_LIST
 from meterpress.hls.finn.top import Top
+from meterpress.hls.xilinx import CLOCK_PERIOD_NS, PART
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import exported_networks
@@ -61,27 +61,25 @@ def write_project(name: str, network: Network, budget: Budget, folder: Path) -> 
         raise MeterpressError(f"the {name} moves one value a cycle; set --cycles {least} or more")
     (rtl := folder / "rtl").mkdir(parents=True)
     write_graph(network, graph := folder / f"{name}.onnx")
-    period = f"{1000 / CLOCK_MHZ:g}"
     with tempfile.TemporaryDirectory() as scratch:
         arguments = Path(__file__).with_name("worker.py"), graph.resolve(), rtl.resolve()
-        settings = str(budget.cycles), PART, period
+        settings = str(budget.cycles), PART, CLOCK_PERIOD_NS
         tools.run(python, "-I", *map(str, arguments), *settings, folder=Path(scratch))
         layers = json.loads(Path(scratch, "layers.json").read_text())
     if any(layer["weight_bits"] and layer["input_beats"] == 1 for layer in layers):
         _deepen_output_queue(rtl / "mvu_vvu_axi.sv")
     _write_top(name, network, layers, rtl)
     _write_json(folder / ESTIMATES, _estimates(layers))
-    # FINN's builder names a layer by its style, which it would choose by the weights.
+    # FINN's builder names a layer after its style, so fix the style that folding.json assumes.
     _write_json(folder / "styles.json", {"Defaults": {"preferred_impl_style": ["hls", ["MVAU"]]}})
     folding = {
         each["name"].removeprefix(f"{name}_").replace("MVAU_rtl", "MVAU_hls"): each["folding"]
         for each in layers
     }
     _write_json(folder / "folding.json", {"Defaults": {}} | folding)
-    template = string.Template(
-        Path(__file__).with_name("templates").joinpath("build.yaml").read_text()
-    )
-    (folder / "build.yaml").write_text(template.substitute(name=name, part=PART, period=period))
+    template = string.Template((Path(__file__).parent / "templates/build.yaml").read_text())
+    build = template.substitute(name=name, part=PART, period=CLOCK_PERIOD_NS)
+    (folder / "build.yaml").write_text(build)
 
 
 def _deepen_output_queue(source: Path) -> None:
@@ -97,7 +95,7 @@ def _write_top(name: str, network: Network, layers: list[dict[str, Any]], rtl: P
         list=SOURCE_LIST,
         inputs=network.sizes[0],
         outputs=network.sizes[-1],
-        label=" With it comes the winning label." * labels,
+        label=" With it comes the winning label." if labels else "",
     )
     top = to_verilog(Top(network, layers, labels), top_name(name), heading)
     (rtl / f"{top_name(name)}.v").write_text(top)

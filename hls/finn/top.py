@@ -31,9 +31,9 @@ class _Link:
 
 
 class Top(wiring.Component):
-    """One value a beat, in and out. With `last`, `label` is the place of the first largest output.
+    """One value per beat, in and out. On the `last` beat, `label` is the outputs' argmax.
 
-    `layers` are as the worker describes them.
+    `layers` are the entries of layers.json, which worker.py writes.
     """
 
     def __init__(self, network: Network, layers: Sequence[dict[str, Any]], labels: bool) -> None:
@@ -95,7 +95,7 @@ def _resized(m: Module, link: _Link, bits: int, name: str) -> _Link:
 
 
 def _queued(m: Module, link: _Link, layer: dict[str, Any], slowest: int) -> _Link:
-    """Holds what arrives while a layer is busy, beyond the room in its own power-of-two buffer."""
+    """Adds a FIFO for the inputs that arrive while a layer is busy and its own buffer is full."""
     beats = layer["input_beats"]
     depth = -(-beats * layer["cycles"] // slowest) - ((1 << (beats - 1).bit_length()) - beats)
     if depth <= 0:

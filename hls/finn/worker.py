@@ -41,7 +41,7 @@ def fold(path: Path, cycles: int, part: str, period: float) -> Any:
             graph = graph.transform(each)
         return graph
 
-    # Thresholds come first, which keeps them out of the MVAUs: only then are both RTL.
+    # Thresholds are converted first, so that they stay out of the MVAUs and both can be RTL.
     graph = through(
         ModelWrapper(str(path)),
         InferDataLayouts(),
@@ -70,10 +70,10 @@ def fold(path: Path, cycles: int, part: str, period: float) -> Any:
 
 
 def _make_narrow(graph: Any, node: Any) -> None:
-    """Keep constants above their type's lowest value.
+    """Widen a node's type where its weights or thresholds reach that type's lowest value.
 
-    The 7 series' MVAU takes no other weights, and a sum that saturates to the thresholds' type
-    would pass the lowest.
+    The 7 series' MVAU cannot take that value as a weight. As a threshold, it would be reached by
+    a lower sum that saturates to it.
     """
     from qonnx.core.datatype import DataType
     from qonnx.custom_op.registry import getCustomOp
@@ -134,7 +134,7 @@ def main(path: str, folder: str, cycles: str, part: str, period: str) -> None:
     from finn.util.settings import initialize_dummy_settings
 
     initialize_dummy_settings()
-    # FINN imports torch for its LayerNorm alone, which does not earn a second copy of it.
+    # FINN imports torch only for its LayerNorm, so empty modules save a second installation.
     unused = ["torch", "torch.nn", "torch.nn.functional"]
     sys.modules |= {name: ModuleType(name) for name in unused}
     importlib.import_module("finn.custom_op.fpgadataflow")

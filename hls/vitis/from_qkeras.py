@@ -13,8 +13,8 @@ from meterpress.quant.training.draft import Draft
 from meterpress.quant.training.qkeras_network import keras, keras_model
 
 
-def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, **project: Any) -> Any:
-    """Leaves the QKeras model at `stem`."""
+def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, output: str) -> Any:
+    """Also saves the QKeras model as `stem`.keras."""
     model = keras_model(Draft.from_integers(network))
     model.save(stem.with_suffix(".keras"))
     layers = {"inputs": {"Precision": {"result": types.exact(network.input)}}}
@@ -32,7 +32,9 @@ def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, **pr
         layers["softmax"] = types.softmax_settings(network.sizes[-1])
     config = hls4ml.utils.config_from_keras_model(model, granularity="name", backend="Vitis")
     return hls4ml.converters.convert_from_keras_model(
-        model, hls_config=types.with_settings(config, layers), **project
+        model,
+        hls_config=types.with_settings(config, layers),
+        **types.project_settings(stem.name, output),
     )
 
 

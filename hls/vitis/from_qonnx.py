@@ -19,8 +19,8 @@ from meterpress.quant.training.qonnx_files import export_qonnx
 _FUNCTIONS = {"prelu": "PRelu", "sigmoid": "Sigmoid"}
 
 
-def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, **project: Any) -> Any:
-    """Leaves the QONNX file at `stem`. Its Quant nodes give most of the formats."""
+def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, output: str) -> Any:
+    """Also saves the QONNX file as `stem`.onnx. Its Quant nodes give most of the formats."""
     export_qonnx(network, path := stem.with_suffix(".onnx"))
     graph = cleanup_model(ModelWrapper(str(path)).transform(GemmToMatMul()))
     layers = {"global_in": {"Precision": {"result": types.exact(network.input)}}}
@@ -38,7 +38,9 @@ def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, **pr
     # With any other granularity, hls4ml silently narrows its sums.
     config = hls4ml.utils.config_from_onnx_model(graph, granularity="name", backend="Vitis")
     return hls4ml.converters.convert_from_onnx_model(
-        graph, hls_config=types.with_settings(config, layers), **project
+        graph,
+        hls_config=types.with_settings(config, layers),
+        **types.project_settings(stem.name, output),
     )
 
 
@@ -52,7 +54,7 @@ def _add_softmax(graph: Any, classes: int) -> None:
 
 
 def _with_prelu_mended(graph: Any) -> Any:
-    """The stock handler never reads the slopes, and their constant stops hls4ml's optimiser."""
+    """Moves PReLU's slopes into an attribute: as an input, hls4ml ignores them and crashes."""
     layer_handlers["PRelu"] = _parse_prelu
     for node in graph.get_nodes_by_op_type("PRelu"):
         slopes = graph.get_initializer(node.input.pop()).ravel().tolist()

@@ -1,4 +1,4 @@
-"""A Vitis HLS project a network: hls4ml's firmware, a stream top level, and its test bench."""
+"""A Vitis HLS project per network: hls4ml's firmware, a stream top level, and its test bench."""
 
 import importlib
 import shutil
@@ -12,8 +12,7 @@ import numpy as np
 from meterpress.base.arrays import Integers
 from meterpress.base.errors import MeterpressError
 from meterpress.base.quiet import quietly
-from meterpress.hls.device import CLOCK_MHZ, PART
-from meterpress.hls.tcl import AtTemplate
+from meterpress.hls.xilinx import CLOCK_PERIOD_NS, PART, TclTemplate
 from meterpress.quant.layers import Network
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import exported_networks
@@ -23,7 +22,7 @@ _VECTORS = 40
 
 @dataclass(frozen=True)
 class Reuse:
-    """Products that share a multiplier. None gives each neuron one multiplier."""
+    """hls4ml's reuse factor: products per multiplier. None gives each neuron one multiplier."""
 
     reuse: int | None = None
 
@@ -40,14 +39,8 @@ def write_projects(
         (project := folder / name).mkdir()
         with tempfile.TemporaryDirectory() as scratch, quietly():
             converter = importlib.import_module(f"{__package__}.from_{front_end}")
-            converted = converter.convert(
-                *(network, name == "classifier", options.reuse, project / name),
-                output_dir=scratch,
-                project_name=name,
-                backend="Vitis",
-                io_type="io_parallel",
-                write_weights_txt=False,
-            )
+            softmax = name == "classifier"
+            converted = converter.convert(network, softmax, options.reuse, project / name, scratch)
             _write_firmware(converted)
             shutil.copytree(Path(scratch, "firmware"), project / "firmware")
         _write_templates(name, network, converted, project)
@@ -71,7 +64,7 @@ def expected_words(model: Model, name: str, inputs: Integers) -> Integers:
 
 
 def _write_firmware(converted: Any) -> None:
-    """Not `write`: its test bench cannot fail, and its settings file would import TensorFlow."""
+    """hls4ml's `write`, less its test bench, which cannot fail, and its TensorFlow settings."""
     writer = converted.config.backend.writer
     for part in (
         *("project_dir", "project_cpp", "project_header", "weights", "defines", "parameters"),
@@ -91,11 +84,11 @@ def _write_templates(name: str, network: Network, converted: Any, project: Path)
         "output_type": outputs[0].type.name,
         "probability_type": outputs[-1].type.name,
         "part": PART,
-        "period": f"{1000 / CLOCK_MHZ:g}",
+        "period": CLOCK_PERIOD_NS,
     }
     templates = Path(__file__).with_name("templates")
     (project / "without_vitis").mkdir()
     for template in templates.iterdir():
         place = "without_vitis" if template.name == "ap_axi_sdata.h" else ""
-        text = AtTemplate(template.read_text()).substitute(values)
+        text = TclTemplate(template.read_text()).substitute(values)
         (project / place / template.name).write_text(text)

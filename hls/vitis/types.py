@@ -10,7 +10,7 @@ Settings = dict[str, Any]
 
 
 def exact(format: Fixed) -> str:
-    """For values that always fit."""
+    """A type with no rounding or saturation, for values that always fit."""
     return f"{'fixed' if format.signed else 'ufixed'}<{format.bits},{format.bits - format.frac}>"
 
 
@@ -58,6 +58,11 @@ def softmax_settings(classes: int) -> Settings:
         "inv_table_t": rounding(ENTRY),
         "inv_table_size": 1 << total.bits - SUM_DROP,
     }
+
+
+def project_settings(name: str, output: str) -> Settings:
+    fixed = {"backend": "Vitis", "io_type": "io_parallel", "write_weights_txt": False}
+    return {"project_name": name, "output_dir": output, **fixed}
 
 
 def with_settings(config: Settings, layers: dict[str, Settings]) -> Settings:

@@ -1,4 +1,4 @@
-"""A window in the normaliser's buffer to its exact or bounded frame."""
+"""A buffered window to its exact or bounded frame."""
 
 from typing import Any
 
@@ -12,12 +12,12 @@ from meterpress.rtl import streams
 from meterpress.rtl.exact.history import History
 from meterpress.rtl.exact.mixture import Mixture
 from meterpress.rtl.exact.range_coder import RangeCoder, size_bits
-from meterpress.rtl.exact.steps import GIVING, Steps
+from meterpress.rtl.exact.sequencer import SENDING, Sequencer
 from meterpress.rtl.store import Store
 
 
 class ExactEncoder(wiring.Component):
-    """Takes about 8,000 cycles a reading. `size` is the frame's, from before its first byte."""
+    """Takes about 8,000 cycles per reading. `size` has the frame's size before its first byte."""
 
     def __init__(self, length: int, store: Store) -> None:
         self._length, self._store = length, store
@@ -40,30 +40,29 @@ class ExactEncoder(wiring.Component):
         connect(m, flipped(self.outputs), mixture.outputs)
         connect(m, history.centres, mixture.centres)
         connect(m, coder.frame, flipped(self.frame))
-        steps = Steps(m, self.window, self._length, self._store, self.size)
-        worker, offered = steps.worker, history.symbols.payload
+        sequencer = Sequencer(m, self.window, self._length, self._store, self.size)
+        datapath, offered = sequencer.datapath, history.symbols.payload
+        counts = Mux(mixture.counts.valid, mixture.counts.payload, datapath.counts.payload)
         m.d.comb += [
-            offered.symbol.eq(worker.symbol),
-            offered.position.eq(steps.position[8:]),
-            offered.coarseness.eq(steps.coarseness),
-            offered.first.eq(steps.first),
-            mixture.symbol.eq(worker.symbol),
-            mixture.negative.eq(steps.negative),
-            coder.counts.valid.eq(worker.counts.valid | mixture.counts.valid),
-            coder.counts.payload.eq(
-                Mux(mixture.counts.valid, mixture.counts.payload, worker.counts.payload)
-            ),
-            worker.counts.ready.eq(coder.counts.ready),
+            offered.symbol.eq(datapath.symbol),
+            offered.position.eq(sequencer.position[8:]),
+            offered.coarseness.eq(sequencer.coarseness),
+            offered.first.eq(sequencer.first),
+            mixture.symbol.eq(datapath.symbol),
+            mixture.negative.eq(sequencer.negative),
+            coder.counts.valid.eq(datapath.counts.valid | mixture.counts.valid),
+            coder.counts.payload.eq(counts),
+            datapath.counts.ready.eq(coder.counts.ready),
             mixture.counts.ready.eq(coder.counts.ready),
-            coder.first_byte.eq(Cat(self._store.setting("tag"), ~steps.usual, 1)),
-            coder.giving.eq(steps.attempt == GIVING),
+            coder.first_byte.eq(Cat(self._store.setting("tag"), ~sequencer.usual, 1)),
+            coder.sending.eq(sequencer.attempt == SENDING),
         ]
-        worker.run(m)
-        with steps.machine():
-            steps.find_divisor()
-            steps.find_step()
-            steps.find_widths()
-            steps.put_header(coder)
-            steps.put_readings(history, coder)
-            steps.finish(coder)
+        datapath.run(m)
+        with sequencer.machine():
+            sequencer.find_divisor()
+            sequencer.find_step()
+            sequencer.find_widths()
+            sequencer.put_header(coder)
+            sequencer.put_readings(history, coder)
+            sequencer.finish(coder)
         return m

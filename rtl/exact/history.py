@@ -25,7 +25,7 @@ from meterpress.rtl.streams import register
 SYMBOL = signed(SYMBOL_BITS + 1)
 # `first` starts a frame. `coarseness` is in 16ths of its feature.
 SYMBOLS = streams.stream_of(symbol=SYMBOL, position=8, coarseness=4, first=1)
-# A plain adder subtracts what is held inverted.
+# Centres are sent inverted, so that the mixture subtracts them with a plain adder.
 CENTRES = streams.stream_of(inverted=SYMBOL, last=1)
 
 _RING = 128
@@ -43,14 +43,15 @@ _SIZE_BITS = SYMBOL_BITS + 4
 
 
 class History(wiring.Component):
-    """While a symbol is offered, gives what came before it; then takes it. About 1,500 cycles."""
+    """Sends the features and centres for the offered symbol, then stores it: about 1,500 cycles."""
 
     def __init__(self) -> None:
         features = Out(streams.vector(FEATURE))
         super().__init__({"symbols": In(SYMBOLS), "features": features, "centres": Out(CENTRES)})
 
     def elaborate(self, platform: Any) -> Module:
-        preset = streams.Presets(m := Module())
+        m = Module()
+        preset = streams.Presets(m)
         offered = self.symbols.payload
         newest = Signal(range(_RING), reset_less=True)
         count = Signal(range(_RING), reset_less=True)
@@ -80,7 +81,7 @@ class History(wiring.Component):
         with m.If(phase == 3):
             m.d.sync += difference.eq(~(not_kept + value))
 
-        # `size` gathers sizes of differences, and 1 at the end. Shifted up, it gives a logarithm.
+        # `size` sums absolute differences, plus 1. Normalising it by shifts gives its logarithm.
         size = Signal(_SIZE_BITS, reset_less=True)
         octave = Signal(range(_SIZE_BITS), reset_less=True)
         logarithm = Cat(size[-4:-1], octave)
@@ -154,9 +155,8 @@ class History(wiring.Component):
                 with m.If(age == 1):
                     m.next = "READ"
             with m.State("READ"):
-                operands(
-                    Mux(measuring_activity, 1, by_item[0]), Mux(measuring_activity, 2, by_item[1])
-                )
+                one, other = by_item
+                operands(Mux(measuring_activity, 1, one), Mux(measuring_activity, 2, other))
                 m.d.comb += ending.eq(1)
                 with m.If(done):
                     m.d.sync += size.eq(Mux(item == len(_DIFFERENCES), ~not_best, gathered))

@@ -25,9 +25,9 @@ _LOWEST, _TOP, _SYMBOL, _NEXT = range(4)
 
 
 class Mixture(wiring.Component):
-    """Takes about 200 cycles a component, on one serial multiplier.
+    """Takes about 200 cycles per component, on one serial multiplier.
 
-    `symbol` and `negative` must stand until the last of the three `counts` has moved.
+    `symbol` and `negative` must hold still until the last of the three `counts` has moved.
     """
 
     def __init__(self) -> None:
@@ -35,7 +35,8 @@ class Mixture(wiring.Component):
         super().__init__({**given, "symbol": In(SYMBOL), "negative": In(1), "counts": Out(COUNTS)})
 
     def elaborate(self, platform: Any) -> Module:
-        preset = streams.Presets(m := Module())
+        m = Module()
+        preset = streams.Presets(m)
         output = self.outputs.payload.data
         weight = Signal(12, reset_less=True)
         sharpness = Mux(output > HIGHEST_SHARPNESS, HIGHEST_SHARPNESS, output)
@@ -49,17 +50,15 @@ class Mixture(wiring.Component):
         with m.If(busy):
             m.d.sync += product.eq(multiply_step(product << 1, bits[-1], factor))
             m.d.sync += bits.eq(bits << 1)
-            m.d.sync += [
-                steps.eq(steps - 1),
-                too_far.eq(too_far | product[FARTHEST.bit_length() - 1 :].any()),
-            ]
+            m.d.sync += steps.eq(steps - 1)
+            m.d.sync += too_far.eq(too_far | product[FARTHEST.bit_length() - 1 :].any())
 
         def multiply(one: Any, other: Any, count: Any) -> None:
             preset(product)
             m.d.sync += [too_far.eq(0), factor.eq(one), steps.eq(count)]
             m.d.sync += bits.eq(Cat(Const(0, 16 - len(other)), other))
 
-        # The total, the counts below the symbol and its own take turns at the front.
+        # Three sums rotate past one adder: the total, the counts below the symbol, and its own.
         sums = [Signal(COUNT_BITS, name=f"sum{n}") for n in range(3)]
 
         def turn(back: Any) -> None:
@@ -71,17 +70,12 @@ class Mixture(wiring.Component):
         m.d.comb += at.eq(Mux(point == _LOWEST, Mux(self.negative, -SYMBOLS, 0), self.symbol))
         # The point less the centre, less one. So the distance in halves is |2 * apart + 1|.
         apart = Signal(signed(SYMBOL_BITS + 2), reset_less=True)
-        m.d.sync += apart.eq(
-            (
-                Cat(1, at).as_signed()
-                + Cat(point == _NEXT, self.centres.payload.inverted).as_signed()
-            )[1:]
-        )
+        centre = Cat(point == _NEXT, self.centres.payload.inverted).as_signed()
+        m.d.sync += apart.eq((Cat(1, at).as_signed() + centre)[1:])
         below = Signal(reset_less=True)
         halvings = Signal(5, reset_less=True)
-        level, not_reference = (
-            Signal(16, name=each, reset_less=True) for each in ("level", "not_reference")
-        )
+        level = Signal(16, reset_less=True)
+        not_reference = Signal(16, reset_less=True)
         m.d.comb += self.counts.payload.eq(sums[0])
 
         with m.FSM():
@@ -98,9 +92,8 @@ class Mixture(wiring.Component):
                 m.d.sync += below.eq(apart[-1])
                 with m.If(uniform | (point == _TOP)):
                     top = Mux(uniform, 2 * SYMBOLS, WHOLE)
-                    m.d.sync += level.eq(
-                        Mux(point == _TOP, top, Cat(at[:SYMBOL_BITS], ~at[SYMBOL_BITS]))
-                    )
+                    from_lowest = Cat(at[:SYMBOL_BITS], ~at[SYMBOL_BITS])
+                    m.d.sync += level.eq(Mux(point == _TOP, top, from_lowest))
                     m.next = "WEIGH"
                 with m.Else():
                     halves = Cat(1, apart[:-1] ^ apart[-1].replicate(SYMBOL_BITS + 1))
@@ -137,17 +130,17 @@ class Mixture(wiring.Component):
                     with m.If(point != _LOWEST):
                         turn(sums[0] + product)
                     with m.If((point == _NEXT) & uniform):
-                        m.next = "GIVE"
+                        m.next = "SEND"
                     with m.Elif(point == _NEXT):
                         m.next = "NEXT"
             with m.State("NEXT"):
                 m.d.comb += [self.outputs.ready.eq(1), self.centres.ready.eq(1)]
-                # After the last component, one more gives each symbol a count.
+                # A uniform component comes last, so that every symbol has at least one count.
                 m.d.sync += [uniform.eq(self.centres.payload.last), weight.eq(1)]
                 m.next = "WEIGHT"
                 with m.If(self.centres.payload.last):
                     m.next = "POINT"
-            with m.State("GIVE"):
+            with m.State("SEND"):
                 m.d.comb += self.counts.valid.eq(1)
                 with m.If(self.counts.ready):
                     turn(Const(0, COUNT_BITS))

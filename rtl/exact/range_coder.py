@@ -15,7 +15,7 @@ COUNTS = stream.Signature(COUNT_BITS)
 
 
 def size_bits(length: int) -> int:
-    """Holds a frame's bytes, however badly its readings are predicted."""
+    """The bits for a frame's size in bytes, however badly its readings are predicted."""
     return (7 * length + 64).bit_length()
 
 
@@ -29,27 +29,28 @@ def divide_step(m: Module, not_remainder: Signal, bit: Value, divisor: Value) ->
 
 
 def multiply_step(shifted: Value, bit: Value, factor: Value) -> Value:
-    """Choosing after the adder, and not before it, fits in the adder's own LUTs."""
+    """One shift-and-add step. A multiplexer after the adder fits in the adder's own LUTs."""
     return Mux(bit, shifted + factor, shifted)
 
 
 class RangeCoder(wiring.Component):
-    """Takes about 120 cycles a symbol. `start` and `finish` are heard only while it is `idle`.
+    """Takes about 120 cycles per symbol. `start` and `finish` act only while it is `idle`.
 
-    `start` begins a frame with `first_byte`. `size` counts its bytes, which are given only if
-    `giving` is set.
+    `start` begins a frame with `first_byte`. `size` counts its bytes, which are sent only if
+    `sending` is set.
     """
 
     def __init__(self, length: int) -> None:
-        control = {"start": In(1), "first_byte": In(8), "giving": In(1), "finish": In(1)}
+        control = {"start": In(1), "first_byte": In(8), "sending": In(1), "finish": In(1)}
         status = {"idle": Out(1), "size": Out(size_bits(length))}
         super().__init__({"counts": In(COUNTS), **control, **status, "frame": Out(streams.BYTES)})
 
     def elaborate(self, platform: Any) -> Module:
-        preset = streams.Presets(m := Module())
+        m = Module()
+        preset = streams.Presets(m)
         counts, frame, rest = self.counts, self.frame, STATE_BITS - 8
         low = Signal(STATE_BITS, reset_less=True)
-        extent = Signal(STATE_BITS + 1, reset_less=True)
+        interval = Signal(STATE_BITS + 1, reset_less=True)
         product = Signal(STATE_BITS + 1, reset_less=True)
         not_remainder = Signal(COUNT_BITS, reset_less=True)
         steps = Signal(6, reset_less=True)
@@ -63,12 +64,12 @@ class RangeCoder(wiring.Component):
 
         word = streams.register(m, counts.payload, "word")
         adding, filling = Signal(), Signal()
-        grown = multiply_step(Cat(filling, product), adding, extent)
+        grown = multiply_step(Cat(filling, product), adding, interval)
         total = low + product[:STATE_BITS]
         aligned = low[:rest] == 0
-        fits_one = extent[rest + 1 :].any() | aligned | (total ^ low ^ product)[rest]
-        fits_none = extent[-1] & aligned & (low[rest:] == 0)
-        narrow = ~extent[rest + 1 :].any() & (~extent[rest] | (extent[:rest] == 0))
+        fits_one = interval[rest + 1 :].any() | aligned | (total ^ low ^ product)[rest]
+        fits_none = interval[-1] & aligned & (low[rest:] == 0)
+        narrow = ~interval[rest + 1 :].any() & (~interval[rest] | (interval[:rest] == 0))
         m.d.comb += frame.payload.data.eq(held + carry)
 
         with m.FSM():
@@ -76,14 +77,10 @@ class RangeCoder(wiring.Component):
                 m.d.comb += self.idle.eq(1)
                 preset(not_remainder, -1)
                 preset(product)
-                m.d.sync += [
-                    steps.eq(len(extent) - 1),
-                    second.eq(0),
-                ]
-                m.d.sync += finishing.eq(self.finish)
+                m.d.sync += [steps.eq(len(interval) - 1), second.eq(0), finishing.eq(self.finish)]
                 with m.If(self.start):
                     preset(low)
-                    preset(extent, 1 << STATE_BITS)
+                    preset(interval, 1 << STATE_BITS)
                     preset(waiting)
                     m.d.sync += [held.eq(self.first_byte), self.size.eq(1), carry.eq(0)]
                 with m.Elif(self.finish):
@@ -91,8 +88,8 @@ class RangeCoder(wiring.Component):
                 with m.Elif(counts.valid):
                     m.next = "DIVIDE"
             with m.State("DIVIDE"):
-                passes = divide_step(m, not_remainder, extent[-1], word)
-                m.d.sync += [extent.eq(Cat(passes, extent)), steps.eq(steps - 1)]
+                passes = divide_step(m, not_remainder, interval[-1], word)
+                m.d.sync += [interval.eq(Cat(passes, interval)), steps.eq(steps - 1)]
                 with m.If(steps == 0):
                     m.d.comb += counts.ready.eq(1)
                     m.d.sync += steps.eq(COUNT_BITS - 1)
@@ -125,7 +122,7 @@ class RangeCoder(wiring.Component):
                 m.d.sync += [steps.eq(COUNT_BITS - 1), second.eq(1)]
                 m.next = "CHECK"
                 with m.If(second):
-                    m.d.sync += extent.eq(product)
+                    m.d.sync += interval.eq(product)
                 with m.Else():
                     m.d.sync += [low.eq(total), carry.eq(carry | total[-1])]
                     with m.If(~finishing):
@@ -137,28 +134,25 @@ class RangeCoder(wiring.Component):
                     m.next = "SHIFT"
                 with m.Elif(finishing):
                     m.d.sync += second.eq(0)
-                    m.next = "GIVE"
+                    m.next = "SEND"
                 with m.Else():
                     m.next = "IDLE"
             with m.State("SHIFT"):
-                m.d.sync += [
-                    Cat(low, byte).eq(Cat(0, low, byte)),
-                    extent.eq(extent << 1),
-                    steps.eq(steps - 1),
-                ]
+                m.d.sync += Cat(low, byte).eq(Cat(0, low, byte))
+                m.d.sync += [interval.eq(interval << 1), steps.eq(steps - 1)]
                 with m.If(steps == 0):
                     m.next = "SORT"
             with m.State("SORT"):
-                m.next = "GIVE"
+                m.next = "SEND"
                 with m.If(byte.all() & ~carry):
                     m.d.sync += waiting.eq(waiting + 1)
                     m.next = "CHECK"
-            with m.State("GIVE"):
+            with m.State("SEND"):
                 m.d.comb += [
-                    frame.valid.eq(self.giving),
+                    frame.valid.eq(self.sending),
                     frame.payload.last.eq(~second & (waiting == 0)),
                 ]
-                with m.If(frame.ready | ~self.giving):
+                with m.If(frame.ready | ~self.sending):
                     m.d.sync += [held.eq(0xFF), waiting.eq(waiting - 1)]
                     with m.If(waiting == 0):
                         m.d.sync += [held.eq(byte), carry.eq(0)]

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.rtl import streams
 from meterpress.rtl.store import Store, ram
-from meterpress.rtl.streams import held, moves
+from meterpress.rtl.streams import moves, no_reset
 
 
 class WindowBuffer(wiring.Component):
@@ -27,7 +27,7 @@ class WindowBuffer(wiring.Component):
         readings, window, value = self.readings, self.window, self.readings.payload.value
         slot, any_present = Signal(range(self._length)), Signal()
         # The greatest reading. Once the window is full, the range, which is shifted to measure it.
-        top = held("top", signed(32))
+        top = no_reset("top", signed(32))
         buffer = ram(m, "buffer", 33, self._length)
         write, read = buffer.write_port(), buffer.read_port()
         m.d.comb += [write.addr.eq(slot), write.data.eq(readings.payload)]

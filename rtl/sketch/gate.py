@@ -14,9 +14,9 @@ GATE_LATENCY = 5
 
 
 class Gate(wiring.Component):
-    """Adds up the squared steps between the `shape` values that are `valid`, from `clear` on.
+    """Sums the squared differences between successive `valid` values of `shape`, until `clear`.
 
-    `section` is right GATE_LATENCY cycles after the last of them.
+    `section` is how many thresholds the sum reaches, GATE_LATENCY cycles after the last value.
     """
 
     def __init__(self, length: int, sections: int, store: Store) -> None:
@@ -26,9 +26,8 @@ class Gate(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        previous, step = (
-            Signal.like(self.shape, name=n, reset_less=True) for n in ("previous", "step")
-        )
+        previous = Signal.like(self.shape, name="previous", reset_less=True)
+        step = Signal.like(self.shape, name="step", reset_less=True)
         square = Signal(2 * SHAPE.bits, reset_less=True)
         total = Signal(roughness_bits(self._length), reset_less=True)
         started = Signal(reset_less=True)

@@ -16,12 +16,12 @@ from meterpress.rtl.streams import moves
 class Normaliser(wiring.Component):
     """Takes `length` readings, then gives their shape, their header and, with gaps, their mask.
 
-    It walks its buffer once for the largest reading, once for the least and once for the shape, so
+    It scans its buffer once for the largest reading, once for the least and once for the shape, so
     that one subtractor serves all three: the shape starts at most 2 * `length` + 45 cycles after
-    the last reading. With several sections, one more walk feeds the gate. A window with no readings
+    the last reading. With several sections, one more scan feeds the gate. A window with no readings
     gives nothing.
 
-    A `mode`, taken before a window's first reading, has that window lent out instead.
+    A `mode`, taken before a window's first reading, sends that window to the exact encoder instead.
     """
 
     def __init__(self, length: int, store: Store) -> None:
@@ -56,7 +56,7 @@ class Normaliser(wiring.Component):
         m.d.comb += [write.addr.eq(slot), write.data.eq(readings.payload), read.addr.eq(slot)]
         value, absent = read.data[:32].as_signed(), read.data[32]
 
-        # The pipeline: read, subtract, shift, multiply, look up. It stands while `shape` does.
+        # The pipeline: read, subtract, shift, multiply, look up. It stalls when `shape` does.
         walk = Signal()
         flowing = ~shape.valid | shape.ready
         live = Signal(4)
@@ -87,10 +87,9 @@ class Normaliser(wiring.Component):
                 m.d.sync += step
             with m.If(live[2] & present[1]):
                 m.d.sync += scaled.eq(top * Cat(gain, 1) >> GAIN_FRAC)
+        curved = self._store.in_bank(section).read(m, "curve", scaled, flowing)
         m.d.comb += [
-            shape.payload.data.eq(
-                self._store.in_bank(section).read(m, "curve", scaled, flowing).value
-            ),
+            shape.payload.data.eq(curved.value),
             self.header.payload.total.eq(total),
             self.header.payload.exponent.eq(exponent),
             self.header.payload.gain.eq(gain),
@@ -105,7 +104,7 @@ class Normaliser(wiring.Component):
         with m.If(walk & flowing & at_end):
             m.d.sync += walked.eq(1)
 
-        window, lending = self.window, Signal()
+        window, exact = self.window, Signal()
         m.d.comb += [window.reading.eq(read.data), window.least.eq(~not_extreme)]
         m.d.comb += [window.mode.eq(self.mode.payload), window.mode_valid.eq(moves(self.mode))]
         m.d.comb += [window.exponent.eq(exponent), window.gaps.eq(gaps)]
@@ -113,14 +112,14 @@ class Normaliser(wiring.Component):
         sections = self._store.contents.banks
         with m.FSM() as fsm:
             with m.State("CLEAR"):
-                m.d.sync += [total.eq(0), gaps.eq(0), any_present.eq(0), slot.eq(0), lending.eq(0)]
+                m.d.sync += [total.eq(0), gaps.eq(0), any_present.eq(0), slot.eq(0), exact.eq(0)]
                 m.d.sync += not_extreme.eq(~Const(-(1 << 31), signed(32)))
                 m.next = "LOAD"
             with m.State("LOAD"):
                 m.d.comb += [readings.ready.eq(1), write.en.eq(readings.valid)]
                 m.d.comb += self.mode.ready.eq(slot == 0)
                 with m.If(moves(self.mode)):
-                    m.d.sync += lending.eq(1)
+                    m.d.sync += exact.eq(1)
                 with m.If(readings.valid):
                     m.d.sync += step
                     with m.If(readings.payload.missing):
@@ -162,9 +161,9 @@ class Normaliser(wiring.Component):
                         m.d.sync += gain.eq(each - GAINS[0])
                 m.d.sync += scaled.eq(0)
                 m.next = "GATE" if sections > 1 else "SHAPE"
-                with m.If(lending):
-                    m.next = "LEND"
-            with m.State("LEND"):
+                with m.If(exact):
+                    m.next = "OFFER"
+            with m.State("OFFER"):
                 m.d.comb += [window.valid.eq(1), read.addr.eq(window.slot)]
                 with m.If(window.ready):
                     m.next = "CLEAR"

@@ -14,10 +14,10 @@ from meterpress.rtl.streams import moves
 
 
 class Packer(wiring.Component):
-    """Writes a frame at one bit a cycle, and takes about 3 more cycles a latent.
+    """Writes a frame at one bit per cycle, and takes about 3 more cycles per latent.
 
-    `features` carries what the frame tells a classifier: the exponent, the total's width, and each
-    latent as it was sent or filled.
+    `features` carries the classifier's inputs from the frame: the exponent, the total's width, and
+    each latent as it was sent or filled.
     """
 
     def __init__(self, model: Model, store: Store) -> None:
@@ -39,7 +39,7 @@ class Packer(wiring.Component):
         m = Module()
         store, header, frame, features = self._store, self.header.payload, self.frame, self.features
 
-        # Bits go out highest first. `left` counts down the sketch, and its low bits each byte.
+        # Bits go out highest first. `left` counts the sketch's remaining bits.
         left = Signal(len(store.setting("size")) + 3, reset_less=True)
         bit = Signal()
         put = Signal()
@@ -103,10 +103,8 @@ class Packer(wiring.Component):
                     m.d.sync += total_bits.eq(1)
                     m.next = "FORM"
             with m.State("FORM"):
-                m.d.sync += [
-                    index.eq(LONG_BITS + self._section_bits - 1),
-                    section.eq(header.section),
-                ]
+                m.d.sync += index.eq(LONG_BITS + self._section_bits - 1)
+                m.d.sync += section.eq(header.section)
                 m.d.sync += short.eq(
                     ~header.negative & (form < LONG_FORM) & (total_bits <= short_total + 1)
                 )

@@ -12,7 +12,7 @@ from meterpress.rtl.store import Store, ram
 
 
 class Softmax(wiring.Component):
-    """Gives one result a class, each with the winning label, at about 18 cycles a class."""
+    """Gives one result per class, each with the winning label, in about 18 cycles each."""
 
     def __init__(self, classes: int, store: Store) -> None:
         self._classes, self._store = classes, store

@@ -1,4 +1,4 @@
-"""Every back end behind one call. Each loads on first use, since its tools are slow to import."""
+"""The back ends by name. Each is imported on first use, since its tools are slow to load."""
 
 import importlib
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from meterpress.base.errors import MeterpressError
 from meterpress.sim.backends.base import Backend
 
-_HOMES = {
+_CLASSES = {
     "rtl": "rtl.Rtl",
     "c": "c.C",
     "hls4ml": "vitis.Hls4ml",
@@ -20,9 +20,9 @@ _HOMES = {
 
 
 def backend_called(target: str) -> type[Backend]:
-    if target not in _HOMES:
-        raise MeterpressError(f"--target must be one of {', '.join(_HOMES)}, not {target!r}")
-    module, name = _HOMES[target].split(".")
+    if target not in _CLASSES:
+        raise MeterpressError(f"--target must be one of {', '.join(_CLASSES)}, not {target!r}")
+    module, name = _CLASSES[target].split(".")
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)
 
 

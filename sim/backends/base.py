@@ -1,4 +1,4 @@
-"""What a back end answers: windows in, and the stages that it computes out."""
+"""The interface of a back end: it generates a design, and runs windows through it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from meterpress.base.arrays import Integers
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import exported_networks, main_networks
-from meterpress.sim.compare import Feed, Stages
+from meterpress.sim.compare import NetworkInputs, Stages
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import TASKS, Task
 
@@ -26,10 +26,10 @@ class Backend(ABC):
     options: ClassVar[type] = NoOptions
     """The dataclass of what `generate` lets a user choose."""
     simulators: ClassVar[tuple[str, ...]] = ()
-    ways: tuple[str, ...] = ("",)
-    """The names of its builds, if it has several. Each is compared."""
+    variants: tuple[str, ...] = ("",)
+    """The names of its builds, such as native and Cortex-M4. Each is compared."""
     exact_readings = 0
-    """How many readings it runs as exact frames in a few seconds."""
+    """How many readings `verify` encodes as exact frames by default: a few seconds' worth."""
     concurrent = True
     has_sources = True
 
@@ -44,20 +44,20 @@ class Backend(ABC):
 
     @staticmethod
     def estimates(folder: Path) -> Figures:
-        """What generating found out about the design."""
+        """Resource estimates that `generate` left in the folder."""
         return {}
 
     @staticmethod
     def sources(model: Model, folder: Path) -> set[str]:
-        """The design's files that it runs. The others that it generates must keep their digests."""
+        """The files that the simulation runs. `verify` checks the others by their digests."""
         return set()
 
     @abstractmethod
-    def stages(self, way: str) -> list[str]:
+    def stages(self, variant: str) -> list[str]:
         """The stages that it computes. `run` must give those of its task, and no others."""
 
     @abstractmethod
-    def run(self, task: Task, batch: Batch, way: str) -> Stages: ...
+    def run(self, task: Task, batch: Batch, variant: str) -> Stages: ...
 
     def figures(self) -> Figures:
         return {}
@@ -77,11 +77,11 @@ class NetworkBackend(Backend):
     def run_network(self, name: str, inputs: Integers, stall_seed: int) -> list[Integers]:
         """One array for each of `network_stages`. `name` may be that of any section's encoder."""
 
-    def stages(self, way: str) -> list[str]:
+    def stages(self, variant: str) -> list[str]:
         return [stage for name in main_networks(self.model) for stage in self.network_stages(name)]
 
-    def run(self, task: Task, batch: Batch, way: str) -> Stages:
-        feed, stages = Feed.of(self.model, batch.counts, batch.missing), Stages()
+    def run(self, task: Task, batch: Batch, variant: str) -> Stages:
+        feed, stages = NetworkInputs.of(self.model, batch.counts, batch.missing), Stages()
         for name in main_networks(self.model):
             results = feed.through(
                 name, lambda n, rows: self.run_network(n, rows, batch.stall_seed)

@@ -17,7 +17,7 @@ from meterpress.sim.compare import CLASS, output_stage, until_last
 from meterpress.sim.harness.compilers import STREAM_MAIN, compile_verilator
 
 # Frames that FINN's buffers may still hold when the last input is taken, for each layer.
-_FRAMES_A_LAYER = 8
+_FRAMES_PER_LAYER = 8
 
 
 class Dataflow:
@@ -34,7 +34,7 @@ class Dataflow:
     def run(self, inputs: Integers, stall_seed: int) -> tuple[Integers, Integers]:
         """Each frame's outputs, and its label."""
         layers = self._network.layers
-        patience = _FRAMES_A_LAYER * len(layers) * max(4 * n.weights.size + 100 for n in layers)
+        patience = _FRAMES_PER_LAYER * len(layers) * max(4 * n.weights.size + 100 for n in layers)
         with tempfile.TemporaryDirectory(dir=self._scratch) as name:
             files = Path(name, "inputs"), Path(name, "outputs")
             inputs.astype(np.uint8).tofile(files[0])

@@ -45,12 +45,12 @@ class Rtl(Backend):
     def sources(model: Model, folder: Path) -> set[str]:
         return {design.CORE_FILE}
 
-    def stages(self, way: str) -> list[str]:
+    def stages(self, variant: str) -> list[str]:
         able = (SKETCH, PORTS) if self._options.sketch_only else (SKETCH, EXACT, PORTS)
         stages = [stage for task in able for stage in self.model_stages[task]]
         return [stage for stage in stages if not (stage == RELOADED and self._options.rom)]
 
-    def run(self, task: Task, batch: Batch, way: str) -> Stages:
+    def run(self, task: Task, batch: Batch, variant: str) -> Stages:
         if task is PORTS:
             return self._ports(batch)
         windows = batch.counts, batch.missing

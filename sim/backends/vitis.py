@@ -15,14 +15,21 @@ from meterpress.hls.vitis.project import Reuse, write_projects, write_vectors
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import exported_networks
 from meterpress.sim.backends.base import NetworkBackend
-from meterpress.sim.compare import CLASS, PROBABILITIES, Feed, agreed, output_stage, until_last
+from meterpress.sim.compare import (
+    CLASS,
+    PROBABILITIES,
+    NetworkInputs,
+    agreed,
+    output_stage,
+    until_last,
+)
 from meterpress.sim.stimulus import hard_windows
 
 _BENCH = "stream_test.cpp"
 
 
 def _run_compiler(project: Path, *options: str) -> str:
-    """As one unit, since the fixed-point headers take most of the time."""
+    """Compiles all sources as one unit, since the fixed-point headers take most of the time."""
     flags = "-O1", "-std=c++14", "-Iwithout_vitis", "-Ifirmware/ap_types"
     sources = "-include", "stream.cpp", "-include", f"firmware/{project.name}.cpp", _BENCH
     return tools.run("c++", *flags, *sources, *options, folder=project)
@@ -39,12 +46,12 @@ class Hls4ml(NetworkBackend):
 
     @classmethod
     def generate(cls, model: Model, options: Reuse, folder: Path) -> None:
-        inputs = Feed.of(model, *hard_windows(model)).inputs
+        inputs = NetworkInputs.of(model, *hard_windows(model)).inputs
         write_projects(model, cls.front_end, options, inputs, folder)
 
     @staticmethod
     def sources(model: Model, folder: Path) -> set[str]:
-        """What the compiler reads, which is a part of hls4ml's library, less the test bench."""
+        """The files that the compiler reads, except the test bench."""
         return {
             posixpath.normpath(f"{name}/{file}")
             for name in exported_networks(model)
@@ -68,7 +75,7 @@ class Hls4ml(NetworkBackend):
         _run_compiler(self.folder / name, "-o", str(self.scratch.resolve() / name))
 
     def simulate(self, name: str, inputs: Integers) -> tuple[Integers, Integers]:
-        """The words and their TLAST. The bench gets nothing to expect, since we compare."""
+        """The output words and their TLAST. The caller compares, so the bench expects none."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as scratch:
             write_vectors(inputs, inputs[:0], Path(scratch))
             with contextlib.suppress(tools.ToolFailed):

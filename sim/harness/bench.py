@@ -78,7 +78,7 @@ class Run:
 
 
 class Bench(wiring.Component):
-    """`step` stays until `taken`. Bit n of `events` says that word n of `values` is one.
+    """`step` is held until `taken`. Bit n of `events` says that word n of `values` is valid.
 
     A STALL step with a payload other than 0 seeds random stalls on every port of the core. An
     IDENTIFY step reads `model_id`, or with a payload of 1, `build_id`.

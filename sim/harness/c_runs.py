@@ -30,10 +30,10 @@ _API = ("meterpress_start", "meterpress_put")
 _FLASH, _STACK, _STEPS, _EVENTS, _RETURN, _MEMORY = (n << 26 for n in (0, 1, 2, 3, 4, 5))
 _STACK_BYTES = 1 << 17
 _PAINT = b"\xa5"
-# The most that a reading may take for each byte of code and weights; a usual one takes under 1.
-_INSTRUCTIONS_A_BYTE = 16
+# The instruction limit per reading and byte of flash. A usual reading takes under 1.
+_INSTRUCTIONS_PER_BYTE = 16
 # meterpress_fit doubles its bound up to 31 times, and then bisects it as often.
-_ENCODINGS_A_FIT = 64
+_ENCODINGS_PER_FIT = 64
 
 
 def _sources(model: Model, design: Path) -> list[str]:
@@ -86,7 +86,7 @@ class CortexM4:
         return self._emulate(steps, f"run_{task}")[0]
 
     def figures(self, task: str, window: Steps) -> dict[str, int]:
-        """For one window. RAM is the window, the frame and the deepest stack."""
+        """Instructions, flash and RAM for one window. RAM is its buffers and the stack."""
         blocks, entry = Counter[tuple[int, int]](), f"run_{task}"
         _, stack = self._emulate(
             window, entry, lambda _, start, size, __: blocks.update([(start, size)])
@@ -122,7 +122,7 @@ class CortexM4:
         return (self._folder / "image").read_bytes()
 
     def _instructions(self, start: int, size: int) -> int:
-        """Those that a condition skips count too, since they take their cycle."""
+        """The Thumb instructions in a block. Skipped ones count too, since they take a cycle."""
         at, count = start - _FLASH, 0
         while at < start - _FLASH + size:
             at, count = at + (4 if self._image[at + 1] >= 0xE8 else 2), count + 1
@@ -150,8 +150,8 @@ class CortexM4:
         if on_block:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
         # Not Unicorn's timeout, which under load at times fires long before it is due.
-        most = _INSTRUCTIONS_A_BYTE * len(self._image) * (len(steps) + 1)
-        most *= _ENCODINGS_A_FIT if entry == f"run_{FIT.name}" else 1
+        most = _INSTRUCTIONS_PER_BYTE * len(self._image) * (len(steps) + 1)
+        most *= _ENCODINGS_PER_FIT if entry == f"run_{FIT.name}" else 1
         try:
             cpu.emu_start(self._functions[entry].start | 1, _RETURN, count=most)
         except unicorn.UcError as error:

@@ -20,7 +20,7 @@ from meterpress.sim.compare import (
 from meterpress.sim.harness.bench import Channel, Run, Step, Steps, reading_steps, step
 from meterpress.sim.harness.simulators import Simulator
 
-_SILENT_CYCLES_A_READING, _CYCLES_A_READING = 2500, 40_000
+_SILENT_CYCLES_PER_READING, _CYCLES_PER_READING = 2500, 40_000
 
 
 def run_windows(
@@ -32,11 +32,11 @@ def run_windows(
     stall_seed: int = 0,
     before: Steps | None = None,
 ) -> Run:
-    """Back to back, after the steps `before`, and with random stalls unless the seed is 0."""
+    """Runs sketches back to back after the steps `before`. A seed other than 0 adds stalls."""
     opening = step(Step.STALL, stall_seed)
-    steps = np.concatenate(
-        [opening, *[before] * (before is not None), reading_steps(counts, missing)]
-    )
+    if before is not None:
+        opening = np.append(opening, before)
+    steps = np.append(opening, reading_steps(counts, missing))
     layers = layers_of(list(model.networks.values()))
     patience = 3 * max(model.grid.length, *(layer.inputs for layer in layers)) + 5000
     slowest_frame = sum(layer.weights.size + 100 * layer.outputs for layer in layers) + patience
@@ -44,10 +44,10 @@ def run_windows(
 
 
 def run_exact(simulator: Simulator, model: Model, steps: Steps, stall_seed: int = 0) -> Run:
-    """`steps` may have windows with modes, and others."""
+    """Runs any steps, with time enough for exact frames."""
     # Euclid's algorithm and packing give no events, and take longest on the widest readings.
-    patience = _SILENT_CYCLES_A_READING * model.grid.length + 20_000
-    limit = _CYCLES_A_READING * len(steps) + 2 * patience
+    patience = _SILENT_CYCLES_PER_READING * model.grid.length + 20_000
+    limit = _CYCLES_PER_READING * len(steps) + 2 * patience
     return simulator.run(np.concatenate([step(Step.STALL, stall_seed), steps]), patience, limit)
 
 

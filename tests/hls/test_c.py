@@ -11,7 +11,7 @@ from support import exact_only_model, predicting_model, random_model
 import meterpress
 from meterpress import MeterpressError, Mismatch
 from meterpress.base import tools
-from meterpress.hls.c.layers import fields_a_word
+from meterpress.hls.c.layers import fields_per_word
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
 SOURCES = ("meterpress.c", "meterpress_model.c")
@@ -141,4 +141,4 @@ def test_undefined_behaviour_fails_even_where_the_result_is_right(tmp_path):
 )
 def test_fewer_neurons_share_a_word_where_their_sums_would_overflow(length, bits, fields):
     model = random_model(length, weight_bits=bits, classes=0)
-    assert fields_a_word([model.sketch.encoder]) == fields
+    assert fields_per_word([model.sketch.encoder]) == fields

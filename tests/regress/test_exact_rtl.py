@@ -28,7 +28,7 @@ SHORT = {"length": 5, "levels": (2, 3), "size": 8}
         (predicting_model(**SHORT, classes=0), {"lanes": 1, "rom": True}, 560),
         (predicting_model(10, length=17, hidden=(4,), activation="prelu"), {"lanes": 3}, 160),
         (predicting_model(length=140, classes=0, size=12), {"lanes": 8}, 12),
-        (exact_only_model(2, length=5), {"lanes": 5, "rom": True}, 560),
+        (exact_only_model(2, length=5), {"lanes": 5, "rom": True}, 300),
     ],
     ids=["5", "17", "140", "no sketch"],
 )

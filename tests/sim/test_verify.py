@@ -10,7 +10,7 @@ from support import exact_only_model, predicting_model, random_model
 import meterpress
 from meterpress import Mismatch
 from meterpress.sim.backends.base import Backend
-from meterpress.sim.compare import NOTHING, Feed, first_difference
+from meterpress.sim.compare import NOTHING, NetworkInputs, first_difference
 from meterpress.sim.stimulus import batches_for, tie_windows
 from meterpress.sim.tasks import EXACT, EXACT_FRAME, RELOADED
 from meterpress.sim.verification import compare_stages
@@ -90,10 +90,10 @@ def compare_stand_in(model, declared, given, exact_readings=200):
     class StandIn(Backend):
         generate = None
 
-        def stages(self, way):
+        def stages(self, variant):
             return declared
 
-        def run(self, task, batch, way):
+        def run(self, task, batch, variant):
             return dict.fromkeys(given, EXACT.reference(model, batch)[EXACT_FRAME])
 
     StandIn.exact_readings = exact_readings
@@ -153,7 +153,7 @@ def test_the_hard_cases_hold_ties_for_the_encoder(trained):
     counts = tie_windows(trained, np.random.default_rng(0))
     [layer] = trained.sketch.encoder.layers
     sums = layer.accumulate(
-        Feed.of(trained, counts, np.zeros(counts.shape, bool)).inputs["encoder"]
+        NetworkInputs.of(trained, counts, np.zeros(counts.shape, bool)).inputs["encoder"]
     )
     assert (sums % (2 * layer.half) == layer.half).any(axis=1).sum() >= 8
 

@@ -10,7 +10,7 @@ from meterpress.codec.exact.plan import GAP_ODDS
 from meterpress.codec.sketch.header import widest_total
 from meterpress.rtl.exact.history import SYMBOL
 from meterpress.rtl.exact.range_coder import COUNTS, divide_step, size_bits
-from meterpress.rtl.streams import Presets, held, register
+from meterpress.rtl.streams import Presets, no_reset, register
 
 VALUE_BITS = 33
 
@@ -35,26 +35,33 @@ class Source(IntEnum):
     VALUE, SMALL, LEFT = range(3)
 
 
-class Worker:
-    """An `add` and then an `op` run from the cycle after they are named until `busy` falls.
+class Datapath:
+    """Runs a requested `add`, and then a requested `op`, from the next cycle until `busy` falls.
 
-    Its user sets `small`, `index` and `bits` directly while it is not busy.
+    The sequencer sets `small`, `index` and `bits` directly while it is not busy.
     """
 
     def __init__(self, length: int, operands: Mapping[str, Value], preset: Presets) -> None:
         self._preset = preset
 
-        self.value, self.left = held("value", VALUE_BITS), held("left", widest_total(length))
-        self.small, self.index = held("small", 6), held("index", 6)
-        self.symbol, self.bits = held("symbol", SYMBOL), held("bits", size_bits(length) + 3)
-        self.op, self.source, self._inverted = Signal(Op), held("source", Source), held("inverted")
+        self.value, self.left = (
+            no_reset("value", VALUE_BITS),
+            no_reset("left", widest_total(length)),
+        )
+        self.small, self.index = no_reset("small", 6), no_reset("index", 6)
+        self.symbol, self.bits = no_reset("symbol", SYMBOL), no_reset("bits", size_bits(length) + 3)
+        self.op, self.source, self._inverted = (
+            Signal(Op),
+            no_reset("source", Source),
+            no_reset("inverted"),
+        )
         self.divisor, self.counting = Signal(VALUE_BITS), Signal()
-        self.counts = COUNTS.create(path=("worker",))
-        self._not_remainder = held("not_remainder", VALUE_BITS - 1)
+        self.counts = COUNTS.create(path=("datapath",))
+        self._not_remainder = no_reset("not_remainder", VALUE_BITS - 1)
         self.remainder = ~self._not_remainder
         self._operands = {**operands, "divisor": self.divisor, "remainder": self.remainder}
-        self._chosen = {name: held(f"adds_{name}") for name in self._operands}
-        self._flips, self._carry = held("flips"), held("carry")
+        self._chosen = {name: no_reset(f"adds_{name}") for name in self._operands}
+        self._flips, self._carry = no_reset("flips"), no_reset("carry")
         self._to_value, self._to_left = Signal(), Signal()
 
     @property
@@ -74,7 +81,7 @@ class Worker:
         borrow: int = 0,
         left: bool = False,
     ) -> None:
-        """To `value` or to `left`. With `borrow`, subtracting takes one more away."""
+        """Adds an operand to `value` or `left`. `minus` subtracts it, and `borrow` one more."""
         if minus is not None:
             m.d.sync += [self._flips.eq(minus), self._carry.eq(0 if borrow else minus)]
         m.d.sync += (self._to_left if left else self._to_value).eq(1)
@@ -93,7 +100,9 @@ class Worker:
             index = len(self.left) if source == Source.LEFT else VALUE_BITS
         if source == Source.LEFT:
             inverted = self.left[-1]
-        m.d.sync += [self.op.eq(op), *[self.source.eq(source)] * (source != Source.VALUE)]
+        m.d.sync += self.op.eq(op)
+        if source != Source.VALUE:
+            m.d.sync += self.source.eq(source)
         for target, value in ((self.index, index), (self._inverted, inverted)):
             if value is not None:
                 m.d.sync += target.eq(value)
@@ -101,7 +110,7 @@ class Worker:
             self._preset(self._not_remainder, -1)
 
     def run(self, m: Module) -> None:
-        """Its logic, in its user's module and before its states, since both write its registers."""
+        """Adds its logic to the sequencer's module. Call it first: the states override it."""
         operand = Signal(len(self.left))
         m.d.comb += operand.eq(self._flips.replicate(len(operand)) ^ self._operand(len(operand)))
         m.d.sync += [each.eq(0) for each in (*self._chosen.values(), self._to_value, self._to_left)]
@@ -137,9 +146,8 @@ class Worker:
 
         def offer(*words: Any) -> None:
             m.d.comb += self.counts.valid.eq(1)
-            m.d.comb += self.counts.payload.eq(
-                Mux(word[1], words[2], Mux(word[0], words[1], words[0]))
-            )
+            current = Mux(word[1], words[2], Mux(word[0], words[1], words[0]))
+            m.d.comb += self.counts.payload.eq(current)
 
         down, stop = index.eq(index - 1), self.op.eq(Op.NONE)
         with m.Switch(self.op):
