@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 
 from meterpress.flows.data.loading import read_table
-from meterpress.flows.train.job import hold_out, train_on
+from meterpress.flows.train.job import train_on
+from meterpress.flows.train.scoring import hold_out
 from meterpress.flows.train.settings import Settings
 from meterpress.quant.model import Model
 from meterpress.readings import sample

@@ -16,7 +16,8 @@ from meterpress.evals.report.page import REPORT, Page
 from meterpress.flows.data.loading import read_table
 from meterpress.flows.hardware.bitstreams import bitstream
 from meterpress.flows.hardware.verification import verify
-from meterpress.flows.train.job import hold_out, train_on
+from meterpress.flows.train.job import train_on
+from meterpress.flows.train.scoring import hold_out
 from meterpress.flows.train.settings import Settings
 from meterpress.quant.storage import save_model
 from meterpress.readings import sample

@@ -23,8 +23,7 @@ from meterpress.flows.analytics.predictions import classes_of
 from meterpress.flows.analytics.scale import Scale, levels_of, meter_levels
 from meterpress.flows.data.loading import read_sample
 from meterpress.flows.train.exact import fit_predictor
-from meterpress.flows.train.job import hold_out
-from meterpress.flows.train.scoring import score
+from meterpress.flows.train.scoring import hold_out, score
 from meterpress.flows.train.settings import Settings
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model

@@ -1,4 +1,4 @@
-"""Layers whose neurons each see a short run of inputs, stored and run as that run alone."""
+"""Banded layers, whose neurons have weights for a short run of inputs, and store only those."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+# A layer is stored banded only if that makes it this many times smaller.
 _WORTHWHILE = 4
 
 

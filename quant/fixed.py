@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Fixed:
-    """Integers of `bits` bits that stand for themselves over 2 ** `frac`."""
+    """A fixed-point format: integers of `bits` bits, with `frac` of them after the binary point."""
 
     bits: int
     signed: bool

@@ -88,9 +88,8 @@ class Layer:
         # Floats hold every partial sum exactly, in any order, and BLAS multiplies them fastest.
         exact = np.float32 if self.accumulator_bits <= 25 else np.float64
         scalars = 2.0**-self.shift, self.rounded.low, self.rounded.high
-        return tuple(
-            np.array(each, exact, order="C") for each in (self.weights, self.bias, scalars)
-        )
+        parts = self.weights, self.bias, scalars
+        return tuple(np.array(each, exact, order="C") for each in parts)
 
     def accumulate(self, inputs: Integers) -> NDArray[np.int64]:
         return self._multiply(inputs.T).T.astype(np.int64) + self.bias

@@ -20,9 +20,9 @@ TAG_BITS = 6
 DECODER_INPUT = Fixed(8, True, 7)
 DECODER_FRAC = 12
 REFINER_INPUT = Fixed(12, True, 9)
-SLIDER_INPUT = Fixed(11, True, 8)
-# A slider sees the differences from its segment's mean this much enlarged, as it was trained.
-SLIDER_DETAIL = 4
+UPSAMPLER_INPUT = Fixed(11, True, 8)
+# An upsampler's differences from its segment's mean are multiplied by this, as in training.
+UPSAMPLER_DETAIL = 4
 MAGNITUDE_BITS = 6
 
 
@@ -41,8 +41,8 @@ class Framing:
 
 
 @dataclass(frozen=True, eq=False)
-class Slider:
-    """Decodes a segment's readings from the means around it, which are the first `segments`."""
+class Upsampler:
+    """Decodes a segment's readings from the means around it, which are the first latents."""
 
     network: Network
     segments: int
@@ -50,12 +50,11 @@ class Slider:
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """Latent i is the encoder's output above its lowest, capped at `levels[i]` - 1.
+    """Latent i is the encoder's output less its format's minimum, capped at `levels[i]` - 1.
 
-    Where it is not sent, it is `fill[i]`. The encoder takes the window's shape through the table
-    `curve`, which spends more levels where readings are common. The decoder's branches add up to an
-    outline, and the refiner corrects each of its values from those around it. A `slider` takes the
-    place of both.
+    A latent that does not fit the frame is decoded as `fill[i]`. The encoder takes the normalised
+    window through `curve`, a companding table. The decoder's branches add up to an outline, and the
+    refiner corrects each of its values from those around it. An `upsampler` replaces both.
     """
 
     framing: Framing
@@ -65,7 +64,7 @@ class Sketch:
     fill: NDArray[np.int16]
     decoder: tuple[Network, ...]
     refiner: Network | None = None
-    slider: Slider | None = None
+    upsampler: Upsampler | None = None
 
     def __post_init__(self) -> None:
         if not (
@@ -93,7 +92,7 @@ class Classifier:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """From a reading's history to its distribution. Frames at `bound` counts need not state it."""
+    """From a reading's history to its distribution. `bound` is the default error, in counts."""
 
     network: Network
     bound: int

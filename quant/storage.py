@@ -10,7 +10,15 @@ from meterpress.base.outputs import PathLike, refuse_url, whole_file
 from meterpress.quant.container import Description, Tensors, checksum, read_file, seal, unseal
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Layer, Network
-from meterpress.quant.model import Classifier, Framing, HostModel, Model, Predictor, Sketch, Slider
+from meterpress.quant.model import (
+    Classifier,
+    Framing,
+    HostModel,
+    Model,
+    Predictor,
+    Sketch,
+    Upsampler,
+)
 from meterpress.quant.sketch.softmax import Softmax
 
 _TABLES = ("curve", "levels", "fill")
@@ -37,9 +45,8 @@ def load_model(model: AnyModel | PathLike) -> AnyModel:
 
 def load_meter_model(model: AnyModel | PathLike) -> Model:
     """As `load_model`, for jobs that need the meter's side."""
-    return _for_the_meter(
-        load_model(model), "the model" if isinstance(model, AnyModel) else str(model)
-    )
+    source = "the model" if isinstance(model, AnyModel) else str(model)
+    return _for_the_meter(load_model(model), source)
 
 
 def model_hash(model: AnyModel) -> str:
@@ -78,10 +85,8 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
         description |= {"framing": framing, **_put_sketch(model.sketch, "", tensors)}
     if model.thresholds:
         description["sections"] = [
-            {"threshold": threshold, **_put_sketch(sketch, f"section{number}.", tensors)}
-            for number, (threshold, sketch) in enumerate(
-                zip(model.thresholds, model.later_sections, strict=True), start=1
-            )
+            {"threshold": model.thresholds[n], **_put_sketch(each, f"section{n + 1}.", tensors)}
+            for n, each in enumerate(model.later_sections)
         ]
     if classifier := model.classifier:
         description["classifier"] = _put_network(classifier.network, "classifier", tensors)
@@ -91,29 +96,24 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
     if predictor := model.predictor:
         description["predictor"] = _put_network(predictor.network, "predictor", tensors)
         description["bound"] = predictor.bound
-    newer = (
-        model.grid.unit
-        or predictor
-        or model.thresholds
-        or any(each.slider or each.encoder.output.signed for each in model.sections)
-    )
-    return description | {"format": 2 if newer else 1}, tensors
+    needs_format_2 = model.grid.unit or predictor or model.thresholds
+    if needs_format_2 or any(n.upsampler or n.encoder.output.signed for n in model.sections):
+        return description | {"format": 2}, tensors
+    return description | {"format": 1}, tensors
 
 
 def _put_sketch(sketch: Sketch, prefix: str, tensors: Tensors) -> Description:
     tensors |= {prefix + name: getattr(sketch, name) for name in _TABLES}
+    branches = enumerate(sketch.decoder)
     description: Description = {
         "encoder": _put_network(sketch.encoder, f"{prefix}encoder", tensors),
-        "decoder": [
-            _put_network(each, f"{prefix}decoder{n}", tensors)
-            for n, each in enumerate(sketch.decoder)
-        ],
+        "decoder": [_put_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches],
     }
     if sketch.refiner:
         description["refiner"] = _put_network(sketch.refiner, f"{prefix}refiner", tensors)
-    if sketch.slider:
-        description["slider"] = _put_network(sketch.slider.network, f"{prefix}slider", tensors)
-        description["segments"] = sketch.slider.segments
+    if sketch.upsampler:
+        description["slider"] = _put_network(sketch.upsampler.network, f"{prefix}slider", tensors)
+        description["segments"] = sketch.upsampler.segments
     return description
 
 
@@ -161,35 +161,26 @@ def _assemble(description: Description, tensors: Tensors) -> AnyModel:
     )
 
 
-def _get_sketch(
-    description: Description, framing: Framing, prefix: str, tensors: Tensors
-) -> Sketch:
+def _get_sketch(own: Description, framing: Framing, prefix: str, tensors: Tensors) -> Sketch:
     def network(name: str) -> Network:
-        return _get_network(description[name], prefix + name, tensors)
+        return _get_network(own[name], prefix + name, tensors)
 
-    branches = enumerate(description["decoder"])
+    branches = enumerate(own["decoder"])
     return Sketch(
         framing,
         encoder=network("encoder"),
         decoder=tuple(_get_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches),
-        refiner=network("refiner") if "refiner" in description else None,
-        slider=Slider(network("slider"), description["segments"])
-        if "slider" in description
-        else None,
+        refiner=network("refiner") if "refiner" in own else None,
+        upsampler=Upsampler(network("slider"), own["segments"]) if "slider" in own else None,
         **{name: tensors[prefix + name] for name in _TABLES},
     )
 
 
 def _get_network(layers: list[Description], name: str, tensors: Tensors) -> Network:
-    return Network(
-        tuple(
-            Layer(
-                weights=tensors[f"{name}.{index}.weights"],
-                bias=tensors[f"{name}.{index}.bias"],
-                table=tensors.get(f"{name}.{index}.table"),
-                activation=layer["activation"],
-                **{key: Fixed(**layer[key]) for key in _FORMATS},
-            )
-            for index, layer in enumerate(layers)
-        )
-    )
+    def layer(own: Description, prefix: str) -> Layer:
+        formats = {key: Fixed(**own[key]) for key in _FORMATS}
+        weights, bias = tensors[prefix + "weights"], tensors[prefix + "bias"]
+        table = tensors.get(prefix + "table")
+        return Layer(weights, bias, own["activation"], **formats, table=table)
+
+    return Network(tuple(layer(own, f"{name}.{index}.") for index, own in enumerate(layers)))

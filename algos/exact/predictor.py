@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import trange
 
-from meterpress.algos.dense import Dense, seeded
+from meterpress.algos.dense import Dense, as_tensor, seeded
 from meterpress.algos.estimator import Estimator
 
 _BATCH = 512
@@ -34,8 +34,8 @@ class Symbols:
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         rows = torch.randint(len(self.features), (count,)).numpy()
-        features, symbols = map(torch.from_numpy, (self.features[rows], self.symbols[rows]))
-        return features * self.step, symbols.float()
+        features, symbols = self.features.take(rows, axis=0), self.symbols.take(rows, axis=0)
+        return as_tensor(features) * self.step, as_tensor(symbols)
 
 
 @dataclass(eq=False, repr=False)

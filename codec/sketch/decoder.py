@@ -6,13 +6,19 @@ from numpy.typing import NDArray
 
 from meterpress.codec.sketch.header import context
 from meterpress.codec.sketch.packing import Fields
-from meterpress.quant.model import DECODER_FRAC, SLIDER_DETAIL, SLIDER_INPUT, Sketch, Slider
+from meterpress.quant.model import (
+    DECODER_FRAC,
+    UPSAMPLER_DETAIL,
+    UPSAMPLER_INPUT,
+    Sketch,
+    Upsampler,
+)
 
 
 def decode_shapes(sketch: Sketch, fields: Fields) -> NDArray[np.int32]:
     """Fractions of the window's scale, with `DECODER_FRAC` fractional bits."""
-    if sketch.slider is not None:
-        return _slide(sketch.slider, sketch.levels, fields.latents)[:, : fields.missing.shape[1]]
+    if sketch.upsampler is not None:
+        return _slide(sketch.upsampler, sketch.levels, fields.latents)[:, : fields.missing.shape[1]]
     inputs = _inputs(sketch, fields)
     shapes = np.zeros(fields.missing.shape, np.int32)
     for branch in sketch.decoder:
@@ -27,17 +33,17 @@ def decode_shapes(sketch: Sketch, fields: Fields) -> NDArray[np.int32]:
 
 
 def _slide(
-    slider: Slider, levels: NDArray[np.int16], latents: NDArray[np.uint8]
+    upsampler: Upsampler, levels: NDArray[np.int16], latents: NDArray[np.uint8]
 ) -> NDArray[np.int32]:
     """A latent is its segment's mean, in as many parts as it has levels."""
-    means = latents[:, : slider.segments] * (256 // levels[: slider.segments])
-    taps = slider.network.sizes[0]
+    means = latents[:, : upsampler.segments] * (256 // levels[: upsampler.segments])
+    taps = upsampler.network.sizes[0]
     padded = np.pad(means.astype(np.float32), ((0, 0), (taps // 2, taps // 2)), mode="edge")
     around = sliding_window_view(padded, taps, axis=1).transpose(2, 0, 1).reshape(taps, -1)
-    around = SLIDER_DETAIL * (around - around[taps // 2])
+    around = UPSAMPLER_DETAIL * (around - around[taps // 2])
     around[taps // 2] = means.ravel()
-    outline = means.reshape(-1, 1).astype(np.int32) << DECODER_FRAC - SLIDER_INPUT.frac
-    return (slider.network(around.T) + outline).reshape(len(means), -1)
+    outline = means.reshape(-1, 1).astype(np.int32) << DECODER_FRAC - UPSAMPLER_INPUT.frac
+    return (upsampler.network(around.T) + outline).reshape(len(means), -1)
 
 
 def _inputs(sketch: Sketch, fields: Fields) -> NDArray[np.int16]:

@@ -25,7 +25,8 @@ from meterpress.evals.explore.estimates import estimate
 from meterpress.evals.explore.findings import CLOSE, findings, write_report
 from meterpress.evals.options import ExploreOptions
 from meterpress.flows.train.exact import fit_predictor
-from meterpress.flows.train.job import Given, hold_out
+from meterpress.flows.train.inputs import Inputs
+from meterpress.flows.train.scoring import hold_out
 from meterpress.flows.train.settings import Settings
 from meterpress.flows.train.sketch import check_size
 from meterpress.quant.storage import load_meter_model
@@ -64,10 +65,12 @@ def explore(asked: ExploreOptions) -> Summary:
         min(most_rams, np.inf if asked.block_rams is None else asked.block_rams),
         np.inf if asked.cycles is None else asked.cycles,
     )
-    settings = Settings(asked.sketch_bytes, steps=asked.steps, holdout=0.2, seed=asked.seed)
+    settings = Settings(
+        sketch_bytes=asked.sketch_bytes, steps=asked.steps, holdout=0.2, seed=asked.seed
+    )
     if confirm > 0:
         tools.require("c++")
-    given = Given(asked.data, asked.reading, asked.window, asked.labels, asked.label)
+    given = Inputs(asked.data, asked.reading, asked.window, asked.labels, asked.label)
     windows, folder = given.windows(asked.resolution), Path(asked.output)
     check_size(asked.sketch_bytes, windows.grid.length)
     classes, codes = given.classes(windows.keys)

@@ -21,7 +21,7 @@ from meterpress.evals.report import plots
 from meterpress.flows.analytics.blocks import Calendar
 from meterpress.flows.analytics.clustering import draw_centres
 from meterpress.flows.analytics.filling import fill_days
-from meterpress.flows.train.job import Given
+from meterpress.flows.train.inputs import Inputs
 from meterpress.flows.train.settings import HostSettings
 from meterpress.readings.gridding import float_grid, to_float_windows
 from meterpress.readings.windows import Windows
@@ -31,19 +31,20 @@ _SAMPLERS = {"Borderline-SMOTE": "borderline", "SMOTE": "smote", "ADASYN": "adas
 _CELLS = {"biGRU": "bigru", "GRU": "gru", "biLSTM": "bilstm", "LSTM": "lstm", "RNN": "rnn"}
 _FEWEST_DAYS, _MOST_CELLS = 60, 600_000
 
+Scores = dict[str, dict[str, dict[str, Any]]]
+"""By data set, method and measure."""
 
-def run(given: Given, record: Record) -> None:
-    table = given.table()
-    days = to_float_windows(table, float_grid(table, given.window))
+
+def run(inputs: Inputs, record: Record) -> None:
+    table = inputs.table()
+    days = to_float_windows(table, float_grid(table, inputs.window))
     if len(chosen := subset(days, 0)) < _FEWEST_DAYS:
         raise MeterpressError(
             f"this takes {_FEWEST_DAYS} days in two weeks, so several meters; "
             f"{table.source} has {len(chosen)}"
         )
     _completion(days, record)
-    sets = {
-        name: load(return_X_y=True) for name, load in (("Iris", load_iris), ("Wine", load_wine))
-    }
+    sets = {"Iris": load_iris(return_X_y=True), "Wine": load_wine(return_X_y=True)}
     _samplers(sets, record)
     _networks(sets, record)
     _chain(fill_days(chosen, "linear"), record)
@@ -52,15 +53,11 @@ def run(given: Given, record: Record) -> None:
 def _completion(days: Windows, record: Record) -> None:
     calendar, period = Calendar(days), days.grid.length
     rows = max(calendar.plan(), key=lambda each: len(each[0]))
-    truth = calendar.block(*rows).readings[
-        : min(METERS, _MOST_CELLS // (DAYS * period) + 1), : DAYS * period
-    ]
+    meters = min(METERS, _MOST_CELLS // (DAYS * period) + 1)
+    truth = calendar.block(*rows).readings[:meters, : DAYS * period]
     truth = truth[np.count_nonzero(~np.isnan(truth), axis=1) > 4 * period]
-    random, mape, rmse = (
-        np.random.default_rng(0),
-        dict[str, list[float]](),
-        dict[str, list[float]](),
-    )
+    random = np.random.default_rng(0)
+    mape, rmse = dict[str, list[float]](), dict[str, list[float]]()
     for loss in LOSSES:
         given = np.where(hidden := random.random(truth.shape) < loss, np.nan, truth)
         scored = hidden & ~np.isnan(truth) & (truth != 0)
@@ -98,9 +95,8 @@ def _spline(given: Floats, degree: int) -> Floats:
     filled, slots = np.zeros(given.shape), np.arange(given.shape[1])
     for row, values in zip(filled, given, strict=True):
         if len(known := np.flatnonzero(~np.isnan(values))) > degree:
-            row[:] = make_interp_spline(known, values[known], degree)(
-                slots.clip(known[0], known[-1])
-            )
+            spline = make_interp_spline(known, values[known], degree)
+            row[:] = spline(slots.clip(known[0], known[-1]))
     return filled
 
 
@@ -109,7 +105,8 @@ def _scores(data: Any, cell: str, record: Record, sampler: str = "", rare: bool 
     rows, labels = data
     guesses, random = np.empty_like(labels), np.random.default_rng(0)
     for seen, unseen in StratifiedKFold(3, shuffle=True, random_state=0).split(rows, labels):
-        seen = seen[random.random(len(seen)) < np.array([1, 0.3, 0.6])[labels[seen]] + (not rare)]
+        kept = np.array([1, 0.3, 0.6])[labels[seen]] if rare else 1
+        seen = seen[random.random(len(seen)) < kept]
         scaler = StandardScaler().fit(rows[seen])
         balancer = Balancer(sampler, rare_below=1, random_state=0) if sampler else None
         network = BiGRUClassifier(
@@ -122,17 +119,11 @@ def _scores(data: Any, cell: str, record: Record, sampler: str = "", rare: bool 
 
 
 def _contest(
-    heading: str,
-    text: str,
-    scores: dict[str, dict[str, Any]],
-    paper: dict[str, str],
-    record: Record,
+    heading: str, text: str, scores: Scores, paper: dict[str, str], record: Record
 ) -> None:
-    """The first method is claimed to be the best on each set."""
-    rows = [
-        {"set": s, "method": name} | each for s, own in scores.items() for name, each in own.items()
-    ]
-    record.table(heading, text, [*rows])
+    """Tabulates `scores`, and tests the claim that the first method is best on each data set."""
+    rows = [{"set": s, "method": n} | each for s in scores for n, each in scores[s].items()]
+    record.table(heading, text, rows)
     for name, own in scores.items():
         (first, ours), *others = ((method, each["F1"]) for method, each in own.items())
         rival, best = max(others, key=lambda pair: pair[1])
@@ -141,13 +132,10 @@ def _contest(
 
 
 def _samplers(sets: dict[str, Any], record: Record) -> None:
-    scores = {
-        name: {
-            n: _scores(data, "gru", record, method, name == "Iris")
-            for n, method in _SAMPLERS.items()
-        }
-        for name, data in sets.items()
-    }
+    scores: Scores = {name: {} for name in sets}
+    for name, data in sets.items():
+        for title, method in _SAMPLERS.items():
+            scores[name][title] = _scores(data, "gru", record, method, rare=name == "Iris")
     paper = {
         "Iris": "F1 1.00, the others close",
         "Wine": "F1 0.97; recall 0.85 for SMOTE, 0.92 for ADASYN",
@@ -161,18 +149,10 @@ def _samplers(sets: dict[str, Any], record: Record) -> None:
 
 
 def _networks(sets: dict[str, Any], record: Record) -> None:
-    scores = {
-        name: {n: _scores(data, cell, record) for n, cell in _CELLS.items()}
-        for name, data in sets.items()
-    }
+    scores = {s: {n: _scores(sets[s], cell, record) for n, cell in _CELLS.items()} for s in sets}
     paper = {"Iris": "precision 0.983", "Wine": "F1 0.98, the others under 0.95"}
-    _contest(
-        "Five recurrent networks",
-        "Each with attention, as in Tables 10 and 12.",
-        scores,
-        paper,
-        record,
-    )
+    text = "Each with attention, as in Tables 10 and 12."
+    _contest("Five recurrent networks", text, scores, paper, record)
 
 
 def _chain(days: Windows, record: Record) -> None:
@@ -180,30 +160,16 @@ def _chain(days: Windows, record: Record) -> None:
     f1, paper = {name: score for name, score, _ in runs}, {"with SMOTE": 0.99, "with both": 0.98}
     record.table(
         "The four-way ablation",
-        "As in Table 13. k-means labels two weeks of days, and a fifth of their readings then go.",
-        [
-            {"chain": n, "macro F1": score, "paper": paper.get(n), "seconds": s}
-            for n, score, s in runs
-        ],
+        "As in Table 13. k-means labels two weeks of days, and a fifth of the readings is hidden.",
+        [{"chain": n, "macro F1": f1[n], "paper": paper.get(n), "seconds": s} for n, _, s in runs],
     )
-    record.claim(
-        "The whole chain classifies well",
-        "0.98",
-        f"{f1['with both']:.3f}",
-        f1["with both"] >= 0.975,
-    )
-    plain, balanced = (
-        (f1[a] + f1[b]) / 2 for a, b in (("biGRU", "with LATC"), ("with SMOTE", "with both"))
-    )
+    both = f1["with both"]
+    record.claim("The whole chain classifies well", "0.98", f"{both:.3f}", both >= 0.975)
+    plain, balanced = (f1["biGRU"] + f1["with LATC"]) / 2, (f1["with SMOTE"] + both) / 2
+    published = "a rare class's precision is 0.63 without it"
     here = f"mean F1 {balanced:.3f} with it, {plain:.3f} without"
-    record.claim(
-        "Borderline-SMOTE helps",
-        "a rare class's precision is 0.63 without it",
-        here,
-        balanced > plain,
-    )
+    record.claim("Borderline-SMOTE helps", published, here, balanced > plain)
     labels = KMeansLabeller(CLASSES, random_state=0).fit(days.values).labels_
-    record.page.section(
-        "The class centres", "As in Figure 10. Labels from raw values sort days mostly by size."
-    )
+    text = "As in Figure 10. Labels from raw values sort days mostly by size."
+    record.page.section("The class centres", text)
     record.page.picture(draw_centres(days, days.values, labels, "reading"), "The class centres")

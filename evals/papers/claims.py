@@ -1,6 +1,6 @@
-"""A paper's claims, each with its figure, ours and a verdict, on their way to a page."""
+"""Collects a paper's claims for the report: each with its figure, ours and a verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ class Record:
     def steps(self, usual: int) -> int:
         return max(round(usual * self.effort), 10)
 
-    def table(self, heading: str, text: str, rows: list[Row]) -> None:
+    def table(self, heading: str, text: str, rows: Sequence[Row]) -> None:
         self.page.section(heading, text)
         self.page.table(rows)
         self.tables[heading] = rows

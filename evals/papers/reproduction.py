@@ -10,7 +10,7 @@ from meterpress.base.outputs import whole_file
 from meterpress.evals.options import ReproduceOptions
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report.page import REPORT, Page
-from meterpress.flows.train.job import Given
+from meterpress.flows.train.inputs import Inputs
 from meterpress.readings import sample
 from meterpress.readings.formats.files import name_of
 
@@ -44,11 +44,10 @@ def reproduce(options: ReproduceOptions) -> Summary:
     source = "the embedded SimBench sample" if data is None else name_of(data)
     if data is None and labels is None and paper == "sae":
         labels, label = sample.LABELS, sample.LABEL
-    given = Given(
-        sample.READINGS if data is None else data, options.reading, options.window, labels, label
-    )
+    readings = sample.READINGS if data is None else data
+    inputs = Inputs(readings, options.reading, options.window, labels, label)
     record = Record(Page(f"meterpress reproduce {paper}"), effort)
-    importlib.import_module(f"{__package__}.{paper.replace('-', '_')}").run(given, record)
+    importlib.import_module(f"{__package__}.{paper.replace('-', '_')}").run(inputs, record)
 
     summary = Page("")
     summary.text(

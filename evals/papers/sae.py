@@ -21,7 +21,8 @@ from meterpress.base.errors import MeterpressError
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.peers.transforms import KSvd, Wavelets
 from meterpress.evals.report import plots
-from meterpress.flows.train.job import Given, hold_out
+from meterpress.flows.train.inputs import Inputs
+from meterpress.flows.train.scoring import hold_out
 from meterpress.flows.train.settings import Settings
 from meterpress.readings.gridding import HIGH_RATE_BELOW, float_grid, to_float_windows
 from meterpress.readings.labels import UNLABELLED
@@ -58,11 +59,11 @@ class _Rows:
         return self[self.labels != UNLABELLED]
 
 
-def run(given: Given, record: Record) -> None:
-    table = given.table()
+def run(inputs: Inputs, record: Record) -> None:
+    table = inputs.table()
     appliances = float_grid(table).interval < HIGH_RATE_BELOW
     days = to_float_windows(
-        table, float_grid(table, given.window or (APPLIANCE_WINDOW if appliances else None))
+        table, float_grid(table, inputs.window or (APPLIANCE_WINDOW if appliances else None))
     )
     days = days[days.missing.mean(axis=1) <= 0.25]
     days = days.with_values(interpolate(days.values))
@@ -72,14 +73,13 @@ def run(given: Given, record: Record) -> None:
             f"this takes {_FEWEST_ROWS} windows of {RATIOS[-1]} readings or more that are mostly "
             f"read and not flat; {table.source} has {len(days)} of {days.grid.length}"
         )
-    classes, labels = given.classes(days.keys)
+    classes, labels = inputs.classes(days.keys)
     held = hold_out(days.keys, labels, Settings(holdout=0.3))
     rows = _Rows(ProfileScaler().fit_transform(days.values), labels, days.meters)
     order = np.random.default_rng(0).permutation(len(days))
     order = order[np.argsort(labels[order] == UNLABELLED, kind="stable")]
-    seen, unseen = (
-        rows[order[own[order]][: max(record.steps(_MOST_ROWS), 300)]] for own in (~held, held)
-    )
+    most = max(record.steps(_MOST_ROWS), 300)
+    seen, unseen = (rows[order[own[order]][:most]] for own in (~held, held))
     _costs(seen.values, record)
     _compression(seen, unseen.values, record)
     if classes and len(unseen.labelled.values):
@@ -91,12 +91,8 @@ def run(given: Given, record: Record) -> None:
 def _costs(rows: Floats, record: Record) -> None:
     sizes = sorted({max(round(rows.shape[1] * n / 96), 1) for n in (15, 25, 45, 65, 75)})
     steps = record.steps(900)
-    costs = {
-        size: np.minimum.accumulate(
-            SparseAutoEncoder(size, max_iter=steps, random_state=0).fit(rows).costs_
-        )
-        for size in sizes
-    }
+    fits = {n: SparseAutoEncoder(n, max_iter=steps, random_state=0).fit(rows) for n in sizes}
+    costs = {size: np.minimum.accumulate(fit.costs_) for size, fit in fits.items()}
     settled = {size: int(np.argmax(each <= 1.01 * each[-1])) for size, each in costs.items()}
     record.table(
         "Cost against features and iterations",
@@ -106,9 +102,7 @@ def _costs(rows: Floats, record: Record) -> None:
             for n in sizes
         ],
     )
-    curves = {
-        f"{size} features": (np.arange(len(each))[10:], each[10:]) for size, each in costs.items()
-    }
+    curves = {f"{n} features": (np.arange(10, len(costs[n])), costs[n][10:]) for n in sizes}
     record.page.picture(plots.lines(curves, "evaluations", "cost", "xy", False), "Cost curves")
     gains = -np.diff([costs[size][-1] for size in sizes])
     record.claim(
@@ -127,9 +121,8 @@ def _costs(rows: Floats, record: Record) -> None:
 
 def _stack(sizes: list[int], rows: _Rows, record: Record) -> tuple[Any, Any]:
     """Before and after fine-tuning."""
-    stack = StackedAutoEncoder(sizes, max_iter=record.steps(ITERATIONS), random_state=0).fit(
-        rows.values
-    )
+    stack = StackedAutoEncoder(sizes, max_iter=record.steps(ITERATIONS), random_state=0)
+    stack.fit(rows.values)
     others = rows.values[rows.labels == UNLABELLED]
     tuned = deepcopy(stack).fine_tune(rows.labelled.values, rows.labelled.labels, others)
     return stack, tuned
@@ -147,9 +140,8 @@ def _compression(seen: _Rows, unseen: Floats, record: Record) -> None:
     length, errors = unseen.shape[1], dict[str, list[float]]()
     for depth, ratio in enumerate(RATIOS, start=1):
         stack, tuned = _stack([length // n for n in RATIOS[:depth]], seen, record)
-        coders = {"SAE": tuned, "SAE before fine-tuning": stack} | _peers(
-            seen.values, length // ratio, record
-        )
+        coders = {"SAE": tuned, "SAE before fine-tuning": stack}
+        coders |= _peers(seen.values, length // ratio, record)
         for name, coder in coders.items():
             restored = coder.inverse_transform(coder.transform(unseen))
             errors.setdefault(name, []).append(float(np.sqrt(np.mean((restored - unseen) ** 2))))
@@ -184,17 +176,12 @@ def _classes(seen: _Rows, unseen: _Rows, appliances: bool, record: Record) -> No
     taught, guesses = seen.labelled, {}
 
     def softmax(features: Any) -> Any:
-        return (
-            SoftmaxClassifier(random_state=0)
-            .fit(features(taught.values), taught.labels)
-            .predict(features(unseen.values))
-        )
+        fit = SoftmaxClassifier(random_state=0).fit(features(taught.values), taught.labels)
+        return fit.predict(features(unseen.values))
 
     def svm(features: Any) -> Any:
-        rows, by_meter = (
-            features(taught.values),
-            len(np.unique(taught.meters)) >= 3 * len(np.unique(taught.labels)),
-        )
+        rows = features(taught.values)
+        by_meter = len(np.unique(taught.meters)) >= 3 * len(np.unique(taught.labels))
         search = GridSearchCV(SVC(), {"C": [0.3, 3, 30]}, cv=GroupKFold(3) if by_meter else 3)
         search.fit(rows, taught.labels, **({"groups": taught.meters} if by_meter else {}))
         return search.predict(features(unseen.values))
@@ -204,9 +191,8 @@ def _classes(seen: _Rows, unseen: _Rows, appliances: bool, record: Record) -> No
         guesses[f"{name}, fine-tuned, softmax"] = tuned.predict(unseen.values)
         guesses[f"{name}, softmax"] = softmax(stack.transform)
     guesses |= {"softmax": softmax(np.asarray), "SVM": svm(np.asarray)}
-    guesses |= {
-        f"{name}, SVM": svm(n.transform) for name, n in _peers(seen.values, 15, record).items()
-    }
+    for name, peer in _peers(seen.values, 15, record).items():
+        guesses[f"{name}, SVM"] = svm(peer.transform)
     here = {name: 100 * float(np.mean(each == unseen.labels)) for name, each in guesses.items()}
     paper = {name: both[appliances] for name, both in _TABLE_5.items()}
     commonest = 100 * np.mean(unseen.labels == np.bincount(taught.labels).argmax())
@@ -221,12 +207,6 @@ def _classes(seen: _Rows, unseen: _Rows, appliances: bool, record: Record) -> No
         (f"from {each[_UNTUNED]:.1f} to {each[_TUNED]:.1f}%" for each in (paper, here)),
         here[_TUNED] > here[_UNTUNED] + 10,
     )
-    svms = [max(n for name, n in each.items() if "SVM" in name) for each in (paper, here)]
-    record.compare(
-        "The fine-tuned SAE beats every SVM",
-        (
-            f"{each[_TUNED]:.1f} against {best:.1f}%"
-            for each, best in zip((paper, here), svms, strict=True)
-        ),
-        here[_TUNED] > svms[1],
-    )
+    pairs = [(own[_TUNED], max(own[n] for n in own if "SVM" in n)) for own in (paper, here)]
+    figures = (f"{tuned:.1f} against {best_svm:.1f}%" for tuned, best_svm in pairs)
+    record.compare("The fine-tuned SAE beats every SVM", figures, here[_TUNED] > pairs[1][1])

@@ -1,4 +1,4 @@
-"""The first paper's linear peers, in floats. Each value or position that is sent counts."""
+"""The stacked auto-encoder paper's baselines. Each value or position sent counts as one number."""
 
 from itertools import pairwise
 
@@ -22,23 +22,23 @@ def haar(length: int) -> Floats:
 
 
 class Wavelets:
-    """The coefficients that vary most, or each row's largest half as many if that is better."""
+    """Keeps fixed Haar coefficients or, if that is better, each row's largest half as many."""
 
     def __init__(self, rows: Floats, numbers: int) -> None:
         self._basis, self._mean, self._numbers = haar(rows.shape[1]), rows.mean(axis=0), numbers
         self._usual = np.argsort(-(rows @ self._basis.T).var(axis=0))[:numbers]
-        self._own = bool(np.argmax([np.sum(self._kept(rows, own) ** 2) for own in (False, True)]))
+        fixed, adaptive = (np.sum(self._kept(rows, each) ** 2) for each in (False, True))
+        self._adaptive = bool(adaptive > fixed)
 
-    def _kept(self, rows: Floats, own: bool) -> Floats:
+    def _kept(self, rows: Floats, adaptive: bool) -> Floats:
         values = (rows - self._mean) @ self._basis.T
-        if own:
-            return values * (
-                np.abs(values).argsort().argsort() >= rows.shape[1] - self._numbers // 2
-            )
-        return values * np.isin(np.arange(rows.shape[1]), self._usual)
+        if adaptive:
+            ranks = np.abs(values).argsort().argsort()
+            return np.where(ranks >= rows.shape[1] - self._numbers // 2, values, 0)
+        return np.where(np.isin(np.arange(rows.shape[1]), self._usual), values, 0)
 
     def transform(self, rows: Floats) -> Floats:
-        return self._kept(rows, self._own)
+        return self._kept(rows, self._adaptive)
 
     def inverse_transform(self, codes: Floats) -> Floats:
         return codes @ self._basis + self._mean
@@ -60,9 +60,8 @@ class KSvd:
                 # One step of the power method, on what this atom must explain.
                 if len(users := weights.nonzero()[0]):
                     own = left[users] + np.outer(weights[users], atom)
-                    atom[:] = (direction := weights[users] @ own) / (
-                        np.linalg.norm(direction) + 1e-12
-                    )
+                    direction = weights[users] @ own
+                    atom[:] = direction / (np.linalg.norm(direction) + 1e-12)
                     left[users] = own - np.outer(own @ atom, atom)
 
     def transform(self, rows: Floats) -> Floats:

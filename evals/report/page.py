@@ -47,7 +47,8 @@ class Page:
         self.text(text)
 
     def text(self, text: str) -> None:
-        self._parts += [f"<p>{escape(text)}</p>"] * bool(text)
+        if text:
+            self._parts.append(f"<p>{escape(text)}</p>")
 
     def table(self, rows: Sequence[Row]) -> None:
         names = list(dict.fromkeys(name for row in rows for name in row))
@@ -62,7 +63,7 @@ class Page:
         self._parts.append(f'<p><img alt="{escape(description)}" src="{source}"></p>')
 
     def lead_with(self, other: "Page") -> None:
-        """Puts a summary, which is known last, first."""
+        """Put the other page's content first, since a summary is written last."""
         self._parts = other._parts + self._parts
 
     def write(self, path: PathLike) -> str:

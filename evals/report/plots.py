@@ -28,19 +28,19 @@ def new_axes(across: int = 1, down: int = 1, height: float = 3.6) -> tuple[Figur
 
 
 def lines(curves: Curves, x: str, y: str, logarithmic: str = "", dots: bool = True) -> Figure:
-    """`logarithmic` names the axes that are."""
+    """`logarithmic` names the axes with a log scale, as "y" or "xy"."""
     figure, [axes] = new_axes()
     for name, (xs, ys) in curves.items():
-        alone = np.size(xs) == 1
-        style = {"marker": "*", "markersize": 14, "zorder": 3} if alone else {"marker": "o" * dots}
-        axes.plot(xs, ys, label=name, **{"markersize": 4} | style)
+        if np.size(xs) == 1:
+            axes.plot(xs, ys, label=name, marker="*", markersize=14, zorder=3)
+        else:
+            axes.plot(xs, ys, label=name, marker="o" if dots else "", markersize=4)
     for name in logarithmic:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         axis.set_major_formatter(ScalarFormatter())
-        axis.set_minor_formatter(
-            ScalarFormatter() if np.ptp(np.log10(axis.get_view_interval())) < 1 else NullFormatter()
-        )
+        decades = np.ptp(np.log10(axis.get_view_interval()))
+        axis.set_minor_formatter(ScalarFormatter() if decades < 1 else NullFormatter())
     axes.set(xlabel=x, ylabel=y)
     axes.legend(frameon=False)
     return figure
@@ -48,10 +48,8 @@ def lines(curves: Curves, x: str, y: str, logarithmic: str = "", dots: bool = Tr
 
 def reconstructions(windows: Windows, restored: NDArray[Any], label: str) -> Figure:
     """One panel a window."""
-    grid = windows.grid
-    figure, panels = new_axes(
-        min(len(windows), 2), -(-len(windows) // 2), 2.3 * -(-len(windows) // 2) + 0.4
-    )
+    grid, down = windows.grid, -(-len(windows) // 2)
+    figure, panels = new_axes(min(len(windows), 2), down, 2.3 * down + 0.4)
     hours = np.arange(grid.length + 1) * grid.interval / SECOND / 3600
     for axes, row in zip(panels, range(len(windows)), strict=False):
         given, back = (
@@ -63,9 +61,8 @@ def reconstructions(windows: Windows, restored: NDArray[Any], label: str) -> Fig
         meter, start = windows.keys.row(row)
         title = f"{meter.replace(CHANNEL_MARK, ' ')[:30]}, {start:%Y-%m-%d %H:%M}"
         axes.set_title(title, size="medium", loc="left", parse_math=False)
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False
-    )
+    handles, labels = panels[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside upper right", ncols=2, frameon=False)
     figure.supxlabel("hours from the window's start", size="medium")
     figure.supylabel(grid.unit or "reading", size="medium", parse_math=False)
     return figure

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from meterpress.base.arrays import Integers
 from meterpress.codec.coding import decode, encode
 from meterpress.codec.frames import BadFrame
 from meterpress.codec.sketch.header import LARGEST_SKETCH, smallest_sketch
@@ -21,6 +21,7 @@ from meterpress.readings.windows import Windows
 _MOST_READINGS = 200_000
 _QUANTILES = (0.1, 0.4, 0.6, 0.9)
 _SIZES = (0.7, 1, 1.5, 2, 3.2)
+_NAMES = {"sketch": "sketch", "bounded": "--max-bytes", "pca": "PCA", "plain": "plain quantization"}
 
 
 def some_of(windows: Windows) -> Windows:
@@ -60,15 +61,9 @@ def errors_by_size(model: Model, peers: SketchPeers, windows: Windows) -> list[d
 
 
 def error_against_bytes(page: Page, rows: Sequence[Mapping[str, Any]], note: str) -> None:
-    names = {
-        "sketch": "sketch",
-        "bounded": "--max-bytes",
-        "pca": "PCA",
-        "plain": "plain quantization",
-    }
     curves = {
         name: ([row["bytes"] for row in known], [row[key] for row in known])
-        for key, name in names.items()
+        for key, name in _NAMES.items()
         if (known := [row for row in rows if row.get(key) is not None])
     }
     page.section(
@@ -77,14 +72,10 @@ def error_against_bytes(page: Page, rows: Sequence[Mapping[str, Any]], note: str
         "--max-bytes frames promise a bound on each reading.",
     )
     page.picture(plots.lines(curves, "bytes a frame", "RMSE / range"), "Error against bytes")
-    page.table(
-        [{"bytes": row["bytes"]} | {n: row.get(key) for key, n in names.items()} for row in rows]
-    )
+    page.table([{"bytes": n["bytes"]} | {_NAMES[key]: n.get(key) for key in _NAMES} for n in rows])
 
 
-def confusion(
-    page: Page, truth: NDArray[Any], guesses: NDArray[Any], classes: Sequence[str]
-) -> None:
+def confusion(page: Page, truth: Integers, guesses: Integers, classes: Sequence[str]) -> None:
     """Windows whose label is not one of the classes are left out."""
     known, counts = truth >= 0, np.zeros((len(classes), len(classes)), np.int64)
     np.add.at(counts, (truth[known], guesses[known]), 1)

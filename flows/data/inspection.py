@@ -86,7 +86,10 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
     }
     bound = np.array(model.predictor.bound if model.predictor else 0)
     sections = [
-        {"from_roughness": threshold, "latents": n.slider.segments if n.slider else len(n.levels)}
+        {
+            "from_roughness": threshold,
+            "latents": n.upsampler.segments if n.upsampler else len(n.levels),
+        }
         for threshold, n in zip((0, *model.thresholds), model.sections, strict=False)
     ]
     return {

@@ -54,12 +54,12 @@ def train_host_model(
         training["rows_made"] = [{"label": name, "rows": n} for name, n in fitted.made_.items()]
         training["balancing_notes"] = fitted.notes_
     model = HostModel(days.grid, settings.fill, *classifier.to_arrays(), training)
-    if not (known := labels[held] != UNLABELLED).any():
+    known = labels != UNLABELLED
+    if not (held & known).any():
         return model
-    unseen = days[held & np.isin(days.meters, days.meters[held][known])]
-    truth = labels[held & np.isin(days.meters, days.meters[held][known])]
+    rows = held & np.isin(days.meters, days.meters[held & known])
+    unseen, truth, scored = days[rows], labels[rows], known[rows]
     guesses = probabilities(model, unseen).argmax(axis=1)
-    scored = truth != UNLABELLED
     report = {"meters": unseen.keys["meter"].n_unique(), "windows": int(scored.sum())}
     report |= class_report(truth[scored], guesses[scored], classes)
     return replace(model, training=training | {"held_out": report})
@@ -77,22 +77,17 @@ def class_report(truth: Longs, guesses: Longs, classes: list[str]) -> dict[str, 
         truth, guesses, labels=every, zero_division=np.nan
     )
     counts = confusion_matrix(truth, guesses, labels=every).tolist()
-    return {
-        "accuracy": float((truth == guesses).mean()),
+    by_class, confusion = [], []
+    for name, size, own, row in zip(classes, sizes, np.transpose(scores), counts, strict=True):
+        precision, recall, f1 = (None if np.isnan(each) else float(each) for each in own)
+        figures = {"precision": precision, "recall": recall, "f1": f1}
+        by_class.append({"label": name, "windows": int(size), **figures})
+        confusion.append({"label": name} | {f"as {n}": row[at] for at, n in enumerate(classes)})
+    overall = {
+        "accuracy": float(np.mean(truth == guesses)),
         "macro_f1": float(np.nanmean(scores[2])),
-        "classes": [
-            {"label": name, "windows": int(size)}
-            | {
-                key: None if np.isnan(n) else float(n)
-                for key, n in zip(("precision", "recall", "f1"), own, strict=True)
-            }
-            for name, size, own in zip(classes, sizes, np.transpose(scores), strict=True)
-        ],
-        "confusion": [
-            {"label": name} | {f"as {other}": n for other, n in zip(classes, row, strict=True)}
-            for name, row in zip(classes, counts, strict=True)
-        ],
     }
+    return overall | {"classes": by_class, "confusion": confusion}
 
 
 def _filled(days: Windows, method: str, seed: int) -> Windows:

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.algos.sketch.network import Examples
 from meterpress.algos.sketch.distillation import soft_labels
+from meterpress.algos.sketch.network import Examples
+from meterpress.base.arrays import Floats, Integers, Longs, Mask
 from meterpress.codec.sketch import header as headers
 from meterpress.quant.model import DECODER_INPUT, Framing
 from meterpress.quant.sketch.normaliser import normalise
@@ -18,11 +19,7 @@ _INT32 = np.iinfo(np.int32)
 
 
 def draw_labelled(
-    windows: Windows,
-    labels: NDArray[np.int64],
-    framing: Framing,
-    count: int,
-    random: np.random.Generator,
+    windows: Windows, labels: Longs, framing: Framing, count: int, random: np.random.Generator
 ) -> Examples:
     """From the labelled windows and up to three times as many others, which a forest labels."""
     most = _FOREST_READINGS // windows.grid.length
@@ -62,10 +59,7 @@ def draw_examples(
 
 
 def as_examples(
-    counts: NDArray[np.integer],
-    missing: NDArray[np.bool_],
-    framing: Framing,
-    labels: NDArray[np.floating] | None = None,
+    counts: Integers, missing: Mask, framing: Framing, labels: Floats | None = None
 ) -> Examples:
     shapes, header = normalise(counts, missing)
     present = counts.shape[1] - np.count_nonzero(missing, axis=1)

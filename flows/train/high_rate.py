@@ -14,6 +14,7 @@ from meterpress.algos.high_rate.sliding import SlidingNetwork, sliding_codes
 from meterpress.algos.high_rate.streams import smoothed
 from meterpress.algos.sketch.linear_codes import STRAIGHT
 from meterpress.algos.sketch.network import Examples, Schedule, SketchNetwork, train
+from meterpress.base.arrays import Integers, Mask
 from meterpress.codec.sketch.header import best_framing
 from meterpress.flows.train.examples import as_examples
 from meterpress.flows.train.settings import SelectiveSettings
@@ -36,26 +37,23 @@ def fit_selective(windows: Windows, settings: SelectiveSettings) -> Model:
     sections, random = settings.chosen_sections, np.random.default_rng(settings.seed)
     section_bits = (sections - 1).bit_length()
     check_size(settings.sketch_bytes, windows.grid.length, section_bits)
-    framework = qat.framework_called(settings.qat)
+    qat.framework_called(settings.qat)  # A missing framework should fail before any training.
     count = min(max(20 * settings.steps, _SAMPLE), _MOST_READINGS // windows.grid.length)
     counts, missing = _draw(windows[useful(windows)], count, settings.smooth, random)
     header = normalise(counts, missing)[1]
-    framing = best_framing(
-        settings.sketch_bytes, normalise(counts[:_SAMPLE], missing[:_SAMPLE])[1], section_bits
-    )
+    sample_header = normalise(counts[:_SAMPLE], missing[:_SAMPLE])[1]
+    framing = best_framing(settings.sketch_bytes, sample_header, section_bits)
     plain = as_examples(counts, missing, framing)
     room = int(np.quantile(plain.room, 0.005))
 
-    # A window's share of the absolute error grows with its scale, and so do its odds.
+    # A window's part in the absolute error grows with its scale, so it is drawn in proportion.
     odds = np.minimum(header.scale, np.quantile(header.scale, 0.99))
-    examples = replace(plain, weight=np.ones_like(plain.weight))[
-        random.choice(count, count, p=odds / odds.sum())
-    ]
+    rows = random.choice(count, count, p=odds / odds.sum())
+    examples = replace(plain, weight=np.ones_like(plain.weight))[rows]
     sliding = settings.chosen_variant == "segments"
     scores = roughness((examples if sliding else plain).shapes)
-    thresholds = tuple(
-        np.quantile(scores, np.arange(1, sections) / sections, method="higher").tolist()
-    )
+    quantiles = np.arange(1, sections) / sections
+    thresholds = tuple(np.quantile(scores, quantiles, method="higher").tolist())
     section = section_of(examples.shapes, thresholds)
     shares = [
         examples[own] if (own := section == number).sum() >= _FEWEST_EXAMPLES else examples
@@ -65,24 +63,21 @@ def fit_selective(windows: Windows, settings: SelectiveSettings) -> Model:
         if sliding:
             first, *later = _sliding_sections(examples, shares, room, framing, settings)
         else:
-            first, *later = (
-                _published(each, room, framing, settings, framework) for each in shares
-            )
+            first, *later = (_published(each, room, framing, settings) for each in shares)
     training = {"settings": asdict(settings)}
     return Model(windows.grid, 0, first, None, training, thresholds, tuple(later))
 
 
 def _draw(
     windows: Windows, count: int, smooth: int, random: np.random.Generator
-) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+) -> tuple[Integers, Mask]:
     """Windows from anywhere in the streams. Some have a second added, as other appliances would."""
     length = windows.grid.length
     later = pl.col("start").to_physical().diff(-1).over("meter") == -windows.grid.interval * length
     continues = windows.keys.select(later.fill_null(False)).to_series().to_numpy()
     # A gap takes its window's mean, which only shapes examples and never reaches an output.
-    means = windows.counts.sum(axis=1, keepdims=True) / (~windows.missing).sum(
-        axis=1, keepdims=True
-    )
+    present = (~windows.missing).sum(axis=1, keepdims=True)
+    means = windows.counts.sum(axis=1, keepdims=True) / present
     stream = np.where(windows.missing, means, windows.counts).astype(np.float32).ravel()
 
     def some(count: int) -> NDArray[np.floating]:
@@ -103,22 +98,20 @@ def _sliding_sections(
     framing: Framing,
     settings: SelectiveSettings,
 ) -> list[Sketch]:
-    """Each code learns from all windows; a section takes the best for its own, and learns on."""
+    """Each code trains on all windows. Each section then takes its best, and fine-tunes it."""
     length = examples.shapes.shape[1]
     codes = sliding_codes(length, room)
     networks = [SlidingNetwork(length, stride, levels, len(levels)) for stride, levels in codes]
     batch = max(_READINGS_A_BATCH // length, 8)
+    schedule = Schedule(settings.steps, decoder=1e-2, batch=batch)
     for network in networks:
-        train(
-            network, examples, None, Schedule(settings.steps, decoder=1e-2, batch=batch), "training"
-        )
+        train(network, examples, None, schedule, "training")
     chosen = []
     for share in shares:
         sample = share.draw(_SAMPLE)
         with torch.no_grad():
-            chosen.append(
-                deepcopy(min(networks, key=lambda each: float(each.errors(sample).abs().mean())))
-            )
+            best = min(networks, key=lambda each: float(each.errors(sample).abs().mean()))
+        chosen.append(deepcopy(best))
         schedule = Schedule(max(settings.steps // len(shares), 1), decoder=2e-3, batch=batch)
         train(chosen[-1], share, None, schedule, "specialising")
     needed = max(each.segments for each in chosen)
@@ -129,21 +122,15 @@ def _sliding_sections(
 
 
 def _published(
-    examples: Examples,
-    room: int,
-    framing: Framing,
-    settings: SelectiveSettings,
-    framework: type[qat.Trainable],
+    examples: Examples, room: int, framing: Framing, settings: SelectiveSettings
 ) -> Sketch:
     """A published auto-encoder with 8-bit latents, through quantization-aware training."""
     count = min(max(room // 8, 1), examples.shapes.shape[1])
     fit = HighRateAutoEncoder(
         count, variant=settings.chosen_variant, steps=settings.steps, random_state=settings.seed
     ).fit(examples.shapes / 256)
-    encoder, network = (
-        fit.encoder_,
-        SketchNetwork(STRAIGHT, fit.encoder_, [256] * count, _SIGNED, _SIGNED),
-    )
+    encoder = fit.encoder_
+    network = SketchNetwork(STRAIGHT, encoder, [256] * count, _SIGNED, _SIGNED)
     sample = examples.draw(_SAMPLE)
     with torch.no_grad():
         # Each latent is scaled to fill its byte, which PReLU passes through.
@@ -152,14 +139,13 @@ def _published(
         reach = reach.clamp(min=reach.max() / 4)
         encoder.centre *= fit.scale_
         encoder.linear(0).weight /= fit.scale_
-        encoder.assign(
-            -1, encoder.linear(-1).weight / reach[:, None], encoder.linear(-1).bias / reach
-        )
+        last = encoder.linear(-1)
+        encoder.assign(-1, last.weight / reach[:, None], last.bias / reach)
         network.fill = network.latents(sample).median(dim=0).values
         width = network.decoder_inputs(network.latents(sample), sample).shape[1]
         network.branches.append(_widened(fit.decoder_, reach, fit.scale_, width))
     network.absolute = True
-    qat.quantize(network, examples, qat.Widths(settings.weight_bits, 8), framework)
+    qat.quantize(network, examples, (settings.weight_bits, 8), qat.framework_called(settings.qat))
     schedule = Schedule(max(settings.steps // 4, 1), encoder=1e-4, decoder=5e-4, encoder_share=0.75)
     train(network, examples, None, schedule, "quantizing")
     return qat.export_sketch(network, examples, framing)
@@ -168,9 +154,8 @@ def _published(
 def _widened(decoder: Dense, reach: torch.Tensor, scale: float, width: int) -> Dense:
     """The decoder from a sketch's inputs, which start with latents from -1 to 1, to its shape."""
     first = decoder.linear(0)
-    first.weight = torch.nn.Parameter(
-        torch.nn.functional.pad(first.weight * reach, (0, width - len(reach)))
-    )
+    padded = torch.nn.functional.pad(first.weight * reach, (0, width - len(reach)))
+    first.weight = torch.nn.Parameter(padded)
     first.in_features, decoder.centre = width, torch.zeros(width)
     decoder.assign(-1, decoder.linear(-1).weight * scale, decoder.linear(-1).bias * scale)
     return decoder

@@ -1,12 +1,35 @@
-"""How well a model does on windows."""
+"""Holding windows out of training, and scoring a model on them."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.coding import classify, decode, encode
+from meterpress.flows.train.settings import ExactSettings, HostSettings
 from meterpress.quant.model import Model
+from meterpress.readings.ids import meter_of
 from meterpress.readings.labels import UNLABELLED
 from meterpress.readings.windows import Windows
+
+_FEWEST_METERS = 5
+
+
+def hold_out(keys: pl.DataFrame, labels: Longs, settings: ExactSettings | HostSettings) -> Mask:
+    """A share of each class's meters or, where meters are few, the latest windows."""
+    meters = meter_of(keys["meter"]).rank("dense").to_numpy().astype(np.int64) - 1
+    if meters.max() + 1 < _FEWEST_METERS:
+        order = keys["start"].rank("ordinal").to_numpy()
+        held = order > len(order) - int(len(order) * settings.holdout)
+    else:
+        kind = np.full(meters.max() + 1, UNLABELLED)
+        np.maximum.at(kind, meters, labels)
+        shuffled = np.random.default_rng(settings.seed).permutation(len(kind))
+        by_class = shuffled[np.argsort(kind[shuffled], kind="stable")]
+        due = np.diff(np.floor(np.arange(len(kind) + 1) * settings.holdout + 0.5)) > 0
+        held = np.isin(meters, by_class[due])
+    # A class is never held out whole.
+    return held & (np.isin(labels, labels[~held]) | (labels == UNLABELLED))
 
 
 def relative_rmse(windows: Windows, restored: NDArray[np.number]) -> float | None:
@@ -19,14 +42,10 @@ def relative_rmse(windows: Windows, restored: NDArray[np.number]) -> float | Non
     return float(np.sqrt(np.nanmean(shares**2)))
 
 
-def score(
-    model: Model, windows: Windows, labels: NDArray[np.int64] | None = None
-) -> dict[str, float | None]:
+def score(model: Model, windows: Windows, labels: Longs | None = None) -> dict[str, float | None]:
     """`mae` is in the readings' unit, and `accuracy` is the share of labelled windows right."""
-    figures: dict[str, float | None] = {
-        "meters": windows.keys["meter"].n_unique(),
-        "windows": len(windows),
-    }
+    meters = windows.keys["meter"].n_unique()
+    figures: dict[str, float | None] = {"meters": meters, "windows": len(windows)}
     if model.sketch is not None:
         frames = encode(model, windows.counts, windows.missing, sketch=True)
         restored, _ = decode(model, frames)

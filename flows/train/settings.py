@@ -8,9 +8,9 @@ WIDEST_HIDDEN = 1024
 MOST_HIDDEN_LAYERS = 7
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExactSettings:
-    """Of a model for exact and bounded frames alone."""
+    """Of the predictor, which every model for a meter has."""
 
     qat: str = "brevitas"
     steps: int = 3000
@@ -34,8 +34,8 @@ class HostSettings:
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class SelectiveSettings:
+@dataclass(frozen=True, kw_only=True)
+class SelectiveSettings(ExactSettings):
     """Of an fs-ae model. The recipe chooses the `variant` and the `sections` that are None."""
 
     sketch_bytes: int = 58
@@ -43,13 +43,7 @@ class SelectiveSettings:
     variant: str | None = None
     sections: int | None = None
     smooth: int = 1
-    qat: str = "brevitas"
     weight_bits: int = 5
-    steps: int = 3000
-    holdout: float = 0.1
-    max_error: float = 0
-    tag: int | None = None
-    seed: int = 0
 
     @property
     def chosen_variant(self) -> str:
@@ -60,24 +54,18 @@ class SelectiveSettings:
         return self.sections or (4 if self.chosen_variant == "segments" else 2)
 
 
-@dataclass(frozen=True)
-class Settings:
-    """None leaves a choice to the recipe or the data. docs/commands.md explains each."""
+@dataclass(frozen=True, kw_only=True)
+class Settings(ExactSettings):
+    """Of the default kind of model. None leaves a choice to the recipe or the data."""
 
     sketch_bytes: int = 16
     recipe: str = "default"
-    qat: str = "brevitas"
     hidden: tuple[int, ...] | None = None
     activation: str | None = None
     weight_bits: int = 5
     activation_bits: int = 8
     latent_bits: int | None = None
     levels: tuple[int, ...] | None = None
-    steps: int = 3000
-    holdout: float = 0.1
-    max_error: float = 0
-    tag: int | None = None
-    seed: int = 0
 
     def __post_init__(self) -> None:
         if self.recipe == "paper" and self.activation not in (None, "sigmoid"):

@@ -11,6 +11,7 @@ from meterpress.algos.sketch.autoencoder import SketchAutoEncoder, from_stack
 from meterpress.algos.sketch.network import BATCH, Examples, Schedule, SketchNetwork, train
 from meterpress.algos.sketch.profiles import ProfileScaler, RepresentativeProfiles
 from meterpress.algos.sketch.stacked import StackedAutoEncoder
+from meterpress.base.arrays import Longs
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
 from meterpress.codec.sketch.header import LARGEST_SKETCH, best_framing, smallest_sketch
@@ -37,9 +38,7 @@ class FloatFit:
     steps_left: int
 
 
-def fit_model(
-    windows: Windows, labels: NDArray[np.int64], classes: Sequence[str], settings: Settings
-) -> Model:
+def fit_model(windows: Windows, labels: Longs, classes: Sequence[str], settings: Settings) -> Model:
     """The model's tag is 0 until the caller sets it."""
     # A missing framework should fail before the float network trains.
     qat.framework_called(settings.qat)
@@ -63,9 +62,8 @@ def fit_floats(windows: Windows, labels: NDArray[np.int64] | None, settings: Set
     steps = round(settings.steps * _FLOAT_SHARE)
     if settings.recipe == "paper":
         network = _paper_network(shaped, examples, labelled, settings)
-        train(
-            network, examples, labelled, Schedule(steps, encoder=1e-2, decoder=1e-2), "fine-tuning"
-        )
+        schedule = Schedule(steps, encoder=1e-2, decoder=1e-2)
+        train(network, examples, labelled, schedule, "fine-tuning")
     else:
         network = _default_network(examples, labelled, settings, steps)
     return FloatFit(network, examples, labelled, framing, settings.steps - steps)
@@ -73,7 +71,7 @@ def fit_floats(windows: Windows, labels: NDArray[np.int64] | None, settings: Set
 
 def fit_integers(fit: FloatFit, grid: Grid, classes: Sequence[str], settings: Settings) -> Model:
     """Quantizes the fit's network in place."""
-    widths = qat.Widths(settings.weight_bits, settings.activation_bits)
+    widths = settings.weight_bits, settings.activation_bits
     qat.quantize(fit.network, fit.examples, widths, qat.framework_called(settings.qat))
     qat.train_quantized(fit.network, fit.examples, fit.labelled, fit.steps_left)
     model = Model(grid, 0, qat.export_sketch(fit.network, fit.examples, fit.framing))
@@ -91,7 +89,7 @@ def check_size(size: int, length: int, section_bits: int = 0) -> None:
 
 
 def useful(windows: Windows) -> NDArray[np.bool_]:
-    """Windows with a shape to learn, and of those the mostly complete ones if there are any."""
+    """Windows that are not constant; only the mostly complete ones, if they are half or more."""
     shaped = normalise(windows.counts, windows.missing)[1].exponent > 0
     if not shaped.any():
         raise MeterpressError("every window's readings are constant, so there is no shape to learn")
@@ -118,9 +116,8 @@ def _paper_network(
     """Sparse sigmoid layers, trained greedily on one representative profile a meter."""
     length, bits = windows.grid.length, settings.latent_bits or 8
     hidden = (length // 2, length // 4) if settings.hidden is None else settings.hidden
-    latents = len(settings.levels or ()) or min(
-        max(int(np.median(examples.room)) // bits, 1), length
-    )
+    fitting = min(max(int(np.median(examples.room)) // bits, 1), length)
+    latents = len(settings.levels) if settings.levels else fitting
     windows = windows[:_MOST_FOR_PROFILES]
     scaled = ProfileScaler().fit_transform(np.where(windows.missing, np.nan, windows.counts))
     profiles = RepresentativeProfiles().fit(scaled, windows.keys["meter"].to_numpy()).profiles_

@@ -9,13 +9,13 @@ from hls4ml.converters.keras_v3.core import DenseHandler
 
 from meterpress.hls.vitis import types
 from meterpress.quant.layers import Network
-from meterpress.quant.training.draft import Draft
+from meterpress.quant.training.calibration import Calibrated
 from meterpress.quant.training.qkeras_network import keras, keras_model
 
 
 def convert(network: Network, softmax: bool, reuse: int | None, stem: Path, output: str) -> Any:
     """Also saves the QKeras model as `stem`.keras."""
-    model = keras_model(Draft.from_integers(network))
+    model = keras_model(Calibrated.from_integers(network))
     model.save(stem.with_suffix(".keras"))
     layers = {"inputs": {"Precision": {"result": types.exact(network.input)}}}
     # Each layer is given its format, so no quantizer has anything left to do.

@@ -24,7 +24,8 @@ LOOK_BACK = 64
 RECENT, STEPS = 8, 4
 CENTRE_AGES = (1, 1, 1, 2, 3, 4, 6)
 MIDDLE, MOST_COUNTED = 128, 15
-# The rows of a state.
+# The rows of a state: the extremes so far, a moving average of the steps' logarithms, and the best
+# match's next symbol and distance.
 _LEAST, _GREATEST, _ACTIVITY, _MATCH, _DISTANCE = range(5)
 STATE_ROWS = 5
 
@@ -42,7 +43,7 @@ def _bits_of(_: Any, value: Any) -> Any:
 
 @inlined
 def _logarithm(size: Any) -> Any:
-    """Of `size` + 1, in eighths of an octave: its top bit's place and the three bits after it."""
+    """log2(size + 1) in eighths: the place of its top bit, and the three bits after that."""
     return int32((_bits_of(np.float32(int32(size + 1))) >> 20) - 8 * 127)  # type: ignore[call-arg]
 
 
@@ -80,11 +81,8 @@ def look_back(
     for age in range(2, RECENT + 1):
         _relative(past[max(count - age, 0)], last, features[age - 2])
     for age in range(1, STEPS + 1):
-        newer, older, row = (
-            past[max(count - age, 0)],
-            past[max(count - age - 1, 0)],
-            features[6 + age],
-        )
+        newer, older = past[max(count - age, 0)], past[max(count - age - 1, 0)]
+        row = features[6 + age]
         for n in range(len(last)):
             row[n] = int32(2 * _logarithm(_size(newer[n] - older[n])))
     for row, values in ((11, state[_MATCH]), (12, least), (13, greatest)):
@@ -94,20 +92,17 @@ def look_back(
     for n in range(len(last)):
         features[15, n] = _logarithm(state[_DISTANCE, n])
     for n in range(len(last)):
-        features[16, n], features[17, n], features[18, n] = (
-            int32(activity[n] >> 2),
-            positions[n],
-            coarseness[n],
-        )
+        features[16, n] = int32(activity[n] >> 2)
+        features[17, n] = positions[n]
+        features[18, n] = coarseness[n]
     features[19] = 16 * min(count, MOST_COUNTED)
 
     for index in range(COMPONENTS):
         own = len(CENTRE_AGES)
-        source = (
-            past[max(count - CENTRE_AGES[index], 0)]
-            if index < own
-            else state[(_MATCH, _LEAST, _GREATEST)[index - own]]
-        )
+        if index < own:
+            source = past[max(count - CENTRE_AGES[index], 0)]
+        else:
+            source = state[(_MATCH, _LEAST, _GREATEST)[index - own]]
         centre = centres[index]
         for n in range(len(last)):
             centre[n] = source[n]
@@ -121,7 +116,7 @@ def _relative(values: Columns, last: Columns, row: NDArray[np.float32]) -> None:
 
 @kernel
 def _find_match(past: Columns, count: int, match: Columns, distance: Columns) -> None:
-    """The symbol that followed the three most like the last three; of equals, the latest."""
+    """The symbol that followed the earlier three most like the last three. The latest wins ties."""
     one, two, three = past[max(count - 1, 0)], past[max(count - 2, 0)], past[max(count - 3, 0)]
     distance[:] = 8 * SYMBOLS * 2
     for at in range(max(count - LOOK_BACK, 0), max(count, 1)):
@@ -129,12 +124,8 @@ def _find_match(past: Columns, count: int, match: Columns, distance: Columns) ->
         first, second, third = past[max(at - 1, 0)], past[max(at - 2, 0)], past[max(at - 3, 0)]
         for n in range(len(one)):
             near = int32(4 * _size(first[n] - one[n]) + 2 * _size(second[n] - two[n]))
-            apart, best, kept, next_one = (
-                int32(near + _size(third[n] - three[n])),
-                distance[n],
-                match[n],
-                followed[n],
-            )
+            apart = int32(near + _size(third[n] - three[n]))
+            best, kept, next_one = distance[n], match[n], followed[n]
             match[n] = next_one if apart <= best else kept
             distance[n] = min(apart, best)
 

@@ -1,4 +1,4 @@
-"""The predictor's outputs as a distribution: a mixture of two-sided exponentials, in integers."""
+"""The predictor's outputs as a distribution: a mixture of Laplace distributions, in integers."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from numba.extending import intrinsic
 from numpy import int32
 from numpy.typing import NDArray
 
+from meterpress.base.arrays import Floats
 from meterpress.quant.exact.history import COMPONENTS, SYMBOLS, Columns, inlined, kernel
 from meterpress.quant.fixed import Fixed
 
@@ -40,13 +41,9 @@ def read_outputs(
 
 @kernel
 def count_below(
-    weights: Columns,
-    sharpness: NDArray[np.float32],
-    centres: Columns,
-    symbols: Columns,
-    counts: Columns,
+    weights: Columns, sharpness: Floats, centres: Columns, symbols: Columns, counts: Columns
 ) -> None:
-    """The mixture's counts below each symbol, and one more for each lesser symbol.
+    """The cumulative frequency below each symbol. Each symbol gets 1 more, so that none has 0.
 
     A float holds a distance times a sharpness exactly: they have 16 and 4 significant bits.
     """
@@ -57,10 +54,8 @@ def count_below(
         for n in range(len(counts)):
             halves = int32(2 * (symbols[n] - centre[n]) - 1)
             far = int32(min(abs(np.float32(halves)) * sharp[n], np.float32(FARTHEST)))
-            left = int32(
-                (2 << FRACTION_BITS)
-                - (far >> HALVING_BITS - FRACTION_BITS & (1 << FRACTION_BITS) - 1)
-            )
+            fraction = far >> HALVING_BITS - FRACTION_BITS & (1 << FRACTION_BITS) - 1
+            left = int32((2 << FRACTION_BITS) - fraction)
             tail: Any = _shifted(  # type: ignore[call-arg]
                 int32(left * left + (2 << 2 * FRACTION_BITS)) >> 16, far >> HALVING_BITS
             )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, SLOPE, Network
-from meterpress.quant.training.draft import Draft, DraftLayer, Formats, Trainable
+from meterpress.quant.training.calibration import Calibrated, Formats, Trainable
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "fast_hadamard_transform")
@@ -54,9 +54,8 @@ def _activation(formats: Formats) -> nn.Module:
     if formats.activation == "prelu":
         return QuantPReLU(formats.outputs, formats.output)
     if formats.activation == "sigmoid":
-        return nn.Sequential(
-            _quantizer(SIGMOID_INPUT), _quantizer(formats.output, qnn.QuantSigmoid)
-        )
+        sigmoid = _quantizer(formats.output, qnn.QuantSigmoid)
+        return nn.Sequential(_quantizer(SIGMOID_INPUT), sigmoid)
     return _quantizer(formats.output, qnn.QuantIdentity if formats.output.signed else qnn.QuantReLU)
 
 
@@ -73,16 +72,15 @@ def _linear(formats: Formats) -> nn.Module:
 
 class BrevitasNetwork(Trainable):
     @torch.no_grad()
-    def __init__(self, draft: Draft) -> None:
-        super().__init__(draft)
+    def __init__(self, calibrated: Calibrated) -> None:
+        super().__init__(calibrated)
         first = self.formats[0].input
-        self.entry = _quantizer(
-            first if draft.centre is None else Fixed(first.bits + 1, True, first.frac)
-        )
+        centred = Fixed(first.bits + 1, True, first.frac)
+        self.entry = _quantizer(first if calibrated.centre is None else centred)
         with torch.random.fork_rng(devices=[]):
             self.linears = nn.ModuleList(map(_linear, self.formats))
         self.activations = nn.ModuleList(map(_activation, self.formats))
-        for ours, given in zip(self._draft().layers, draft.layers, strict=True):
+        for ours, given in zip(self._current().layers, calibrated.layers, strict=True):
             ours.weights.copy_(given.weights)
             ours.bias.copy_(given.bias)
             if ours.slopes is not None and given.slopes is not None:
@@ -104,18 +102,8 @@ class BrevitasNetwork(Trainable):
 
     def export(self) -> Network:
         self.eval()
-        return self._draft().rounded(lambda index, grid: self.activations[index](grid).value)
+        return self._current().rounded(lambda index, grid: self.activations[index](grid).value)
 
-    def _draft(self) -> Draft:
-        layers = [
-            DraftLayer(
-                formats,
-                linear.get_parameter("weight"),
-                linear.get_parameter("bias"),
-                activation.weight if isinstance(activation, QuantPReLU) else None,
-            )
-            for formats, linear, activation in zip(
-                self.formats, self.linears, self.activations, strict=True
-            )
-        ]
-        return Draft(layers, self.centre)
+    def _slopes(self, index: int) -> Tensor | None:
+        activation = self.activations[index]
+        return activation.weight if isinstance(activation, QuantPReLU) else None

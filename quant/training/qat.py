@@ -1,7 +1,6 @@
 """Quantization-aware training: from a float sketch network to the integer model's parts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,25 +17,22 @@ from meterpress.quant.model import (
     DECODER_INPUT,
     MAGNITUDE_BITS,
     REFINER_INPUT,
-    SLIDER_INPUT,
+    UPSAMPLER_INPUT,
     Classifier,
     Framing,
     Sketch,
-    Slider,
+    Upsampler,
 )
 from meterpress.quant.sketch.normaliser import SHAPE
 from meterpress.quant.sketch.softmax import LOGIT, Softmax
-from meterpress.quant.training.draft import Draft, Trainable
+from meterpress.quant.training.calibration import Calibrated, Trainable
+
+Widths = tuple[int, int]
+"""The bits of weights, and of hidden activations."""
 
 _DECODER_BITS = (8, 10)
 _SHAPE_OUTPUT = Fixed(16, True, DECODER_FRAC)
 _SAMPLE = 4096
-
-
-@dataclass(frozen=True)
-class Widths:
-    weights: int
-    activations: int
 
 
 def framework_called(name: str) -> type[Trainable]:
@@ -51,21 +47,20 @@ def framework_called(name: str) -> type[Trainable]:
 
 @torch.no_grad()
 def quantize(
-    network: SketchNetwork, examples: Examples, widths: Widths, framework: type[Trainable]
+    network: SketchNetwork, examples: Examples, bits: Widths, framework: type[Trainable]
 ) -> None:
     """Replace the meter's networks by quantized ones that start from the same weights."""
     sample = examples.draw(_SAMPLE)
     # A 1-bit Quant node would mean -1 or 1 in QONNX, so two-level latents are capped 2-bit ones.
     latent_bits = max(2, (int(network.levels.max()) - 1).bit_length())
     latent = Fixed(latent_bits, network.offset > 0, int(network.gain).bit_length() - 1)
-    bits = widths.weights, widths.activations
     if network.head is not None:
         features = Fixed(max(latent_bits, MAGNITUDE_BITS), False, network.head_frac)
         inputs = network.head_inputs(network.latents(sample), sample)
-        network.head = framework(_draft(network.head, inputs, features, LOGIT, bits))
-    _fill_weight_range(network, widths.weights)
+        network.head = framework(_calibrate(network.head, inputs, features, LOGIT, bits))
+    _fill_weight_range(network, bits[0])
     inputs = network.encoder_inputs(sample)
-    network.encoder = framework(_draft(network.encoder, inputs, SHAPE, latent, bits))
+    network.encoder = framework(_calibrate(network.encoder, inputs, SHAPE, latent, bits))
 
 
 def _fill_weight_range(network: SketchNetwork, bits: int) -> None:
@@ -88,10 +83,9 @@ def export_sliding(
     latent = Fixed(8, False, 0)
     encoder = _rounded(network.encoder, network.encoder_inputs(sample), SHAPE, latent, bits)
     around = network.around(network.latents(sample[:256])).flatten(0, 1)
-    slider = Slider(
-        _rounded(network.branches[0], around, SLIDER_INPUT, _SHAPE_OUTPUT), network.segments
-    )
-    return Sketch(framing, encoder=encoder, decoder=(), slider=slider, **_tables(network))
+    decoder = _rounded(network.branches[0], around, UPSAMPLER_INPUT, _SHAPE_OUTPUT)
+    upsampler = Upsampler(decoder, network.segments)
+    return Sketch(framing, encoder=encoder, decoder=(), upsampler=upsampler, **_tables(network))
 
 
 def _tables(network: SketchNetwork) -> dict[str, Any]:
@@ -103,14 +97,14 @@ def _tables(network: SketchNetwork) -> dict[str, Any]:
 def train_quantized(
     network: SketchNetwork, examples: Examples, labelled: Examples | None, steps: int
 ) -> None:
-    """The encoder stops early, so that the rest settles on its last weights."""
+    """The encoder stops training early, so that the other networks can adapt to it."""
     schedule = Schedule(steps, encoder=3e-4, decoder=2e-3, head=3e-3, encoder_share=0.75)
     train(network, examples, labelled, schedule, "quantizing")
 
 
 @torch.no_grad()
 def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) -> Sketch:
-    """The decoder is wide enough to be rounded as it stands."""
+    """The decoder has enough bits to be rounded without further training."""
     sample = examples.draw(_SAMPLE)
     latents = network.latents(sample)
     inputs = network.decoder_inputs(latents, sample)
@@ -125,9 +119,8 @@ def export_sketch(network: SketchNetwork, examples: Examples, framing: Framing) 
         around = network.neighbourhoods(network.outline(latents, sample)[:256]).T
         refiner = _rounded(network.refiner, around, REFINER_INPUT, _SHAPE_OUTPUT)
     encoder = export_trained(network.encoder, network.encoder_inputs(sample))
-    return Sketch(
-        framing, encoder=encoder, decoder=tuple(branches), refiner=refiner, **_tables(network)
-    )
+    tables = _tables(network)
+    return Sketch(framing, encoder=encoder, decoder=tuple(branches), refiner=refiner, **tables)
 
 
 @torch.no_grad()
@@ -139,26 +132,18 @@ def export_classifier(
     return Classifier(head, Softmax.for_classes(len(classes)), tuple(classes))
 
 
-def _draft(
-    dense: nn.Module, sample: Tensor, input: Fixed, output: Fixed, bits: tuple[int, int]
-) -> Draft:
-    assert isinstance(dense, Dense)
-    return Draft.from_float(dense, sample, input, output, *bits)
+def _calibrate(dense: Any, sample: Tensor, input: Fixed, output: Fixed, bits: Widths) -> Calibrated:
+    return Calibrated.from_float(dense, sample, input, output, *bits)
 
 
 def _rounded(
-    dense: nn.Module,
-    sample: Tensor,
-    input: Fixed,
-    output: Fixed,
-    bits: tuple[int, int] = _DECODER_BITS,
+    dense: nn.Module, sample: Tensor, input: Fixed, output: Fixed, bits: Widths = _DECODER_BITS
 ) -> Network:
-    draft = _draft(dense, sample, input, output, bits)
-    return draft.rounded(lambda _, grid: grid.sigmoid())
+    return _calibrate(dense, sample, input, output, bits).rounded(lambda _, grid: grid.sigmoid())
 
 
 def export_trained(trained: nn.Module | None, sample: Tensor) -> Network:
-    """Export, and hold the result to the network that was trained."""
+    """The integer network, after checking on `sample` that it equals the one that was trained."""
     assert isinstance(trained, Trainable)
     network = trained.export()
     inputs = (sample * 2**network.input.frac).numpy().astype(np.int64)

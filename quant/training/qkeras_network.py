@@ -15,7 +15,7 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.quiet import quietly
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, SLOPE, Network
-from meterpress.quant.training.draft import Draft, DraftLayer, Formats, Trainable
+from meterpress.quant.training.calibration import Calibrated, Formats, Trainable
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -38,9 +38,10 @@ def _quantizer(format: Fixed, *, symmetric: bool = False) -> Any:
 def _activation_layers(formats: Formats, number: int) -> list[Any]:
     """Only the last is called output_<number>."""
     output = qkeras.QActivation(_quantizer(formats.output), name=f"output_{number}")
-    if formats.activation in ("relu", "linear"):
-        relu = [keras.layers.ReLU(name=f"relu_{number}")] * (formats.activation == "relu")
-        return [*relu, output]
+    if formats.activation == "linear":
+        return [output]
+    if formats.activation == "relu":
+        return [keras.layers.ReLU(name=f"relu_{number}"), output]
     if formats.activation == "prelu":
         rounded, function = formats.output, keras.layers.PReLU(name=f"prelu_{number}")
     else:
@@ -49,10 +50,10 @@ def _activation_layers(formats: Formats, number: int) -> list[Any]:
     return [qkeras.QActivation(_quantizer(rounded), name=f"rounded_{number}"), function, output]
 
 
-def keras_model(draft: Draft) -> Any:
+def keras_model(calibrated: Calibrated) -> Any:
     """A chain of layers, numbered from 1, that takes inputs without their centre."""
-    inputs = values = keras.Input((draft.layers[0].formats.inputs,), name="inputs")
-    for number, layer in enumerate(draft.layers, start=1):
+    inputs = values = keras.Input((calibrated.layers[0].formats.inputs,), name="inputs")
+    for number, layer in enumerate(calibrated.layers, start=1):
         dense = qkeras.QDense(
             layer.formats.outputs,
             kernel_quantizer=_quantizer(layer.formats.weight),
@@ -63,12 +64,14 @@ def keras_model(draft: Draft) -> Any:
         for each in (dense, *_activation_layers(layer.formats, number)):
             values = each(values)
     model = keras.Model(inputs, values)
-    model.set_weights([each.detach().numpy() for each in _in_keras_order(draft)])
+    model.set_weights([each.detach().numpy() for each in _in_keras_order(calibrated)])
     return model
 
 
-def _in_keras_order(draft: Draft) -> list[Tensor]:
-    parts = (part for each in draft.layers for part in (each.weights.T, each.bias, each.slopes))
+def _in_keras_order(calibrated: Calibrated) -> list[Tensor]:
+    parts = (
+        part for each in calibrated.layers for part in (each.weights.T, each.bias, each.slopes)
+    )
     return [part for part in parts if part is not None]
 
 
@@ -90,18 +93,17 @@ def _to_torch(values: Any) -> Tensor:
 
 
 class QKerasNetwork(Trainable):
-    def __init__(self, draft: Draft) -> None:
-        super().__init__(draft)
+    def __init__(self, calibrated: Calibrated) -> None:
+        super().__init__(calibrated)
         self.linears, self.slopes = nn.ModuleList(), nn.ParameterDict()
-        for index, layer in enumerate(draft.layers):
+        for index, layer in enumerate(calibrated.layers):
             linear = nn.Linear(layer.formats.inputs, layer.formats.outputs, device="meta")
-            linear.weight, linear.bias = (
-                nn.Parameter(n.clone()) for n in (layer.weights, layer.bias)
-            )
+            linear.weight = nn.Parameter(layer.weights.clone())
+            linear.bias = nn.Parameter(layer.bias.clone())
             self.linears.append(linear)
             if layer.slopes is not None:
                 self.slopes[str(index)] = nn.Parameter(layer.slopes.clone())
-        chain, count = keras_model(draft), len(draft.layers)
+        chain, count = keras_model(calibrated), len(calibrated.layers)
         names = [*(f"output_{n + 1}" for n in range(count)), f"dense_{count}"]
         # As a list, so that torch does not take it for a part of this module.
         self._keras = [keras.Model(chain.input, [chain.get_layer(n).output for n in names])]
@@ -109,11 +111,11 @@ class QKerasNetwork(Trainable):
         self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        tensors = self.centred(inputs), *_in_keras_order(self._draft())
+        tensors = self.centred(inputs), *_in_keras_order(self._current())
         return _ThroughTensorFlow.apply(*self._routes[self.rounds_last], *tensors)
 
     def layer_outputs(self, inputs: Tensor) -> list[Tensor]:
-        tensors = self.centred(inputs), *_in_keras_order(self._draft())
+        tensors = self.centred(inputs), *_in_keras_order(self._current())
         outputs = self._call([tf.constant(each.detach().numpy()) for each in tensors])
         return list(map(_to_torch, outputs[:-1]))
 
@@ -121,19 +123,10 @@ class QKerasNetwork(Trainable):
         def sigmoid(index: int, grid: Tensor) -> Tensor:
             return _to_torch(_quantizer(self.formats[index].output)(tf.sigmoid(grid.numpy())))
 
-        return self._draft().rounded(sigmoid)
+        return self._current().rounded(sigmoid)
 
-    def _draft(self) -> Draft:
-        layers = [
-            DraftLayer(
-                formats,
-                linear.get_parameter("weight"),
-                linear.get_parameter("bias"),
-                self.slopes.get(str(index)),
-            )
-            for index, (formats, linear) in enumerate(zip(self.formats, self.linears, strict=True))
-        ]
-        return Draft(layers, self.centre)
+    def _slopes(self, index: int) -> Tensor | None:
+        return self.slopes.get(str(index))
 
     def _call(self, values: list[Any]) -> list[Any]:
         """Each layer's outputs and the last one's sums, from the inputs and the weights."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meterpress.quant.layers import Network
 from meterpress.quant.training.brevitas_network import BrevitasNetwork
-from meterpress.quant.training.draft import Draft
+from meterpress.quant.training.calibration import Calibrated
 
 
 def export_qonnx(network: Network, path: Path) -> None:
@@ -21,7 +21,7 @@ def export_qonnx(network: Network, path: Path) -> None:
         # Tracing warns about every constant that it folds.
         warnings.simplefilter("ignore")
         example = torch.zeros(1, network.sizes[0])
-        rebuilt = BrevitasNetwork(Draft.from_integers(network))
+        rebuilt = BrevitasNetwork(Calibrated.from_integers(network))
         export(rebuilt, example, export_path=str(path), dynamo=False)
         cleanup(str(path), out_file=str(path))
 

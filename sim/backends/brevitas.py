@@ -5,7 +5,7 @@ from pathlib import Path
 from meterpress.base.arrays import Integers
 from meterpress.quant.model import Model
 from meterpress.quant.training.brevitas_network import BrevitasNetwork
-from meterpress.quant.training.draft import Draft
+from meterpress.quant.training.calibration import Calibrated
 from meterpress.quant.training.qonnx_files import export_qonnx, run_qonnx
 from meterpress.rtl.contents import exported_networks
 from meterpress.sim.backends.base import NetworkBackend, NoOptions
@@ -20,7 +20,8 @@ class Brevitas(NetworkBackend):
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
         self._rebuilt = {
-            name: BrevitasNetwork(Draft.from_integers(each)) for name, each in self.networks.items()
+            name: BrevitasNetwork(Calibrated.from_integers(each))
+            for name, each in self.networks.items()
         }
 
     @classmethod

@@ -96,14 +96,14 @@ def test_the_hls_test_bench_fails_on_one_wrong_word(tmp_path):
 @pytest.mark.parametrize("bits", [3, 8])
 def test_hls4ml_fills_every_entry_of_the_sigmoid_as_the_model_does(bits, tmp_path):
     from meterpress.quant.training.brevitas_network import BrevitasNetwork
-    from meterpress.quant.training.draft import Draft
+    from meterpress.quant.training.calibration import Calibrated
 
     # Four neurons carry one input over the whole table.
     bias = SIGMOID_INPUT.low + 256 * np.arange(4, dtype=np.int32)
     formats = SHAPE, Fixed(2, True, -2), Fixed(bits, False, bits)
     weights = np.eye(1, 4, dtype=np.int8).repeat(4, axis=0)
     blank = Network((Layer(weights, bias, "sigmoid", *formats, np.zeros(1024, np.int16)),))
-    encoder = BrevitasNetwork(Draft.from_integers(blank)).export()
+    encoder = BrevitasNetwork(Calibrated.from_integers(blank)).export()
     model = random_model(length=4, levels=(1 << bits,) * 4, classes=0)
     model = replace(model, sketch=replace(model.sketch, encoder=encoder))
     meterpress.generate(model, tmp_path, target="hls4ml")
@@ -157,10 +157,10 @@ def test_qkeras_trains_a_model_as_good_as_brevitas_does(files, shape):
 def test_qkeras_gives_the_gradients_that_brevitas_does():
     import torch
 
-    from meterpress.quant.training.draft import Draft
+    from meterpress.quant.training.calibration import Calibrated
     from meterpress.quant.training.qat import framework_called
 
-    draft = Draft.from_integers(random_model(hidden=(9,), activation="prelu").sketch.encoder)
+    draft = Calibrated.from_integers(random_model(hidden=(9,), activation="prelu").sketch.encoder)
     inputs = torch.randint(80, (50, 24), generator=torch.Generator().manual_seed(0)) / 256
     gradients = []
     for name in ("brevitas", "qkeras"):

@@ -7,8 +7,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 from meterpress import algos
-from meterpress.algos.sketch.radix import Groups
 from meterpress.algos.sketch.distillation import soft_labels
+from meterpress.algos.sketch.radix import Groups
 from meterpress.readings import sample
 
 
@@ -102,9 +102,7 @@ def test_distillation_labels_meters_that_have_no_label(days):
     fit, test, names = days
     truth = (names == "household").astype(int)
     labels = np.concatenate([truth, np.full(len(test), -1)])
-    soft = soft_labels(
-        1000 * np.vstack([fit, test]), np.concatenate([truth, truth + 2]), labels, 0
-    )
+    soft = soft_labels(1000 * np.vstack([fit, test]), np.concatenate([truth, truth + 2]), labels, 0)
     assert soft.argmax(axis=1).tolist() == [*truth, *truth]
     np.testing.assert_allclose(soft.sum(axis=1), 1, rtol=1e-5)
 

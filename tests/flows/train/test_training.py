@@ -7,8 +7,7 @@ import meterpress
 from meterpress import MeterpressError
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.flows.data.loading import read_windows
-from meterpress.flows.train.job import hold_out
-from meterpress.flows.train.scoring import score
+from meterpress.flows.train.scoring import hold_out, score
 from meterpress.flows.train.settings import Settings
 from meterpress.quant.storage import model_hash
 from meterpress.readings import sample

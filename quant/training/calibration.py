@@ -1,4 +1,4 @@
-"""A network between floats and integers: its formats are settled, and its numbers are real."""
+"""Calibration: fixed-point formats are chosen for a network, while its weights are still floats."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, 
 
 @dataclass(frozen=True)
 class Formats:
-    """A layer without its numbers."""
+    """A layer's sizes and fixed-point formats."""
 
     inputs: int
     outputs: int
@@ -32,7 +32,7 @@ class Formats:
 
 
 @dataclass(frozen=True)
-class DraftLayer:
+class CalibratedLayer:
     formats: Formats
     weights: Tensor
     bias: Tensor
@@ -40,10 +40,10 @@ class DraftLayer:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Calibrated:
     """`centre` is taken off the inputs as in `Dense`; `rounded` puts it in the first bias."""
 
-    layers: list[DraftLayer]
+    layers: list[CalibratedLayer]
     centre: Tensor | None = None
 
     @classmethod
@@ -75,7 +75,7 @@ class Draft:
             moved = rounded @ (centre - dense.centre) if index == 0 else 0
             bias = linear.bias + (linear.weight - rounded) @ inputs.mean(dim=0) + moved
             slopes = activation.get_parameter("weight") if kind == "prelu" else None
-            layers.append(DraftLayer(formats, rounded, bias, slopes))
+            layers.append(CalibratedLayer(formats, rounded, bias, slopes))
             inputs, input = values, result
         return cls(layers, centre)
 
@@ -88,7 +88,7 @@ class Draft:
             )
             weights, bias = reals(each.weights, each.weight), reals(each.bias, formats.bias)
             slopes = reals(np.asarray(each.table), SLOPE) if each.activation == "prelu" else None
-            layers.append(DraftLayer(formats, weights, bias, slopes))
+            layers.append(CalibratedLayer(formats, weights, bias, slopes))
         return cls(layers)
 
     @torch.no_grad()
@@ -113,17 +113,17 @@ class Draft:
 
 
 class Trainable(nn.Module):
-    """A draft in a framework that trains it. It takes and gives real numbers.
+    """A calibrated network in a framework for quantization-aware training, on real numbers.
 
     In training mode a last linear or ReLU layer leaves its rounding to the caller.
     """
 
     linears: nn.ModuleList
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, calibrated: Calibrated) -> None:
         super().__init__()
-        self.formats = [layer.formats for layer in draft.layers]
-        self.centre = draft.centre
+        self.formats = [layer.formats for layer in calibrated.layers]
+        self.centre = calibrated.centre
 
     def layer_outputs(self, inputs: Tensor) -> list[Tensor]:
         """In evaluation mode."""
@@ -131,6 +131,18 @@ class Trainable(nn.Module):
 
     def export(self) -> Network:
         raise NotImplementedError
+
+    def _slopes(self, index: int) -> Tensor | None:
+        """Of that layer's PReLU, if it has one."""
+        raise NotImplementedError
+
+    def _current(self) -> Calibrated:
+        """The current parameters themselves, not copies."""
+        layers = []
+        for index, linear in enumerate(self.linears):
+            weights, bias = linear.get_parameter("weight"), linear.get_parameter("bias")
+            layers.append(CalibratedLayer(self.formats[index], weights, bias, self._slopes(index)))
+        return Calibrated(layers, self.centre)
 
     @property
     def rounds_last(self) -> bool:
@@ -154,9 +166,8 @@ def reals(values: NDArray[Any], format: Fixed) -> Tensor:
 
 
 def integers(values: Tensor, format: Fixed) -> NDArray[np.int64]:
-    return (
-        (values.double() * 2.0**format.frac).round().clamp(format.low, format.high).long().numpy()
-    )
+    scaled = values.double() * 2.0**format.frac
+    return scaled.round().clamp(format.low, format.high).long().numpy()
 
 
 def _round_with_feedback(weights: Tensor, inputs: Tensor, format: Fixed) -> Tensor:
@@ -179,11 +190,8 @@ def _fitting_format(values: Tensor, bits: int, signed: bool) -> Fixed:
 
     def error(format: Fixed) -> float:
         scaled = values * 2.0**format.frac
-        return (
-            float((scaled.round().clamp(format.low, format.high) - scaled).square().sum())
-            / 4.0**format.frac
-        )
+        residuals = scaled.round().clamp(format.low, format.high) - scaled
+        return float(residuals.square().sum()) / 4.0**format.frac
 
-    return min(
-        (Fixed(bits, signed, bits - signed - whole + finer) for finer in range(-1, 4)), key=error
-    )
+    finer = (Fixed(bits, signed, bits - signed - whole + extra) for extra in range(-1, 4))
+    return min(finer, key=error)
