@@ -82,7 +82,7 @@ def minimise(
 
 
 def joint_cost(squared_error: Tensor, cross_entropy: Tensor, label_weight: float) -> Tensor:
-    """The cost of fine-tuning, which bounds what labels can take from reconstruction.
+    """The cost of fine-tuning. It limits how much the labels can worsen reconstruction.
 
     At its minimum, the squared error exceeds the best one by a factor of at most
     exp(label_weight * the cross-entropy gained).

@@ -1,4 +1,4 @@
-"""What a meter read at other times, when the readings around were like those around a gap."""
+"""Analogues of a gap: the meter's readings at other times whose surroundings match the gap's."""
 
 from collections.abc import Iterator
 

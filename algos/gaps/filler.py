@@ -16,7 +16,7 @@ from meterpress.algos.gaps.latc import has_evidence, in_whole_periods
 from meterpress.algos.gaps.masks import hide_like, interpolate, runs
 from meterpress.base.arrays import Floats, Mask
 
-# Readings above this share of a meter's mean size are in effect taken by their logarithm.
+# The arcsinh scale is linear below this share of a meter's mean size, and logarithmic above.
 _KNEE = 0.1
 _HIDDEN_SHARE = 0.15
 _MOST_ROUNDS = 24

@@ -46,7 +46,7 @@ def hide_like(
     odds = 1 / np.sqrt(np.bincount(octaves, lengths)[octaves])
     odds /= odds.sum()
     chosen = random.choice(len(odds), max(round(share * read.size / (odds @ lengths)), 1), p=odds)
-    # One gap that is seen often would teach little about its own hour, so short ones move freely.
+    # Gaps shorter than a period start at any time of day, so that the examples cover every hour.
     offsets = random.integers(period, size=len(chosen))
     offsets = np.where(lengths[chosen] >= period, starts[chosen], offsets)
     firsts = random.integers(read.shape[1] // period, size=len(chosen)) * period + offsets % period

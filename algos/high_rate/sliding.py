@@ -27,7 +27,7 @@ class SlidingNetwork(SketchNetwork):
     def __init__(self, length: int, stride: int, levels: NDArray[np.int64], latents: int) -> None:
         self.length, self.stride, self.segments = length, stride, len(levels)
         spare = latents - len(levels)
-        # The weights are a whole number up to 7 times a power of two; the curve does the rest.
+        # A weight is 1 / stride, rounded up to 3 bits times a power of two. The curve undoes it.
         power = 2.0 ** np.ceil(np.log2(1 / 7 / stride))
         weight = np.ceil(1 / stride / power) * power
         starts = np.minimum(np.arange(len(levels)) * stride, length - stride)[:, None]

@@ -16,7 +16,7 @@ from meterpress.algos.sketch.stacked import StackedAutoEncoder
 
 DECODER_HIDDEN = (512,)
 # The refiner's first weights and biases: steps to each side, peaks and dips, and low readings.
-_KINKS = (
+_REFINER_START = (
     ((0, -1, 1, 0, 0), -0.05),
     ((0, 1, -1, 0, 0), -0.05),
     ((0, 0, 1, -1, 0), -0.05),
@@ -100,8 +100,12 @@ class SketchAutoEncoder(Estimator):
 
 def _new_refiner() -> Dense:
     """Its ReLUs start with their kinks among the readings; random ones are often never active."""
-    refiner = Dense([len(_KINKS[0][0]), len(_KINKS), 1])
-    refiner.assign(0, 4.0 * np.array([taps for taps, _ in _KINKS]), [4.0 * at for _, at in _KINKS])
+    refiner = Dense([len(_REFINER_START[0][0]), len(_REFINER_START), 1])
+    refiner.assign(
+        0,
+        4.0 * np.array([taps for taps, _ in _REFINER_START]),
+        [4.0 * at for _, at in _REFINER_START],
+    )
     refiner.assign(1, 0.0, 0.0)
     return refiner
 
@@ -141,7 +145,7 @@ def _codes(sample: Examples, levels: int | Sequence[int] | None) -> list[LinearC
 
 @torch.no_grad()
 def _linear_network(code: LinearCode, sample: Examples) -> tuple[SketchNetwork, float]:
-    """The code with its least-squares decoder, and their error on rows that did not fit it."""
+    """The code with its least-squares decoder, and its error on the rows that were held out."""
     inputs = as_tensor(code.curve[sample.shapes])
     encoder = Dense([inputs.shape[1], len(code.levels)])
     encoder.centre = inputs.mean(dim=0)

@@ -1,4 +1,4 @@
-"""Classical codes, of which the best on the user's data is where training starts.
+"""Linear transform codes. Training starts from the one that does best on the user's data.
 
 From random weights, an auto-encoder does not find even plain quantization once latents are many.
 """
@@ -29,7 +29,7 @@ class LinearCode:
     levels: Longs
 
     def encode(self, shapes: Floats) -> Floats:
-        exact = _bend(shapes, self.curve) @ self.weight.T + self.bias
+        exact = _compand(shapes, self.curve) @ self.weight.T + self.bias
         return np.clip(np.rint(exact), 0, self.levels - 1)
 
 
@@ -43,7 +43,9 @@ def candidates(shapes: Floats, room: int, levels: int | None = None) -> Iterator
     yield _quantize(shapes, components, _allocate(variances, room))
     one_a_reading = [count for count in _LEVELS if _fitting(count, room) >= length]
     if one_a_reading:
-        yield from _segment_codes(shapes, _upgrade(np.full(length, one_a_reading[-1]), room))
+        yield from _segment_codes(
+            shapes, _spend_spare_bits(np.full(length, one_a_reading[-1]), room)
+        )
     for count in _LEVELS[len(one_a_reading) :][:7]:
         yield from _segment_codes(shapes, np.full(_fitting(count, room), count))
 
@@ -59,7 +61,7 @@ def _segment_codes(shapes: Floats, levels: Longs) -> Iterator[LinearCode]:
     if len(levels) * shapes.shape[1] ** 2 <= _MOST_MERGING_WORK:
         merged = _merged_edges(shapes, len(levels))
     for edges in [even] if np.array_equal(even, merged) else [even, merged]:
-        means = _scattered(segment_means(edges))
+        means = _interleaved(segment_means(edges))
         yield _quantize(shapes, means, levels)
         if levels.max() > 2 and 2 * len(levels) > shapes.shape[1]:
             curve = _compander(shapes, int(np.median(levels)))
@@ -73,7 +75,7 @@ def _compander(shapes: Floats, levels: int) -> Floats:
     return np.interp(STRAIGHT, knots, np.linspace(0, STRAIGHT[-1], levels + 1))
 
 
-def _bend(shapes: Floats, curve: Floats) -> Floats:
+def _compand(shapes: Floats, curve: Floats) -> Floats:
     return curve.astype(np.float32)[(shapes * 256).astype(np.uint8)]
 
 
@@ -112,7 +114,7 @@ def _merged_edges(shapes: Floats, segments: int) -> Longs:
     return np.array([0, *edges[::-1]])
 
 
-def _scattered(rows: Floats) -> Floats:
+def _interleaved(rows: Floats) -> Floats:
     """Reorder, so that the last latents, which a full frame drops, are not neighbours."""
     return rows[np.argsort(np.arange(len(rows)) * _GOLDEN % 1)]
 
@@ -125,7 +127,7 @@ def _next(count: int) -> int:
     return _LEVELS[min(_LEVELS.index(count) + 1, len(_LEVELS) - 1)]
 
 
-def _upgrade(levels: Longs, room: int) -> Longs:
+def _spend_spare_bits(levels: Longs, room: int) -> Longs:
     """Spend spare bits on giving the first latents the next count of levels."""
     for first in range(len(levels), 0, -1):
         mixed = np.where(np.arange(len(levels)) < first, _next(levels[0]), levels)

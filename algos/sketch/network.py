@@ -22,13 +22,13 @@ class Examples:
     """Windows as the meter's normaliser leaves them, one a row."""
 
     shapes: NDArray[np.uint8]
-    """Readings above the window's least, in 256ths of its scale."""
+    """Each reading less the window's minimum, in 256ths of the window's scale."""
     room: NDArray[np.int64]
     """Bits that the frame has left for latents."""
     context: NDArray[np.floating]
-    """What the frame's header tells the decoder."""
+    """Features of the frame's header, for the decoder."""
     magnitudes: NDArray[np.float32]
-    """What the frame's header tells the classifier."""
+    """Features of the frame's header, for the classifier."""
     weight: NDArray[np.float32]
     """The scale over the range, which turns an error into a share of the range."""
     labels: NDArray[np.float32]
@@ -51,7 +51,7 @@ class SketchNetwork(nn.Module):
     """An encoder to latents of few levels, a decoder, and a classifier.
 
     The decoder's `branches` add up to an outline. The `refiner`, one tiny network that slides along
-    it, corrects each reading from its neighbours, which it learns from every slot at once.
+    it, corrects each reading from its neighbours, with the same weights at every position.
 
     Shapes enter through `curve`, a table of 256 values. `gain` and `offset` take the encoder's
     output to level numbers. A latent that does not fit the frame is replaced by its `fill`. With
@@ -168,7 +168,7 @@ def train(
     name: str,
 ) -> None:
     """AdamW, with rates that rise briefly and then fall to zero."""
-    # The last layer of the encoder counts in levels, so its steps grow with their number.
+    # The encoder's outputs are in quantization levels, so its last layer's rate scales with them.
     reach = float(network.levels.median()) / network.gain
     last = list(network.encoder.linears)[-1]  # type: ignore[arg-type]
     outer = list(last.parameters())
@@ -202,11 +202,11 @@ def train(
             network.encoder.requires_grad_(False)
         errors = network.errors(examples.draw(schedule.batch))
         error = errors.abs().mean() if network.absolute else errors.square().mean()
-        mistakes = torch.zeros(())
+        class_loss = torch.zeros(())
         if labelled is not None and step % LABELLED_EVERY == 0:
-            mistakes = LABELLED_EVERY * network.cross_entropy(labelled.draw(BATCH))
+            class_loss = LABELLED_EVERY * network.cross_entropy(labelled.draw(BATCH))
         optimiser.zero_grad()
-        joint_cost(error, mistakes, schedule.label_weight).backward()
+        joint_cost(error, class_loss, schedule.label_weight).backward()
         optimiser.step()
         rates.step()
     network.eval()

@@ -173,17 +173,17 @@ def _compression(seen: _Rows, unseen: Floats, record: Record) -> None:
 
 
 def _classes(seen: _Rows, unseen: _Rows, appliances: bool, record: Record) -> None:
-    taught, guesses = seen.labelled, {}
+    known, guesses = seen.labelled, {}
 
     def softmax(features: Any) -> Any:
-        fit = SoftmaxClassifier(random_state=0).fit(features(taught.values), taught.labels)
+        fit = SoftmaxClassifier(random_state=0).fit(features(known.values), known.labels)
         return fit.predict(features(unseen.values))
 
     def svm(features: Any) -> Any:
-        rows = features(taught.values)
-        by_meter = len(np.unique(taught.meters)) >= 3 * len(np.unique(taught.labels))
+        rows = features(known.values)
+        by_meter = len(np.unique(known.meters)) >= 3 * len(np.unique(known.labels))
         search = GridSearchCV(SVC(), {"C": [0.3, 3, 30]}, cv=GroupKFold(3) if by_meter else 3)
-        search.fit(rows, taught.labels, **({"groups": taught.meters} if by_meter else {}))
+        search.fit(rows, known.labels, **({"groups": known.meters} if by_meter else {}))
         return search.predict(features(unseen.values))
 
     for name, sizes in (("AE 25", [25]), ("SAE 40/15", [40, 15])):
@@ -195,7 +195,7 @@ def _classes(seen: _Rows, unseen: _Rows, appliances: bool, record: Record) -> No
         guesses[f"{name}, SVM"] = svm(peer.transform)
     here = {name: 100 * float(np.mean(each == unseen.labels)) for name, each in guesses.items()}
     paper = {name: both[appliances] for name, both in _TABLE_5.items()}
-    commonest = 100 * np.mean(unseen.labels == np.bincount(taught.labels).argmax())
+    commonest = 100 * np.mean(unseen.labels == np.bincount(known.labels).argmax())
     record.table(
         "Table 5: accuracy, %",
         f"Beside the paper's {'appliance-level case' if appliances else 'user segmentation'}. "

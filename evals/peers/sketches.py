@@ -1,4 +1,4 @@
-"""The sketch's peers: PCA with bits allocated by variance, and plain quantization.
+"""Baselines for the sketch: PCA with bits allocated by variance, and plain quantization.
 
 Both get the sketch's own header and exactly the bits that each frame has left, with Lloyd-Max
 quantizers, and a code chosen afresh on the training windows for each number of bits.

@@ -84,7 +84,7 @@ def confusion(page: Page, truth: Integers, guesses: Integers, classes: Sequence[
 
 
 def resources(page: Page, report: Mapping[str, Any]) -> None:
-    """Of what `bitstream` reports."""
+    """`report` is the result of `bitstream`."""
     names = [name for name in report if f"{name}_available" in report]
     used = {name.replace("_", " "): (report[name], report[f"{name}_available"]) for name in names}
     clock = f" It reaches {report['max_mhz']:.1f} MHz." if "max_mhz" in report else ""
@@ -96,7 +96,7 @@ def resources(page: Page, report: Mapping[str, Any]) -> None:
 
 
 def comparisons(page: Page, results: Mapping[str, Mapping[str, Any] | None]) -> None:
-    """What `verify` gave for each; a mismatch raises, so there is no page for one."""
+    """The result of `verify` for each back end. A mismatch raises, so it never gets here."""
     page.section("Bit for bit against the Python reference")
     page.table(
         [

@@ -29,10 +29,10 @@ def train_host_model(
 ) -> HostModel:
     """Fit to the labelled windows that are not `held`, and score on those that are."""
     _check_device(settings.device)
-    taught = labels[~held] != UNLABELLED
+    labelled = labels[~held] != UNLABELLED
     # Meters without a label would only slow the filling down.
-    helps = ~held & np.isin(days.meters, days.meters[~held][taught])
-    seen = _filled(days[helps], settings.fill, settings.seed)[labels[helps] != UNLABELLED]
+    useful = ~held & np.isin(days.meters, days.meters[~held][labelled])
+    seen = _filled(days[useful], settings.fill, settings.seed)[labels[useful] != UNLABELLED]
     balancer = Balancer(settings.balance, random_state=settings.seed)
     classifier = BiGRUClassifier(
         settings.cell,
@@ -41,7 +41,7 @@ def train_host_model(
         balancer=None if settings.balance == "none" else balancer,
         device=settings.device,
         random_state=settings.seed,
-    ).fit(seen.values, np.array(classes)[labels[~held][taught]], seen.meters)
+    ).fit(seen.values, np.array(classes)[labels[~held][labelled]], seen.meters)
 
     training: dict[str, Any] = {
         "settings": asdict(settings),

@@ -15,17 +15,17 @@ _MOST_WINDOWS = 3000
 def score_selection(model: Model, seen: Windows, unseen: Windows) -> dict[str, float]:
     """Shares of the `unseen` windows. On `seen`, the spectrum's sections match the gate's."""
     samples = [each[:: len(each) // _MOST_WINDOWS + 1] for each in (seen, unseen)]
-    taught, asked = (sketch_fields(model, each.counts, each.missing) for each in samples)
-    if len(np.unique(taught.section)) < 2:
+    known, tested = (sketch_fields(model, each.counts, each.missing) for each in samples)
+    if len(np.unique(known.section)) < 2:
         return {}
     before, after = (
         FrequencySelector().high_power(normalise(n.counts, n.missing)[0].astype(float))
         for n in samples
     )
-    below = np.cumsum(np.bincount(taught.section, minlength=len(model.sections)))[:-1]
+    below = np.cumsum(np.bincount(known.section, minlength=len(model.sections)))[:-1]
     by_spectrum = np.searchsorted(np.quantile(before, below / len(before)), after, side="right")
-    guessed = DecoderSelector().fit(taught.latents, taught.section).predict(asked.latents)
+    guessed = DecoderSelector().fit(known.latents, known.section).predict(tested.latents)
     return {
-        "gate_agrees_with_spectrum": float((by_spectrum == asked.section).mean()),
-        "section_guessed_from_latents": float((guessed == asked.section).mean()),
+        "gate_agrees_with_spectrum": float((by_spectrum == tested.section).mean()),
+        "section_guessed_from_latents": float((guessed == tested.section).mean()),
     }

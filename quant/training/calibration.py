@@ -126,7 +126,7 @@ class Trainable(nn.Module):
         self.centre = calibrated.centre
 
     def layer_outputs(self, inputs: Tensor) -> list[Tensor]:
-        """In evaluation mode."""
+        """Each layer's outputs, in evaluation mode."""
         raise NotImplementedError
 
     def export(self) -> Network:
@@ -171,7 +171,7 @@ def integers(values: Tensor, format: Fixed) -> NDArray[np.int64]:
 
 
 def _round_with_feedback(weights: Tensor, inputs: Tensor, format: Fixed) -> Tensor:
-    """Round one input's weights at a time; correlated inputs that remain make up for the error."""
+    """Round a column at a time, and move its error to the correlated columns that remain."""
     covariance = torch.atleast_2d(inputs.double().T.cov())
     damping = 0.01 * covariance.diag().mean() + 1e-9
     inverse = torch.linalg.inv(covariance + damping * torch.eye(len(covariance)))
