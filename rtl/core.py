@@ -68,7 +68,7 @@ class Core(wiring.Component):
         ]
         if store.rom:
             m.d.comb += [self.loaded.eq(1), self.image.ready.eq(1)]
-            gated = ResetInserter({})
+            gated = ResetInserter({})  # A ROM is always loaded, so this adds no reset.
         else:
             m.submodules.loader = loader = Loader(store)
             connect(m, flipped(self.image), loader.image)

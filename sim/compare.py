@@ -90,7 +90,7 @@ def _predictor_inputs(counts: Integers, missing: Mask) -> Integers:
     return features[chosen][np.argsort(windows[chosen])]
 
 
-def _merged(owners: list[Integers], parts: Sequence[Integers]) -> Integers:
+def _merged(owners: Sequence[Integers], parts: Sequence[Integers]) -> Integers:
     """Each section's rows, put back in order. Surplus rows are appended, so that they differ."""
     width, pairs = max(part.shape[1] for part in parts), list(zip(owners, parts, strict=True))
     rows = np.full((sum(map(len, owners)), width), NOTHING)

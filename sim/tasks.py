@@ -84,9 +84,10 @@ def _one_window(model: Model, *_: object) -> list[Batch]:
 
 def _call_results(model: Model, batch: Batch) -> Stages:
     """The rest of what the C headers promise, in the order of `run_calls` in c_main.c."""
+    encoding_calls = (1 if model.sketch else 0) + (2 if model.predictor else 0)
     rows = {
         "METERPRESS_MODEL_ID": list(bytes.fromhex(model_hash(model)[:8])),
-        "sizes for an empty window": [0] * (bool(model.sketch) + 2 * bool(model.predictor)),
+        "sizes for an empty window": [0] * encoding_calls,
         "results of meterpress_put": [0, 0] + [1] * model.grid.length,
     }
     if model.sketch:
