@@ -41,5 +41,5 @@ class Estimator(BaseEstimator):
         if not (np.ma.isMaskedArray(values) and np.ma.is_masked(values)):
             return values
         if as_nan:
-            return values.astype(float).filled(np.nan)
+            return np.ma.filled(values.astype(float), np.nan)
         raise ValueError(f"{type(self).__name__} cannot take masked values; fill or drop them")

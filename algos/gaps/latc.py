@@ -150,8 +150,8 @@ def _update(
             _regress(mean, own, lags, predicted)
         for at in range(length):
             if missing[meter, at]:
-                duals = multipliers[:, meter, at]
-                value = mean[at] + (duals[0] + duals[1] + duals[2]) / _MODES
+                duals = multipliers[0, meter, at] + multipliers[1, meter, at]
+                value = mean[at] + (duals + multipliers[2, meter, at]) / _MODES
                 own[at] = value + share * (predicted[at] - value) if at >= first else value
         for mode in range(_MODES):
             dual, low_rank = multipliers[mode, meter], shrunk[mode, meter]

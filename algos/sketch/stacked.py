@@ -40,7 +40,7 @@ class StackedAutoEncoder(Coder):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         features = self._validate(X)
         # A softmax from earlier fine-tuning would not match the new latents.
-        vars(self).pop("classifier_", None)
+        self.__dict__.pop("classifier_", None)
         sizes = [features.shape[1], *self.sizes]
         stages, variance = [], features.var(axis=0).sum() + 1e-12
         for size in self.sizes:
