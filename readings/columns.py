@@ -7,19 +7,23 @@ import polars as pl
 from meterpress.base.errors import MeterpressError, some
 from meterpress.readings.formats.cells import as_ids, as_text
 from meterpress.readings.formats.dates import parse_stamps
-from meterpress.readings.formats.files import Piece
+from meterpress.readings.formats.files import METER_INDEX, OTHER_INDEX, TIME_INDEX, Piece
 from meterpress.readings.formats.headers import plain
 from meterpress.readings.formats.sheets import sheets_of
 from meterpress.readings.zones import in_zone, settle_repeats
+
+# An unnamed pandas index stands in for a column that the table lacks.
+_INDEXES = {"meter": [METER_INDEX, OTHER_INDEX], "start": [TIME_INDEX]}
 
 
 def read_columns(
     piece: Piece, required: Sequence[str], optional: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """Whatever their letter case. All but stamps and bytes come as text."""
+    """The named columns, in any letter case. All but time stamps and bytes are read as text."""
     wanted, tables = [*required, *optional], []
     for sheet in sheets_of(piece, wanted):
-        found = {name: at for name in wanted if (at := sheet.find([name])) is not None}
+        places = {name: sheet.find([name, *_INDEXES.get(name, [])]) for name in wanted}
+        found = {name: at for name, at in places.items() if at is not None}
         if absent := [name for name in required if name not in found]:
             raise MeterpressError(
                 f"{sheet.source} has no column {some(absent)}; it has {some(sheet.names, 8)}"

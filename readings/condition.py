@@ -51,13 +51,10 @@ def suspects(table: Table) -> pl.DataFrame:
         "negative": (value < 0) & ((value < 0).mean() < _RARE),
         "stuck": pl.col("stuck"),
     }
-    counts = (
-        rows.with_columns(stuck=(lasts >= DAY) & (lasts > 3 * pl.col("length")))
-        .group_by(pl.col("meter").cast(pl.String))
-        .agg(
-            suspect=pl.any_horizontal(reasons.values()).sum(),
-            **{name: each.sum() for name, each in reasons.items()},
-        )
+    rows = rows.with_columns(stuck=(lasts >= DAY) & (lasts > 3 * pl.col("length")))
+    counts = rows.group_by(pl.col("meter").cast(pl.String)).agg(
+        suspect=pl.any_horizontal(reasons.values()).sum(),
+        **{name: each.sum() for name, each in reasons.items()},
     )
     faults = pl.Series("register_faults", [table.faults[each] for each in table.ids], pl.UInt32)
     counts = table.ids.to_frame().join(counts, "meter", "left", maintain_order="left")

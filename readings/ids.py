@@ -18,7 +18,7 @@ def categories_of(column: pl.Series) -> pl.Series:
 
 
 def by_text(column: pl.Series, work: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """`work` on each distinct text once, for every row."""
+    """Apply `work` once to each distinct text, and spread the results over the rows."""
     if not isinstance(column.dtype, pl.Categorical):
         column = column.cast(pl.String).cast(new_categories())
     return work(categories_of(column)).gather(column.to_physical()).alias(column.name)

@@ -80,8 +80,7 @@ def read_labels(
     classes = found.drop_nulls().unique().sort().to_list()
     if not classes:
         raise MeterpressError(
-            f"{source} labels none of the readings: it names meter "
-            f"{rows['meter'][0]!r}, "
+            f"{source} labels none of the readings: it names meter {rows['meter'][0]!r}, "
             f"and they start with meter {keys['meter'][0]!r} at {keys['start'][0]}"
         )
     _refuse_two_spellings(classes, source)
@@ -90,7 +89,7 @@ def read_labels(
 
 
 def _at_window_starts(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
-    """Move a summer's local midnight to the window that starts an hour later on that clock."""
+    """In summer, windows start at 01:00 local time. Move labels stamped at midnight to them."""
     if zone_of(keys["start"]) is None:
         return rows
     start = pl.col("start")

@@ -13,8 +13,13 @@ def times_of(rows: pl.DataFrame) -> Longs:
     return rows["time"].to_physical().to_numpy()
 
 
+def series_columns(rows: pl.DataFrame) -> list[str]:
+    """The columns that tell series apart, while each tariff register is still one of its own."""
+    return [name for name in ("meter", "register") if name in rows.columns]
+
+
 def series_starts(rows: pl.DataFrame) -> Longs:
-    """Of sorted rows: the first row of each series, and then the number of rows."""
+    """The first row of each series in sorted rows, and then the number of rows."""
     codes = rows["meter"].to_physical().to_numpy()
     changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
     return np.concatenate([[0], changes, [len(rows)]]) if len(rows) else np.zeros(1, np.int64)

@@ -10,15 +10,15 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.notes import Notes, merge_notes
 from meterpress.readings.ids import by_text, new_categories
 
-# In the column `marks`: what a stamp marks. A row without it has its interval's start.
+# Values of the column `edge`. A row without one is stamped at the start of its interval.
 END, UNSURE = 1, 2
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """What holds for all the rows. The unit "" is one that nobody stated.
+    """What holds for all the rows of a source. The unit "" means that none was stated.
 
-    A source that was skipped whole has no `units`, and only its `notes` count.
+    A source that was skipped entirely has no `units`, and only its `notes` matter.
     """
 
     source: str
@@ -35,13 +35,10 @@ class Metadata:
     def merged(cls, parts: Sequence[Self], source: str) -> Self:
         notes = merge_notes(part.notes for part in parts)
         if not (parts := [part for part in parts if part.units]):
-            skipped = "".join(
-                f"; {what}: {', '.join(each['examples'][:5]) or each['count']}"
-                for what, each in notes.items()
-            )
-            raise MeterpressError(
-                f"{source} holds no readings, or none of a chosen --channel{skipped}"
-            )
+            message = f"{source} holds no readings, or none of a chosen --channel"
+            for what, each in notes.items():
+                message += f"; {what}: {', '.join(each['examples'][:5]) or each['count']}"
+            raise MeterpressError(message)
         for part in parts:
             if part.zone != parts[0].zone:
                 raise MeterpressError(
@@ -73,7 +70,7 @@ class RawRows:
 
     - `quality`: the file's own flag, as text.
     - `register`: the tariff, where several add up to one channel.
-    - `marks`: `END` or `UNSURE`, where a stamp may not be its interval's start.
+    - `edge`: `END` or `UNSURE`, where a stamp may not be its interval's start.
     - `again`: the second instant of a local stamp that happens twice.
     - `length`: the interval's length in microseconds, as Int64.
     - `delivery`: when the row was issued, in microseconds as Int64. A later one replaces it.
@@ -86,13 +83,14 @@ class RawRows:
 
     @classmethod
     def skipped(cls, source: str, notes: Notes) -> Self:
-        """Of a file or sheet that gave no rows, so that the account can name it."""
+        """Stands for a file or sheet that gave no rows, so that the account can name it."""
         return cls(pl.DataFrame(), Metadata(source, None, units=[], notes=notes))
 
     @classmethod
     def joined(cls, parts: Sequence[Self], meta: Metadata) -> Self:
-        """`meta` are theirs merged, maybe with those of further rows."""
-        ids, tables = new_categories(), []
+        """Concatenate the parts. `meta` is merged from theirs, and maybe from other partitions'."""
+        ids = new_categories()
+        tables = []
         parts = [part for part in parts if part.meta.units]
         for part in parts:
             rows = part.rows

@@ -40,15 +40,12 @@ def runs_of(table: Table, grid: Grid, keys: pl.DataFrame, cells: Longs) -> list[
     if "kind" in rows.columns:
         unbroken = pl.col("slot") - pl.int_range(pl.len())
         run = pl.struct("window", "kind", "max_error", unbroken).rle_id()
-        marked = (
-            rows.filter(pl.col("kind") != "exact")
-            .group_by(run=run, maintain_order=True)
-            .agg(
-                pl.col("window", "slot").first(),
-                slots=pl.len().cast(pl.Int64),
-                kind=pl.col("kind").first().cast(pl.String),
-                amount=pl.col("max_error").first(),
-            )
+        runs = rows.filter(pl.col("kind") != "exact").group_by(run=run, maintain_order=True)
+        marked = runs.agg(
+            pl.col("window", "slot").first(),
+            slots=pl.len().cast(pl.Int64),
+            kind=pl.col("kind").first().cast(pl.String),
+            amount=pl.col("max_error").first(),
         )
         found["marks"] = [marked.drop("run")]
     if len(table.gaps):
@@ -67,13 +64,8 @@ def _gap_marks(table: Table, keys: pl.DataFrame, interval: int) -> pl.DataFrame:
             "but that meter has no reading to store it with; give its interval with --interval"
         )
     since = pl.col("time").to_physical() - keys["start"].to_physical().gather(window)
-    return gaps.select(
-        window,
-        slot=since // interval,
-        slots=pl.col("length") // interval,
-        kind=pl.lit("gap"),
-        amount="gap_total",
-    )
+    slot, slots = since // interval, pl.col("length") // interval
+    return gaps.select(window, slot=slot, slots=slots, kind=pl.lit("gap"), amount="gap_total")
 
 
 def _by_window(runs: pl.DataFrame, windows: int, name: str) -> pl.Series:

@@ -12,6 +12,8 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, whole_file
 from meterpress.readings.formats.cells import FORMULA_START
 
+_STAMP = "%Y-%m-%dT%H:%M:%S%.f"
+
 
 def check_extension(path: PathLike) -> None:
     if Path(path).suffix.lower() not in (".csv", ".parquet"):
@@ -32,7 +34,7 @@ def _write_csv(parts: Iterable[pl.DataFrame], path: Path) -> int:
     with path.open("wb") as file:
         for number, part in enumerate(parts):
             stamps = [
-                pl.col(name).dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(dtype.time_zone))
+                pl.col(name).dt.to_string(_STAMP + "%:z" if dtype.time_zone else _STAMP)
                 for name, dtype in part.schema.items()
                 if isinstance(dtype, pl.Datetime)
             ]

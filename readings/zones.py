@@ -7,6 +7,7 @@ import polars as pl
 
 from meterpress.base.errors import MeterpressError
 from meterpress.base.stamps import zone_of
+from meterpress.readings.order import series_columns
 
 
 def zone_named(name: str) -> ZoneInfo:
@@ -64,7 +65,7 @@ def settle_repeats(rows: pl.DataFrame, source: str) -> pl.DataFrame:
     """
     if "again" not in rows.columns:
         return rows
-    series, time = [each for each in ("meter", "register") if each in rows.columns], pl.col("time")
+    series, time = series_columns(rows), pl.col("time")
     # Files of one day each may run backwards, while the files themselves run forwards.
     steps = time.to_physical().diff().sign()
     newest_first = rows.group_by(series).agg(backwards=steps.sum() < 0)
@@ -91,6 +92,5 @@ def settle_repeats(rows: pl.DataFrame, source: str) -> pl.DataFrame:
         )
     is_later = pl.when(twice).then(pl.col("second") != pl.col("backwards"))
     later = hour.filter(is_later.forward_fill().over(*series, time.dt.date()))
-    return rows.drop("again").with_columns(
-        rows["time"].clone().scatter(later["row"], later["again"])
-    )
+    times = rows["time"].clone().scatter(later["row"], later["again"])
+    return rows.drop("again").with_columns(times)

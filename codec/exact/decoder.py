@@ -1,4 +1,4 @@
-"""The decoder of exact and bounded frames. No content can make a frame take long."""
+"""The decoder of exact and bounded frames. Its time is bounded, whatever a frame contains."""
 
 from typing import Any
 
@@ -24,14 +24,7 @@ from meterpress.codec.exact.plan import (
     take_header,
 )
 from meterpress.codec.exact.prediction import BLOCK, Block, counts_below, new_block, predict
-from meterpress.codec.exact.range_coder import (
-    Coder,
-    is_finished,
-    peek,
-    take,
-    take_bits,
-    take_number,
-)
+from meterpress.codec.exact.range_coder import Coder, peek, take, take_bits, take_number
 from meterpress.codec.frames import Decoded, Fault, Frames
 from meterpress.quant.exact.history import SYMBOLS, Columns, kernel
 from meterpress.quant.model import TAG_BITS, Model
@@ -41,23 +34,15 @@ _NEAR_BITS = 8
 
 
 def decode_exact(model: Model, frames: Frames) -> Decoded:
-    """Of frames that have an exact kind and the model's tag."""
-    decoded, predictor = Decoded.empty(len(frames), model.grid.length), model.predictor
+    """Decode frames whose first byte has an exact kind and the model's tag."""
+    decoded = Decoded.empty(len(frames), model.grid.length)
     for first in range(0, len(frames), BLOCK):
         part = decoded[first : first + BLOCK]
         ends = frames.offsets[first : first + BLOCK + 1]
-        coders, plans = _open(
-            frames.data,
-            ends,
-            predictor.bound if predictor else 0,
-            part.counts,
-            part.missing,
-            part.faults,
-        )
-        if predictor:
-            _take_predicted(
-                coders, frames.data, plans, predictor.in_floats, part.missing, part.counts
-            )
+        coders, plans = _read_headers(model, frames.data, ends, part)
+        if model.predictor:
+            layers = model.predictor.in_floats
+            _take_predicted(coders, frames.data, plans, layers, part.missing, part.counts)
         else:
             part.faults[plans[:, FORM] == PREDICTED] = _DAMAGED
         _close(coders, frames.data, plans, *vars(part).values())
@@ -66,12 +51,14 @@ def decode_exact(model: Model, frames: Frames) -> Decoded:
 
 def bounds_of(model: Model, frames: Frames) -> Longs:
     """Each frame's bound in counts, from its header alone."""
-    scratch, usual = Decoded.empty(len(frames), model.grid.length), model.predictor
-    _, plans = _open(
-        frames.data, frames.offsets, usual.bound if usual else 0,
-        scratch.counts, scratch.missing, scratch.faults,
-    )  # fmt: skip
+    scratch = Decoded.empty(len(frames), model.grid.length)
+    _, plans = _read_headers(model, frames.data, frames.offsets, scratch)
     return plans[:, DIVISOR] * plans[:, REACH]
+
+
+def _read_headers(model: Model, data: Bytes, ends: Longs, into: Decoded) -> tuple[Coder, Plan]:
+    usual_bound = model.predictor.bound if model.predictor else 0
+    return _open(data, ends, usual_bound, into.counts, into.missing, into.faults)
 
 
 @kernel
@@ -84,9 +71,8 @@ def _open(
     for row in range(len(missing)):
         coder, plan = coders[row], plans[row]
         range_coder.start_reading(coder, data, ends[row] + 1, ends[row + 1])
-        if not take_header(
-            coder, data, data[ends[row]] >> TAG_BITS, usual_bound, plan, missing[row]
-        ):
+        kind = data[ends[row]] >> TAG_BITS
+        if not take_header(coder, data, kind, usual_bound, plan, missing[row]):
             faults[row], plan[:] = _DAMAGED, 0
         for count in range(plan[PRESENT] if plan[FORM] != PREDICTED else 0):
             value = take_bits(coder, data, plan[WIDTH])
@@ -113,31 +99,19 @@ def _take_predicted(
         for row in range(len(plans)):
             block.past[count, row] = symbols[row]
             if count < wanted[row]:
-                take(
-                    coders[row],
-                    data,
-                    below[row] - block.floor[row],
-                    above[row] - below[row],
-                    units[row],
-                )
+                lower = below[row] - block.floor[row]
+                take(coders[row], data, lower, above[row] - below[row], units[row])
                 width = plans[row, WIDTH]
-                quotients[row, count] = np.int64(symbols[row]) << width | (
-                    take_bits(coders[row], data, width) if width else 0
-                )
+                low_bits = take_bits(coders[row], data, width) if width else 0
+                quotients[row, count] = np.int64(symbols[row]) << width | low_bits
 
 
 @kernel
 def _search(block: Block, rows: Columns) -> None:
-    """Bisect for the symbols whose counts hold the goals, with the counts on either side."""
-    goals, symbols, below, above, trial, counts = (
-        rows[0],
-        rows[1],
-        rows[2],
-        rows[3],
-        rows[4],
-        rows[5],
-    )
-    # Most blocks hold only small symbols, which one more look saves several steps on.
+    """Bisect for each symbol whose cumulative counts, `below` and `above`, enclose its goal."""
+    goals, symbols, below, above = rows[0], rows[1], rows[2], rows[3]
+    trial, counts = rows[4], rows[5]
+    # Most blocks hold only small symbols. Trying a narrow range first saves several steps.
     reach = 2 * max(block.centres[-1].max(), 1 << _NEAR_BITS - 1)
     step = SYMBOLS
     while step >= 2 * reach:
@@ -164,26 +138,17 @@ def _search(block: Block, rows: Columns) -> None:
         for row in range(len(goals)):
             trial[row] = symbols[row] + step
         counts_below(block, trial, counts)
-        _narrow(goals, trial, counts, symbols, below, above)
+        _narrow(rows)
 
 
 @kernel
-def _narrow(
-    goals: Columns,
-    trial: Columns,
-    counts: Columns,
-    symbols: Columns,
-    below: Columns,
-    above: Columns,
-) -> None:
+def _narrow(rows: Columns) -> None:
+    """One step of `_search`. It loads every value first and has no branch, so it vectorises."""
+    goals, symbols, below, above = rows[0], rows[1], rows[2], rows[3]
+    trial, counts = rows[4], rows[5]
     for row in range(len(goals)):
-        count, tried, symbol, lower, upper = (
-            counts[row],
-            trial[row],
-            symbols[row],
-            below[row],
-            above[row],
-        )
+        count, tried = counts[row], trial[row]
+        symbol, lower, upper = symbols[row], below[row], above[row]
         passed = count <= goals[row]
         symbols[row] = tried if passed else symbol
         below[row] = count if passed else lower
@@ -199,10 +164,12 @@ def _close(
     for row in range(len(plans)):
         plan, count = plans[row], plans[row, PRESENT]
         left = take_number(coders[row], data) if plan[TOTAL] else 0
-        if faults[row] or not is_finished(coders[row]):
+        if faults[row] or not range_coder.is_finished(coders[row]):
             faults[row] = _DAMAGED
             continue
-        step, bound, total, largest = step_of(plan), bound_of(plan), left >> 1 ^ -(left & 1), 0
+        step, bound = step_of(plan), bound_of(plan)
+        total = left >> 1 ^ -(left & 1)  # undoes the zigzag
+        largest = 0
         fits = abs(total) <= count * bound
         for slot in range(counts.shape[1] - 1, -1, -1):
             count -= not missing[row, slot]

@@ -14,6 +14,7 @@ from meterpress.codec.exact.plan import (
     TOTAL,
     WIDTH,
     WITH_HEADER,
+    Counts,
     Plan,
     kind_of,
     packed_size,
@@ -28,8 +29,6 @@ from meterpress.codec.frames import Frames
 from meterpress.quant.exact.history import COMPONENTS, FEATURES, kernel
 from meterpress.quant.model import TAG_BITS, Model
 
-Counts = NDArray[np.int32]
-
 
 def largest_frame(length: int) -> int:
     return 2 + 4 * length + -(-length // 8)
@@ -38,28 +37,19 @@ def largest_frame(length: int) -> int:
 def encode_exact(
     model: Model, counts: Counts, missing: Mask, bounds: Longs, totals: bool
 ) -> Frames:
-    """Each window within its bound. A frame is packed, and then exact, where that is no larger."""
+    """Encode each window within its bound. Bit packing, which is exact, wins if no larger."""
     data = np.empty((len(counts), largest_frame(model.grid.length)), np.uint8)
     sizes = np.full(len(counts), data.shape[1])
     if (predictor := model.predictor) is not None:
         for first in range(0, len(counts), BLOCK):
             rows = slice(first, first + BLOCK)
-            _predict(
-                counts[rows],
-                missing[rows],
-                bounds[rows],
-                totals,
-                model.tag,
-                predictor.bound,
-                predictor.in_floats,
-                data[rows],
-                sizes[rows],
-            )
+            plan = _plan(counts[rows], missing[rows], bounds[rows], predictor.bound, totals)
+            _predict(*plan, missing[rows], model.tag, predictor.in_floats, data[rows], sizes[rows])
     return Frames.from_sizes(_pack_and_join(counts, missing, model.tag, data, sizes), sizes)
 
 
 def left_over(counts: Counts, missing: Mask, bounds: Longs) -> Longs:
-    """What each window's decoded readings fall short of its total by, at these bounds."""
+    """Each window's true total minus that of its decoded readings, at these bounds."""
     return _plan(counts, missing, bounds, 0, False)[2]
 
 
@@ -78,11 +68,11 @@ def _plan(
 
 @kernel
 def _predict(
-    counts: Counts, missing: Mask, bounds: Longs, totals: bool, tag: int, usual_bound: int,
-    layers: Any, data: Bytes, sizes: Longs,
+    plans: Plan, quotients: Longs, left: Longs, missing: Mask, tag: int, layers: Any, data: Bytes,
+    sizes: Longs,
 ) -> None:  # fmt: skip
-    frames, length = counts.shape
-    plans, quotients, left = _plan(counts, missing, bounds, usual_bound, totals)
+    """Run the predictor over all the windows at once, and then range-code each frame."""
+    frames, length = missing.shape
     block, after = new_block(plans, missing), np.empty(frames, np.int32)
     ranges = np.empty((length, 4, frames), np.int32)
     for count in range(plans[:, PRESENT].max()):
@@ -99,14 +89,9 @@ def _predict(
         frame, plan = data[row], plans[row]
         _open(coder, frame, plan, missing[row], tag)
         for count in range(symbols_of(plan)):
-            below = ranges[count, 0, row]
-            put(
-                coder,
-                frame,
-                below - ranges[count, 2, row],
-                ranges[count, 1, row] - below,
-                ranges[count, 3, row],
-            )
+            below, above = ranges[count, 0, row], ranges[count, 1, row]
+            floor, total = ranges[count, 2, row], ranges[count, 3, row]
+            put(coder, frame, below - floor, above - below, total)
             if plan[WIDTH]:
                 put_bits(coder, frame, quotients[row, count], plan[WIDTH])
         if plan[TOTAL]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from meterpress.base.arrays import Longs, Mask
-from meterpress.codec.exact.encoder import Counts, encode_exact
-from meterpress.codec.exact.plan import LARGEST_BOUND, mask_sizes
+from meterpress.codec.exact.encoder import encode_exact
+from meterpress.codec.exact.plan import LARGEST_BOUND, Counts, mask_sizes
 from meterpress.codec.frames import Frames
 from meterpress.quant.model import Model
 
@@ -12,7 +12,7 @@ SMALLEST_PACKET = 8
 
 
 def encode_fitting(model: Model, counts: Counts, missing: Mask, limit: int, totals: bool) -> Frames:
-    """A window with gaps that fits at no bound may take its mask's bytes more."""
+    """If a window with gaps fits at no bound, its gap mask does not count against the limit."""
     limits = np.full(len(counts), limit)
     bounds, fits = _tightest(model, counts, missing, limits, totals)
     if (rows := ~fits & missing.any(axis=1)).any():
@@ -29,12 +29,9 @@ def _tightest(
     fits = np.zeros(len(counts), np.bool_)
     while len(rows := np.flatnonzero(bounds - too_tight > fits)):
         tried = np.where(fits, (too_tight + bounds) // 2, (2 * too_tight + 1).clip(min=0))[rows]
-        small = (
-            encode_exact(model, counts[rows], missing[rows], tried, totals).sizes <= limits[rows]
-        )
-        bounds[rows[small]], fits[rows[small]], too_tight[rows[~small]] = (
-            tried[small],
-            True,
-            tried[~small],
-        )
+        frames = encode_exact(model, counts[rows], missing[rows], tried, totals)
+        small = frames.sizes <= limits[rows]
+        bounds[rows[small]] = tried[small]
+        fits[rows[small]] = True
+        too_tight[rows[~small]] = tried[~small]
     return bounds, fits

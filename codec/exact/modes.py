@@ -1,4 +1,4 @@
-"""The word that asks the meter for a window's frame: its bound, and above that `WITH_TOTAL`."""
+"""The mode word with which a meter is asked for a frame: its bound, plus maybe `WITH_TOTAL`."""
 
 import numpy as np
 
@@ -11,12 +11,12 @@ WITH_TOTAL = 1 << 31
 
 
 def encode_in_modes(model: Model, counts: Integers, missing: Mask, modes: Integers) -> Frames:
-    frames, (totals, bounds) = [b""] * len(counts), np.divmod(modes.astype(np.int64), WITH_TOTAL)
+    totals, bounds = np.divmod(modes.astype(np.int64), WITH_TOTAL)
+    readings = counts.astype(np.int32)
+    frames = [b""] * len(counts)
     for total in (False, True):
         rows = np.flatnonzero(totals == total)
-        made = encode_exact(
-            model, counts[rows].astype(np.int32), missing[rows], bounds[rows], total
-        )
+        made = encode_exact(model, readings[rows], missing[rows], bounds[rows], total)
         for row, frame in zip(rows, made, strict=True):
             frames[row] = frame
     return Frames.of(frames)

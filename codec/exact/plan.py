@@ -17,6 +17,7 @@ from meterpress.codec.exact.range_coder import (
 )
 from meterpress.quant.exact.history import MOST_COUNTED, SYMBOL_BITS, inlined, kernel
 
+Counts = NDArray[np.int32]
 Plan = NDArray[np.int64]
 
 USUAL, WITH_HEADER = 2, 3
@@ -27,23 +28,21 @@ LARGEST_BOUND = 2**31 - 1
 # A slot's state changes from its neighbour's with a chance of one in this many.
 GAP_ODDS = 32
 
-# A plan's entries. A reading comes back within DIVISOR * REACH. WIDTH is that of a packed reading,
-# or of the low bits of a quotient that are sent as they are. SILENT: all are 0, and none is sent.
+# A plan is a frame's header as an array, with these entries. The error bound is DIVISOR * REACH.
+# WIDTH counts the bits of a packed reading, or the low bits of a quotient that bypass the
+# predictor. SILENT means that every quotient is 0, so that none is sent.
 FORM, GAPS, DIVISOR, REACH, NEGATIVE, TOTAL, WIDTH, LEAST, PRESENT, OWN_BOUND, SILENT = range(11)
 ENTRIES = 11
 
 
 @kernel
-def plan_packed(counts: NDArray[np.int32], missing: Mask, plan: Plan) -> bool:
+def plan_packed(counts: Counts, missing: Mask, plan: Plan) -> bool:
     """The smallest of the packed forms. Returns whether the window is flat."""
     least, greatest, present = 1 << 31, -(1 << 31), 0
     for slot in range(len(counts)):
         if not missing[slot]:
-            least, greatest, present = (
-                min(least, counts[slot]),
-                max(greatest, counts[slot]),
-                present + 1,
-            )
+            least, greatest = min(least, counts[slot]), max(greatest, counts[slot])
+            present += 1
     plan[:] = 0
     plan[GAPS], plan[DIVISOR], plan[PRESENT] = present < len(counts), 1, present
     plan[FORM] = SIGNED if least < 0 else UNSIGNED
@@ -62,15 +61,10 @@ def packed_size(plan: Plan, length: int) -> int:
 
 @kernel
 def plan_predicted(
-    counts: NDArray[np.int32],
-    missing: Mask,
-    bound: int,
-    usual_bound: int,
-    total: bool,
-    plan: Plan,
+    counts: Counts, missing: Mask, bound: int, usual_bound: int, total: bool, plan: Plan,
     quotients: Plan,
-) -> int:
-    """Fills in the present readings' `quotients`, and returns what they leave of their total."""
+) -> int:  # fmt: skip
+    """Quantize the present readings into `quotients`. Returns the sum of the rounding errors."""
     divisor, present = 0, 0
     for slot in range(len(counts)):
         if not missing[slot]:
@@ -110,13 +104,13 @@ def bound_of(plan: Plan) -> int:
 
 @inlined
 def coarseness_of(plan: Plan) -> int:
-    """What the predictor is told of a symbol's worth."""
+    """The predictor's input that gives the quantization step, on a logarithmic scale."""
     return 16 * min(bit_length(step_of(plan)) + plan[WIDTH], MOST_COUNTED)
 
 
 @inlined
 def symbols_of(plan: Plan) -> int:
-    """How many go through the predictor."""
+    """How many of the window's readings go through the predictor."""
     return 0 if plan[SILENT] or plan[FORM] != PREDICTED else plan[PRESENT]
 
 
@@ -140,7 +134,7 @@ def kind_of(plan: Plan) -> int:
 
 @kernel
 def put_header(coder: Coder, data: Bytes, plan: Plan, missing: Mask) -> None:
-    """Of a frame of the kind WITH_HEADER, with its gap mask."""
+    """Write the header and the gap mask of a frame of the kind WITH_HEADER."""
     put_bits(coder, data, plan[FORM] << 1 | plan[GAPS], FORM_BITS + 1)
     if plan[FORM] != PREDICTED:
         put_bits(coder, data, plan[WIDTH] - (plan[FORM] == SIGNED), WIDTH_BITS)
@@ -172,7 +166,7 @@ def put_header(coder: Coder, data: Bytes, plan: Plan, missing: Mask) -> None:
 def take_header(
     coder: Coder, data: Bytes, kind: int, usual_bound: int, plan: Plan, missing: Mask
 ) -> bool:
-    """Returns whether an encoder could have written it."""
+    """Read the header and the gap mask. Returns whether an encoder could have written them."""
     plan[:], missing[:] = 0, False
     plan[DIVISOR], plan[REACH], plan[PRESENT] = 1, usual_bound, len(missing)
     if kind == USUAL:
@@ -183,19 +177,16 @@ def take_header(
         plan[LEAST] = np.int32(take_bits(coder, data, 32 * (plan[FORM] == ABOVE_LEAST)))
     else:
         choice, extras = divmod(take_bits(coder, data, DIVISOR_BITS + 1), 2)
-        divisor = (
-            COMMON_DIVISORS[choice] if choice < len(COMMON_DIVISORS) else take_number(coder, data)
-        )
+        common = choice < len(COMMON_DIVISORS)
+        divisor = COMMON_DIVISORS[choice] if common else take_number(coder, data)
         flags = take_bits(coder, data, 4 * extras)
         plan[NEGATIVE], plan[TOTAL] = flags >> 3, flags >> 2 & 1
         plan[WIDTH] = take_bits(coder, data, WIDTH_BITS * (flags >> 1 & 1))
         plan[SILENT] = flags >> 1 & (plan[WIDTH] == 0)
         if not 0 < divisor <= 1 << 31 or plan[WIDTH] > 32 - SYMBOL_BITS:
             return False
-        plan[DIVISOR], plan[REACH] = (
-            divisor,
-            take_number(coder, data) if flags & 1 else usual_bound // divisor,
-        )
+        plan[DIVISOR] = divisor
+        plan[REACH] = take_number(coder, data) if flags & 1 else usual_bound // divisor
         if plan[REACH] > LARGEST_BOUND // divisor:
             return False
     for slot in range(len(missing) * plan[GAPS]):

@@ -22,7 +22,7 @@ from meterpress.quant.layers import round_and_saturate
 
 Floats = NDArray[np.float32]
 
-# Frames worked on at once: enough to fill the vectors, and few enough for the first cache.
+# Frames worked on at once: enough to fill SIMD vectors, and few enough for the L1 cache.
 BLOCK = 128
 
 
@@ -50,10 +50,8 @@ def new_block(plans: Plan, missing: Mask) -> Block:
     positions = np.zeros((length, frames), np.int32)
     coarseness, lowest = np.empty(frames, np.int32), np.empty(frames, np.int32)
     for frame in range(frames):
-        coarseness[frame], lowest[frame] = (
-            coarseness_of(plans[frame]),
-            -SYMBOLS * plans[frame, NEGATIVE],
-        )
+        coarseness[frame] = coarseness_of(plans[frame])
+        lowest[frame] = -SYMBOLS * plans[frame, NEGATIVE]
         count = 0
         for slot in range(length):
             positions[count, frame] = places[slot]
@@ -69,15 +67,9 @@ def new_block(plans: Plan, missing: Mask) -> Block:
 
 @kernel
 def describe(block: Block, count: int) -> None:
-    look_back(
-        block.past,
-        count,
-        block.positions[count],
-        block.coarseness,
-        block.state,
-        block.features,
-        block.centres,
-    )
+    """Compute the predictor's inputs and the mixture's centres for symbol number `count`."""
+    past, positions = block.past, block.positions[count]
+    look_back(past, count, positions, block.coarseness, block.state, block.features, block.centres)
 
 
 @kernel

@@ -6,8 +6,9 @@ import polars as pl
 from meterpress.base.counts import decimals_of
 from meterpress.base.errors import MeterpressError
 from meterpress.base.intervals import ALWAYS_SLOTS, MOST_SLOTS_A_ROW
+from meterpress.base.units import is_power
 from meterpress.readings.table import Table
-from meterpress.readings.tidy.conversion import DIGITS, HOUR, is_power
+from meterpress.readings.tidy.conversion import DIGITS, HOUR
 from meterpress.readings.tidy.report import first_of
 
 

@@ -79,17 +79,17 @@ def _version(path: Path) -> tuple[int, int] | None:
 
 
 def _earlier_archive(path: Path, model: Model, append: bool, overwrite: bool) -> ArchiveFile | None:
-    """The archive to add to, if any. Without `overwrite` no file is replaced, even a damaged one."""
+    """The archive to add to, if any. Only `overwrite` replaces a file, even a damaged one."""
     if append and overwrite:
         raise MeterpressError("give only one of --append and --overwrite")
     if overwrite or not path.exists() or not path.stat().st_size:
         return None
     if not append:
-        raise MeterpressError(
-            f"{path} exists; pass --append to add to it, or --overwrite to replace it"
-            if is_archive(path)
-            else f"{path} exists, and is no readable archive; pass --overwrite to replace it"
-        )
+        if is_archive(path):
+            advice = "; pass --append to add to it, or"
+        else:
+            advice = ", and is no readable archive; pass"
+        raise MeterpressError(f"{path} exists{advice} --overwrite to replace it")
     if model_hash((file := ArchiveFile(path)).model) != model_hash(model):
         raise MeterpressError(
             f"{path} was made with another model; give that one, or write a second archive in the "

@@ -16,7 +16,7 @@ from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.gridding import to_windows
 from meterpress.readings.ids import by_text, meter_of
 from meterpress.readings.options import ReadOptions
-from meterpress.readings.raw import Metadata, RawRows
+from meterpress.readings.raw import RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.windows import Windows
@@ -76,23 +76,16 @@ def _raws(data: Source, reading: ReadOptions) -> Iterator[RawRows]:
 
 def _thinned(parts: list[RawRows], source: str, favoured: Collection[str], most: int) -> RawRows:
     """Keeps the stretches with the lowest hashes, so every file keeps the same ones."""
-    rows = RawRows.joined(
-        parts, meta := Metadata.merged([each.meta for each in parts], source)
-    ).rows
-    meters = by_text(rows["meter"], lambda ids: meter_of(ids).hash())
-    lots = pl.DataFrame(
-        {
-            "lot": (meters ^ (rows["time"].to_physical() // _STRETCH).hash()).hash(),
-            "favoured": by_text(rows["meter"], lambda ids: meter_of(ids).is_in(list(favoured))),
-        }
-    )
-    sizes, before = lots.group_by("lot", "favoured").len().sort("lot"), pl.col("len").cum_sum()
-    first = sizes.filter("favoured").filter(before - pl.col("len") < most // 2)
-    rest = sizes.filter(~pl.col("favoured")).filter(
-        before - pl.col("len") < most - first["len"].sum()
-    )
-    chosen = lots["lot"].is_in(pl.concat([first, rest])["lot"].implode())
-    notes = merge_notes(
-        [meta.notes, note("rows left out of the sample", len(rows) - int(chosen.sum()))]
-    )
-    return RawRows(rows.filter(chosen), replace(meta, sampled=True, notes=notes))
+    raw = RawRows.gathered(parts, source)
+    ids, stretch = raw.rows["meter"], raw.rows["time"].to_physical() // _STRETCH
+    lots = (by_text(ids, lambda each: meter_of(each).hash()) ^ stretch.hash()).hash()
+    is_favoured = by_text(ids, lambda each: meter_of(each).is_in(list(favoured)))
+    sizes = pl.DataFrame({"lot": lots, "favoured": is_favoured}).group_by("lot", "favoured").len()
+    sizes = sizes.sort("lot")
+    rows_before = pl.col("len").cum_sum() - pl.col("len")
+    first = sizes.filter("favoured").filter(rows_before < most // 2)
+    rest = sizes.filter(~pl.col("favoured")).filter(rows_before < most - first["len"].sum())
+    rows = raw.rows.filter(lots.is_in(pl.concat([first, rest])["lot"].implode()))
+    left_out = note("rows left out of the sample", len(raw.rows) - len(rows))
+    notes = merge_notes([raw.meta.notes, left_out])
+    return RawRows(rows, replace(raw.meta, sampled=True, notes=notes))

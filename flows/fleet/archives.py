@@ -24,15 +24,9 @@ from meterpress.flows.fleet.shuffle import Reader, batched, by_series
 from meterpress.flows.options import Spread
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
+from meterpress.readings.formats import files
 from meterpress.readings.formats.dates import parse_stamps
-from meterpress.readings.formats.files import (
-    Piece,
-    Source,
-    files_of,
-    is_parquet,
-    name_of,
-    pieces_of,
-)
+from meterpress.readings.formats.files import Piece, Source, name_of
 from meterpress.readings.ids import meter_of, new_categories
 from meterpress.readings.options import OnConflict
 from meterpress.readings.raw import Metadata, RawRows
@@ -82,14 +76,14 @@ class Selection:
 
 def holds_archives(source: Source) -> bool:
     """Whether it is an archive, or a folder whose data files are all archives."""
-    paths = files_of(source) if isinstance(source, str | Path) else []
+    paths = files.files_of(source) if isinstance(source, str | Path) else []
     return bool(paths) and all(map(is_archive, paths))
 
 
 def open_archives(source: Source, models: Sequence[Model]) -> Iterator[ArchiveFile]:
     """A file, or a folder of them. Each must be of one of the `models`, if there are any."""
-    paths = files_of(source) if isinstance(source, str | Path) else []
-    if not paths or not all(map(is_parquet, paths)):
+    paths = files.files_of(source) if isinstance(source, str | Path) else []
+    if not paths or not all(map(files.is_parquet, paths)):
         raise MeterpressError(f"{name_of(source)} is not an archive; anything else needs --model")
     for file in map(ArchiveFile, paths):
         if models and model_hash(file.model) not in map(model_hash, models):
@@ -117,7 +111,7 @@ def over_archives(
     name, pieces = name_of(source), list[Piece | Group]()
     if models and not holds_archives(source):
         # A packet decodes to several times as many readings as its bytes would hold as text.
-        quarters = pieces_of(source, spread.partition // 4)
+        quarters = files.pieces_of(source, spread.partition // 4)
         pieces += [replace(each, readings=4 * each.readings) for each in quarters]
         read: Reader = read_packets
         on_raw = partial(_on_packets, models_by_tag(models), selection, work)

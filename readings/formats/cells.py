@@ -27,7 +27,7 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def as_ids(column: pl.Series, source: str, written: bool = True) -> pl.Series:
-    """Ids that were not `written` as CSV are taken as they are."""
+    """Meter ids as categories. Those `written` as text in CSV or a workbook are `cleaned`."""
     if column.dtype.is_float():
         raise MeterpressError(f"{source} stores meter ids as floats, which drop digits; use text")
 
@@ -44,7 +44,7 @@ def as_ids(column: pl.Series, source: str, written: bool = True) -> pl.Series:
 
 
 def as_numbers(column: pl.Series, decimal: str | None, source: str) -> pl.Series:
-    """Raises `NotANumber` for other text."""
+    """The cells as floats. Text that is neither a number nor a gap raises `NotANumber`."""
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         return column.cast(pl.Float64)
     if not isinstance(column.dtype, pl.Categorical | pl.String):
@@ -89,12 +89,9 @@ def _numbers(cells: pl.Series, decimal: str | None, source: str) -> pl.Series:
     decimal = decimal or _decimal_mark(text.drop_nulls(), source)
     grouping = "," if decimal == "." else "."
     grouped = text.str.contains(rf"{_GROUPED[grouping]}(\{decimal}\d*)?$")
-    bare = pl.select(
-        pl.when(grouped)
-        .then(text.str.replace_all(grouping, "", literal=True))
-        .when(~text.str.contains(grouping, literal=True))
-        .then(text)
-    ).to_series()
+    # A grouping mark anywhere else makes the cell no number.
+    stray = (text.str.contains(grouping, literal=True) & ~grouped).fill_null(False)
+    bare = text.str.replace_all(grouping, "", literal=True).set(stray, None)
     numbers = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     if len(bad := cells.filter(numbers.is_null() & text.is_not_null())):
         raise NotANumber(bad[0])

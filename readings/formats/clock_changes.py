@@ -5,10 +5,11 @@ from datetime import timedelta
 import polars as pl
 
 from meterpress.base.errors import MeterpressError
-from meterpress.base.stamps import DAY, SECOND
+from meterpress.base.stamps import DAY
+from meterpress.readings.order import series_columns
+from meterpress.readings.tidy.conversion import HOUR
 from meterpress.readings.zones import instants
 
-_HOUR = 3600 * SECOND
 _TIME, _VALUE, _LENGTH = pl.col("time"), pl.col("value"), pl.col("length")
 
 
@@ -21,16 +22,16 @@ def _each_instant(times: pl.Series, zone: str) -> list[pl.Series]:
 
 
 def true_periods(rows: pl.DataFrame, zone: str | None) -> pl.DataFrame:
-    """`length` is one wall-clock time less another, so it is an hour out across a change.
+    """Correct each `length` that spans a clock change, and so is an hour off.
 
-    Without a zone, a length that is an hour off the usual one on a night of change is the usual.
+    Without a zone, a length on a Sunday night that is an hour off the usual one becomes that.
     """
     end = _TIME + _LENGTH.cast(pl.Duration("us"))
     if zone is None:
         usual = _LENGTH.mode().min()
         night = (end.dt.weekday() == 7) & (end.dt.hour() <= 5)
-        spring = end.dt.month().is_in([3, 4, 9, 10]) & (usual + _HOUR == _LENGTH)
-        changed = night & (spring | ((_LENGTH <= 0) & (usual - _HOUR == _LENGTH)))
+        spring = end.dt.month().is_in([3, 4, 9, 10]) & (usual + HOUR == _LENGTH)
+        changed = night & (spring | ((_LENGTH <= 0) & (usual - HOUR == _LENGTH)))
         return rows.with_columns(length=pl.when(changed).then(usual).otherwise(_LENGTH))
     hour = timedelta(hours=1)
     (start, start_again), (stop, stop_again), (before, before_again) = (
@@ -38,18 +39,14 @@ def true_periods(rows: pl.DataFrame, zone: str | None) -> pl.DataFrame:
     )
     # One end may be written by the old clock and the other by the new.
     goes_back = (_LENGTH <= 0) & ((stop != stop_again) | (before != before_again))
-    goes_on = start.is_null() & stop.is_not_null() & (_LENGTH > _HOUR)
-    time = (
-        pl.when(goes_back & (start == start_again))
-        .then(_TIME - hour)
-        .when(goes_on)
-        .then(_TIME + hour)
-    )
+    goes_on = start.is_null() & stop.is_not_null() & (_LENGTH > HOUR)
+    time = pl.when(goes_back & (start == start_again)).then(_TIME - hour)
+    time = time.when(goes_on).then(_TIME + hour)
     length = (
         pl.when(goes_back)
-        .then(_LENGTH + _HOUR)
+        .then(_LENGTH + HOUR)
         .when(goes_on)
-        .then(_LENGTH - _HOUR)
+        .then(_LENGTH - HOUR)
         .when((start == start_again) & (stop == stop_again))
         .then(stop - start)
         .otherwise(_LENGTH)
@@ -58,10 +55,10 @@ def true_periods(rows: pl.DataFrame, zone: str | None) -> pl.DataFrame:
 
 
 def numbered_slots(rows: pl.DataFrame, step: int, zone: str | None, source: str) -> pl.DataFrame:
-    """`time` is a midnight, and moves on by `slot`, the time that a number of steps takes.
+    """Turn numbered intervals into time stamps. `time` is their midnight, and `slot` their offset.
 
-    A day of 25 hours that has more than 24 numbers counts the time that passed, and so does a day
-    of 23 hours that has neither a 24th nor a hole. On any other day the numbers follow the clock.
+    The numbers count elapsed time on a 25-hour day that has over 24 hours of them, and on a 23-hour
+    day that has no 24th hour and no hole. On any other day they follow the wall clock.
     """
     slot, days = pl.col("slot"), rows["time"].unique()
     wall = _TIME + slot.cast(pl.Duration("us"))
@@ -77,11 +74,8 @@ def numbered_slots(rows: pl.DataFrame, step: int, zone: str | None, source: str)
         last = slot.filter(_VALUE != 0).max().over("meter", "time")
         no_hole = (filled.n_unique().cast(pl.Int64) * step > filled.max()).over("meter", "time")
         overruns = filled.max().over("meter", "time") >= DAY
-        counts = (
-            pl.when(length > DAY)
-            .then(overruns)
-            .otherwise((length < DAY) & (last < length) & no_hole)
-        )
+        short_day = (length < DAY) & (last < length) & no_hole
+        counts = pl.when(length > DAY).then(overruns).otherwise(short_day)
         wall = pl.when(counts).then(passed).otherwise(wall)
         length = pl.when(counts).then(length).otherwise(DAY)
     rows = rows.with_columns(wall=wall, beyond=slot >= length)
@@ -93,14 +87,13 @@ def numbered_slots(rows: pl.DataFrame, step: int, zone: str | None, source: str)
 
 
 def at_the_changes(rows: pl.DataFrame, zone: str, ends: bool) -> pl.DataFrame:
-    """Without the zeros and empty cells that pad the hour which spring skips.
+    """Drop the zeros and empty cells that pad the hour which clocks skip in spring.
 
-    An interval that `ends` as the clocks change may have the old clock's stamp; it gets the new.
+    If stamps mark `ends`, one that a change leaves on the old clock is moved to the new clock.
     """
     distinct, tick = rows["time"].unique(), timedelta(microseconds=1)
-    (first, second), (before, before_again) = (
-        instants(n, zone) for n in (distinct, distinct - tick)
-    )
+    first, second = instants(distinct, zone)
+    before, before_again = instants(distinct - tick, zone)
     # The last interval before spring's change may end at 02:00, which the clocks never show.
     edge = first.is_null() & before.is_not_null() & ends
     if (skipped := first.is_null()).any():
@@ -110,7 +103,7 @@ def at_the_changes(rows: pl.DataFrame, zone: str, ends: bool) -> pl.DataFrame:
     for old, instant in zip(distinct.filter(edge), before.filter(edge) + tick, strict=True):
         new = instant.replace(tzinfo=None)
         # A file with a cell for every time of day has both stamps, and the second is padding.
-        doubled = (new == _TIME) & (old == _TIME).any().over(_series(rows))
+        doubled = (new == _TIME) & (old == _TIME).any().over(series_columns(rows))
         rows = rows.filter(~(doubled & (_VALUE.fill_null(0) == 0)))
         rows = rows.with_columns(_TIME.replace(old, new))
     # In autumn such a file has 03:00 twice and 02:00 once.
@@ -119,10 +112,6 @@ def at_the_changes(rows: pl.DataFrame, zone: str, ends: bool) -> pl.DataFrame:
         twice = ((old == _TIME).sum() == 2) & ((new == _TIME).sum() == 1)
         nth = (old == _TIME).cum_sum()
         backwards = (old == _TIME).arg_max() < (new == _TIME).arg_max()
-        earlier = (twice & (old == _TIME) & (nth == 1 + backwards)).over(_series(rows))
+        earlier = (twice & (old == _TIME) & (nth == 1 + backwards)).over(series_columns(rows))
         rows = rows.with_columns(time=pl.when(earlier).then(new).otherwise(_TIME))
     return rows
-
-
-def _series(rows: pl.DataFrame) -> list[str]:
-    return [each for each in ("meter", "register") if each in rows.columns]

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -14,19 +15,21 @@ import polars as pl
 
 from meterpress.base.errors import MeterpressError
 
-PARQUET, ZIP, GZIP, WORKBOOK, XML, NEM, TEXT = (
-    "Parquet", "zip", "gzip", "workbook", "XML", "NEM12", "text"
-)  # fmt: skip
+Form = Enum("Form", "PARQUET ZIP GZIP WORKBOOK XML NEM TEXT")
 OPENING_BYTES = 1 << 16
-LARGEST_WHOLE, MOST_EXPANSION, _ALWAYS_UNPACKED, _MOST_NESTING = 512 << 20, 200, 16 << 20, 3
+LARGEST_WHOLE = 512 << 20
+# Limits on what a file may expand to. Each ratio applies only above a size that is always read.
+MOST_EXPANSION, _ALWAYS_UNPACKED = 200, 16 << 20
 MOST_CELLS_A_BYTE, _ALWAYS_READ_CELLS = 200, 50_000_000
+_MOST_NESTING = 3
 UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 # A 100 record or, where that is left out, a 200 record with its list of suffixes.
 NEM_OPENING = re.compile(
     rb'(?im)^\W{0,9}100[" ]*([,;\t])[" ]*NEM(1[23])'
     rb'|\A\W{0,9}200[" ]*([,;\t])[\w" ]+\3[" ]*[a-z]\w[^\r\n]*[\r\n]+\W?300[" ]*\3[" ]*\d{8}'
 )
-_MAGIC = {b"PAR1": PARQUET, b"PK\x03\x04": ZIP, b"\x1f\x8b": GZIP, b"\xd0\xcf\x11\xe0": WORKBOOK}
+_MAGIC = {b"PAR1": Form.PARQUET, b"PK\x03\x04": Form.ZIP, b"\x1f\x8b": Form.GZIP}
+_MAGIC[b"\xd0\xcf\x11\xe0"] = Form.WORKBOOK
 # Hidden files, the locks of open workbooks, and what Spark and Hadoop leave beside their output.
 _SCRATCH = re.compile(
     r"\.|~\$|__MACOSX$|_(temporary|SUCCESS|(common_|spark_)?metadata|delta_log)$"
@@ -37,7 +40,7 @@ PathOrBytes = Path | bytes
 
 
 class NoReadings(MeterpressError):
-    """Of a file or sheet that is something else. Beside others it is skipped."""
+    """A file or sheet holds something else. It is skipped if others beside it hold readings."""
 
 
 def opened(file: PathOrBytes) -> IO[bytes]:
@@ -59,18 +62,19 @@ def as_utf8(data: bytes) -> bytes:
     return (text or "").encode()
 
 
-def form_of(file: PathOrBytes, source: str) -> str | None:
+def form_of(file: PathOrBytes, source: str) -> Form | None:
     """None for a format that holds no readings, such as a picture, PDF or JSON."""
     opening = opening_of(file)
     for magic, form in _MAGIC.items():
         if opening.startswith(magic):
-            return WORKBOOK if form == ZIP and "xl/workbook.xml" in members(file, source) else form
+            is_xlsx = form == Form.ZIP and "xl/workbook.xml" in members(file, source)
+            return Form.WORKBOOK if is_xlsx else form
     text = _ascii_part(opening)
     if b"\0" in text[:1024] or re.match(rb'%PDF|\s*(\[\s*)?\{\s*["\\]', text):
         return None
     if text.lstrip().startswith(b"<"):
-        return XML
-    return NEM if NEM_OPENING.search(text[:1024]) else TEXT
+        return Form.XML
+    return Form.NEM if NEM_OPENING.search(text[:1024]) else Form.TEXT
 
 
 def _ascii_part(opening: bytes) -> bytes:
@@ -85,7 +89,7 @@ def is_scratch(name: PurePath) -> bool:
 
 def may_be_data(file: PathOrBytes, name: str, source: str) -> bool:
     """Text under another name than CSV's must have a cell that starts like a number."""
-    if (form := form_of(file, source)) != TEXT:
+    if (form := form_of(file, source)) != Form.TEXT:
         return form is not None
     text = _ascii_part(opening_of(file))
     if name.lower().endswith((".csv", ".tsv")):
@@ -100,7 +104,7 @@ def members(file: PathOrBytes, source: str) -> list[str]:
 
 
 class Unpacker:
-    """All that it unpacks of one file, at any depth, counts against one limit."""
+    """Unpacks one file. Everything in it, at any depth, counts against one size limit."""
 
     def __init__(self, source: str, size: int) -> None:
         self._source = source
@@ -109,9 +113,11 @@ class Unpacker:
     def files(self, file: PathOrBytes, depth: int = 0) -> Iterator[tuple[tuple[str, ...], bytes]]:
         """Each file that is not itself packed, under its name in each zip on the way to it."""
         form = form_of(file, self._source)
-        if isinstance(file, bytes) and (form not in (ZIP, GZIP) or depth == _MOST_NESTING):
+        if isinstance(file, bytes) and (
+            form not in (Form.ZIP, Form.GZIP) or depth == _MOST_NESTING
+        ):
             yield (), file
-        elif form == GZIP:
+        elif form == Form.GZIP:
             with _packed_errors(self._source), opened(file) as stream, gzip.open(stream) as inner:
                 data = self._read(inner)
             yield from self.files(data, depth + 1)

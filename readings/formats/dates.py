@@ -68,11 +68,9 @@ def _parse(text: pl.Series, order: str | None, source: str) -> tuple[pl.Series, 
             seconds = numbers / (1000 if (numbers > 1e11).any() else 1)
         _refuse_unread(text, seconds.set(~(seconds.abs() < 1e10).fill_null(True), None), source)
         microseconds = (seconds * SECOND).round().cast(pl.Int64)
-        return (
-            (to_stamps(microseconds, "UTC"), 0)
-            if order == "unix"
-            else (to_stamps(microseconds, None), None)
-        )
+        if order == "unix":
+            return to_stamps(microseconds, "UTC"), 0
+        return to_stamps(microseconds, None), None
     for spelling in _ISO:
         first = text.head(1).str.to_datetime(spelling, time_unit="us", strict=False)
         if not first.has_nulls() and re.match(r"\d{4}-", text[0] if len(text) else "0000-"):
@@ -99,9 +97,8 @@ def _parse(text: pl.Series, order: str | None, source: str) -> tuple[pl.Series, 
 def _refuse_unread(text: pl.Series, read: pl.Series, source: str) -> None:
     if read.has_nulls():
         example = text.filter(read.is_null())[0]
-        hint = "; for such numbers, pass --dates unix or excel" * bool(
-            re.fullmatch(r"[\d.]+", example)
-        )
+        numeric = re.fullmatch(r"[\d.]+", example)
+        hint = "; for such numbers, pass --dates unix or excel" if numeric else ""
         raise MeterpressError(f"{source}: {example!r} is not a stamp like 2024-01-31 13:45{hint}")
 
 
@@ -144,4 +141,4 @@ def _orders(spelling: str, given: str | None) -> list[str]:
         return [given]
     if "." in spelling:
         return ["dmy"]
-    return ["dmy", "mdy", *["ymd"] * (spelling == "0-0-0")]
+    return ["dmy", "mdy", "ymd"] if spelling == "0-0-0" else ["dmy", "mdy"]

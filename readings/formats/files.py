@@ -11,33 +11,16 @@ import polars as pl
 
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, refuse_url
-from meterpress.readings.formats.contents import (
-    GZIP,
-    LARGEST_WHOLE,
-    NEM,
-    PARQUET,
-    TEXT,
-    UTF_16_MARKS,
-    WORKBOOK,
-    XML,
-    ZIP,
-    PathOrBytes,
-    Unpacker,
-    as_utf8,
-    form_of,
-    is_scratch,
-    may_be_data,
-    members,
-    opened,
-    opening_of,
-    scan_parquet,
-)
+from meterpress.readings.formats import contents
+from meterpress.readings.formats.contents import Form, PathOrBytes, as_utf8, form_of, may_be_data
+from meterpress.readings.formats.dates import has_date
 from meterpress.readings.formats.naming import ids_of, stem_of
 from meterpress.readings.options import PIECE_READINGS
 
 Source = PathLike | pl.DataFrame | pl.LazyFrame
 
 HEAD_LINES = 64
+TIME_INDEX, METER_INDEX, OTHER_INDEX = "time index", "meter index", "unnamed index"
 # Text has about this many bytes a reading: between a wide table's and a long one's.
 _BYTES_A_READING = 12
 _LONGEST_LINE = 16 << 20
@@ -49,7 +32,7 @@ def name_of(source: Source) -> str:
 
 
 def is_parquet(path: PathLike) -> bool:
-    return opening_of(Path(path)).startswith(b"PAR1")
+    return contents.opening_of(Path(path)).startswith(b"PAR1")
 
 
 @dataclass(frozen=True)
@@ -61,7 +44,7 @@ class Content:
 
     source: str
     stem: str
-    form: str | None
+    form: Form | None
     data: bytes | pl.LazyFrame = field(default=b"", repr=False)
     head: bytes = field(default=b"", repr=False)
     continues: bool = False
@@ -71,8 +54,8 @@ class Content:
 class Piece:
     """Rows of a Parquet file or bytes of any other, from `start` to `stop`; or a whole `table`.
 
-    `changed` tells a resumed job whether it is the piece that it was; a table never is. `stems`
-    are the ids that its path gives: one for each file in a zip. A piece with neither `path` nor
+    `changed` is the file's modification time, so that a resumed job notices new data. `stems` are
+    the meter ids that its path gives, one for each file in a zip. A piece with neither `path` nor
     `table` stands for a file that is skipped.
     """
 
@@ -86,16 +69,16 @@ class Piece:
     stems: tuple[str, ...] = ("meter",)
     in_folder: bool = False
 
-    def contents(self, head_lines: int = HEAD_LINES) -> Iterator[Content]:
-        """Of each file that it is or packs."""
+    def files(self, head_lines: int = HEAD_LINES) -> Iterator[Content]:
+        """Its own content, or that of each file that it packs."""
         source, stem = self.source, self.stems[0]
         if self.table is not None:
-            yield Content(source, stem, PARQUET, self.table.lazy())
+            yield Content(source, stem, Form.PARQUET, self.table.lazy())
         elif self.path is None:
             yield Content(source, stem, None)
-        elif (form := form_of(self.path, source)) in (ZIP, GZIP):
-            yield from self._unpacked(self.path, form == ZIP, head_lines)
-        elif form == PARQUET:
+        elif (form := form_of(self.path, source)) in (Form.ZIP, Form.GZIP):
+            yield from self._unpacked(self.path, form == Form.ZIP, head_lines)
+        elif form == Form.PARQUET:
             table = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             yield Content(source, stem, form, table.slice(self.start, self.stop - self.start))
         else:
@@ -109,28 +92,32 @@ class Piece:
                 yield _content(source, stem, form, data, head_lines)
 
     def _unpacked(self, path: Path, zipped: bool, head_lines: int) -> Iterator[Content]:
-        stems = dict(zip(members(path, self.source) if zipped else [], self.stems, strict=False))
-        for names, data in Unpacker(self.source, self.stop).files(path):
+        stems = dict(
+            zip(contents.members(path, self.source) if zipped else [], self.stems, strict=False)
+        )
+        for names, data in contents.Unpacker(self.source, self.stop).files(path):
             source, name = "/".join([self.source, *names]), PurePath(*names)
             outer, inner = (stems[names[0]], names[1:]) if zipped else (self.stems[0], names)
-            wanted = not is_scratch(name) and may_be_data(data, name.name or ".csv", source)
+            wanted = not contents.is_scratch(name) and may_be_data(
+                data, name.name or ".csv", source
+            )
             form = form_of(data, source) if wanted else None
             stem = "/".join([outer, *map(stem_of, inner)])
             yield _content(source, stem, form, data, head_lines)
 
 
-def _content(source: str, stem: str, form: str | None, data: bytes, head_lines: int) -> Content:
-    if form == PARQUET:
-        return Content(source, stem, form, scan_parquet(data, source)[0])
-    if form == WORKBOOK:
+def _content(source: str, stem: str, form: Form | None, data: bytes, head_lines: int) -> Content:
+    if form == Form.PARQUET:
+        return Content(source, stem, form, contents.scan_parquet(data, source)[0])
+    if form == Form.WORKBOOK:
         return Content(source, stem, form, data)
-    if form in (TEXT, NEM, XML):
+    if form in (Form.TEXT, Form.NEM, Form.XML):
         return Content(source, stem, form, text := as_utf8(data), _head(text, head_lines))
     return Content(source, stem, None)
 
 
 def _head(file: PathOrBytes, lines: int) -> bytes:
-    with opened(file) as stream:
+    with contents.opened(file) as stream:
         return b"".join(islice(iter(lambda: stream.readline(_LONGEST_LINE), b""), lines))
 
 
@@ -148,7 +135,7 @@ def _listed(data: PathLike) -> list[tuple[Path, bool]]:
 def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, bool]]:
     """Links are followed, but to no folder twice."""
     for path in sorted(folder.iterdir()):
-        if is_scratch(PurePath(path.name)):
+        if contents.is_scratch(PurePath(path.name)):
             yield path, False
         elif path.is_dir() and path.resolve() not in seen:
             seen.add(path.resolve())
@@ -174,13 +161,13 @@ def pieces_of(data: Source, readings: int = PIECE_READINGS) -> list[Piece]:
     return pieces + [Piece(str(path), in_folder=True) for path, wanted in listed if not wanted]
 
 
-def _stems(top: Path, forms: dict[Path, str | None]) -> dict[Path, tuple[str, ...]]:
+def _stems(top: Path, forms: dict[Path, Form | None]) -> dict[Path, tuple[str, ...]]:
     """A zip counts as a folder."""
     names = {}
     for path, form in forms.items():
-        inside = members(path, str(path)) if form == ZIP else []
+        inside = contents.members(path, str(path)) if form == Form.ZIP else []
         names[path] = [path.relative_to(top) / each for each in inside or [""]]
-    if forms.get(top, ZIP) != ZIP:
+    if forms.get(top, Form.ZIP) != Form.ZIP:
         return {top: (stem_of(top.name),)}
     every = [name for each in names.values() for name in each]
     ids = iter(ids_of(every, stem_of(top.absolute().name)))
@@ -194,35 +181,47 @@ def _in_polars(table: Any) -> pl.DataFrame:
         return pl.DataFrame(table)
     # A pandas frame or series, whose index may hold the times and the meters.
     frame = table.to_frame(table.name or "value") if table.ndim == 1 else table
-    if frame.index.dtype.name.startswith("period"):
-        frame = frame.to_timestamp()
     names = frame.columns
     while names.nlevels > 1 and names.get_level_values(0).nunique() == 1:
         names = names.droplevel(0)
     frame = frame.set_axis([str(name) for name in names], axis="columns")
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
-        numbers_rows = name is None and values.dtype.kind in "iu"
-        if not numbers_rows and name not in frame.columns:
-            frame.insert(level, f"index {level}" if name is None else str(name), values)
-    return pl.from_pandas(frame)
+        name = _level_name(values, frame.index.nlevels) if name is None else str(name)
+        if name and name not in frame.columns:
+            frame.insert(0, name, values)
+    periods = (name for name, dtype in frame.dtypes.items() if dtype.name.startswith("period"))
+    return pl.from_pandas(frame.assign(**{name: frame[name].dt.start_time for name in periods}))
 
 
-def _cuts(path: Path, form: str | None, readings: int) -> tuple[list[int], float]:
+def _level_name(values: Any, levels: int) -> str | None:
+    """The column for an unnamed level of a pandas index. Integers only number the rows."""
+    if values.dtype.kind in "iu":
+        return None
+    # Digits alone may be an id that only looks like a date.
+    if any(has_date(text) and not text.isdigit() for text in map(str, values[:1])):
+        return TIME_INDEX
+    return METER_INDEX if levels > 1 else OTHER_INDEX
+
+
+def _cuts(path: Path, form: Form | None, readings: int) -> tuple[list[int], float]:
     """Where its pieces start and end, and about how many readings a row or a byte holds."""
-    if form == PARQUET:
-        table, rows = scan_parquet(path, str(path))
+    if form == Form.PARQUET:
+        table, rows = contents.scan_parquet(path, str(path))
         width = max(sum(dtype.is_numeric() for dtype in table.collect_schema().dtypes()), 1)
         return [*range(0, max(rows, 1), max(readings // width, 1)), rows], width
     size = path.stat().st_size
     # A NEM12 block starts with a 200 record, and is parsed into far larger objects.
-    start, each = (b"200", 1) if form == NEM else (b"", 1 / _BYTES_A_READING)
-    if form not in (TEXT, NEM) or opening_of(path).startswith(UTF_16_MARKS):
-        if size > LARGEST_WHOLE:
+    start, each = (b"200", 1) if form == Form.NEM else (b"", 1 / _BYTES_A_READING)
+    if form not in (Form.TEXT, Form.NEM) or contents.opening_of(path).startswith(
+        contents.UTF_16_MARKS
+    ):
+        if size > contents.LARGEST_WHOLE:
             raise MeterpressError(
-                f"{path} is over {LARGEST_WHOLE >> 20} MB; split it, or save it as CSV in UTF-8"
+                f"{path} is over {contents.LARGEST_WHOLE >> 20} MB; split it, or save it as CSV "
+                "in UTF-8"
             )
-        return [0, size], 1 if form in (ZIP, GZIP, WORKBOOK) else each
+        return [0, size], 1 if form in (Form.ZIP, Form.GZIP, Form.WORKBOOK) else each
     cuts = [0]
     with path.open("rb") as file:
         for _ in range(HEAD_LINES if size > readings / each else 0):

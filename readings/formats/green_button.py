@@ -52,6 +52,9 @@ class _Resource:
         return bool(named or (self.href and other.href.startswith(f"{self.href}/")))
 
 
+_Resources = dict[str, list[_Resource]]
+
+
 def read_green_button(data: bytes, stem: str, reading: ReadOptions, source: str) -> Stated:
     if b"IntervalBlock" not in data:
         raise NoReadings(f"{source} is XML or HTML, but has none of Green Button's interval blocks")
@@ -76,19 +79,14 @@ def read_green_button(data: bytes, stem: str, reading: ReadOptions, source: str)
         table = table.drop("cumulative")
     else:
         table = table.with_columns(pl.when(pl.col("cumulative").ne_missing(True)).then("length"))
-    table = table.drop(
-        each.name for each in table if each.name in _OPTIONAL and each.is_null().all()
-    )
-    return Stated(
-        table.with_columns(as_ids(table["meter"], source)),
-        "Green Button",
-        min(offsets, default=0) * SECOND,
-        notes=note_names("channels that repeat another's energy, read only by --channel", left_out),
-    )
+    table = table.drop(n.name for n in table if n.name in _OPTIONAL and n.is_null().all())
+    table = table.with_columns(as_ids(table["meter"], source))
+    notes = note_names("channels that repeat another's energy, read only by --channel", left_out)
+    return Stated(table, "Green Button", min(offsets, default=0) * SECOND, notes=notes)
 
 
 def _with_channels(rows: pl.DataFrame) -> pl.DataFrame:
-    """The finest intervals of each flow have its name, and other reading types their number too.
+    """Name the channels. A flow's finest reading type gets its name; others add their number.
 
     A register, daily totals or demand over the same time are `spare`: they would count it twice.
     """
@@ -122,7 +120,7 @@ def _with_channels(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.join(types, keys, maintain_order="left").drop("flow", "type")
 
 
-def _resources(feed: Element) -> dict[str, list[_Resource]]:
+def _resources(feed: Element) -> _Resources:
     resources = defaultdict(list)
     for entry in feed.findall("{*}entry") or [feed]:
         links = defaultdict(list)
@@ -134,7 +132,7 @@ def _resources(feed: Element) -> dict[str, list[_Resource]]:
 
 
 def _meter(point: _Resource | None, stem: str, given: str | None) -> str:
-    """A usage point's number, after its customer's. One such as 1 alone tells no meters apart."""
+    """The usage point's number. A short one such as 1 is not unique, so it gets a prefix."""
     if point is None or not point.href:
         return given or stem
     owned = re.search(r"(?:Customer|Subscription|User)/([^/]+)/UsagePoint/([^/]+)$", point.href)
@@ -157,13 +155,9 @@ def _updated(block: _Resource) -> int | None:
 
 
 def _block(
-    block: _Resource,
-    resources: dict[str, list[_Resource]],
-    stem: str,
-    meter_id: str | None,
-    source: str,
+    block: _Resource, resources: _Resources, stem: str, meter_id: str | None, source: str
 ) -> list[Any]:
-    """Rows of `_SCHEMA`."""
+    """One interval block's readings, as rows of `_SCHEMA`."""
 
     def only(kind: str, linked: list[_Resource]) -> _Resource | None:
         if len(found := linked or resources[kind]) > 1:
@@ -171,9 +165,8 @@ def _block(
         return found[0] if found else None
 
     reading = only("MeterReading", [n for n in resources["MeterReading"] if n.holds(block)])
-    kind = only(
-        "ReadingType", [n for n in resources["ReadingType"] if reading and reading.holds(n)]
-    )
+    types = [n for n in resources["ReadingType"] if reading and reading.holds(n)]
+    kind = only("ReadingType", types)
     point = only("UsagePoint", [n for n in resources["UsagePoint"] if n.holds(reading or block)])
     kind = kind or _Resource(defaultdict(list), Element("none"), Element("none"))
     unit, flow = kind.text("uom"), kind.text("flowDirection") or "1"
@@ -183,19 +176,16 @@ def _block(
         kind.href.rpartition("/")[2],
         unit and _UNITS.get(unit, f"uom {unit}"),
     )
-    meta = _IS_REGISTER.get(kind.text("accumulationBehaviour") or ""), _updated(block)
-    power, rows = int(kind.text("powerOfTenMultiplier") or 0), []
+    is_register = _IS_REGISTER.get(kind.text("accumulationBehaviour") or "")
+    issued = _updated(block)
+    power = int(kind.text("powerOfTenMultiplier") or 0)
+    rows = []
     for each in block.body.findall("{*}IntervalReading"):
         value, flag = each.findtext("{*}value"), each.findtext("{*}ReadingQuality/{*}quality")
         seconds = each.findtext("{*}timePeriod/{*}duration") or kind.text("intervalLength")
-        rows.append(
-            (
-                *series,
-                flag and _QUALITIES.get(flag, flag),
-                *meta,
-                int(seconds or 0) * SECOND or None,
-                int(each.findtext("{*}timePeriod/{*}start") or "no start") * SECOND,
-                float(Decimal(value).scaleb(power)) if value else None,
-            )
-        )
+        length = int(seconds or 0) * SECOND or None
+        start = int(each.findtext("{*}timePeriod/{*}start") or "no start") * SECOND
+        amount = float(Decimal(value).scaleb(power)) if value else None
+        quality = flag and _QUALITIES.get(flag, flag)
+        rows.append((*series, quality, is_register, issued, length, start, amount))
     return rows

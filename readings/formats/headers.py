@@ -70,7 +70,7 @@ def find_header(head: bytes, known: Collection[str], source: str, row: int | Non
         most = 1 if _filled(rows[number]) > 2 else 0
         return list(takewhile(is_one, rows[number + 1 :][:_MOST_SUBTITLES]))
 
-    def odds(choice: tuple[int, str]) -> tuple[int, ...]:
+    def rank(choice: tuple[int, str]) -> tuple[int, ...]:
         number, rows, is_dated = choice[0], split[choice[1]], dated[choice[1]]
         if is_dated[number] and number and is_dated[number - 1]:
             return 0, 0, 0, 0
@@ -84,16 +84,16 @@ def find_header(head: bytes, known: Collection[str], source: str, row: int | Non
             return 1, matches(cells) if matches(cells) > 1 else 0, len(distinct), number
         return 0, matches(cells), _filled(cells), -number
 
-    numbers = (
-        range(len(lines))[:TITLE_LINES] if row is None else range(len(lines))[max(row - 1, 0) :][:1]
-    )
-    best = max(product(numbers, SEPARATORS), key=odds, default=None)
-    if best is None or (row is None and not any(odds(best)[:2])):
+    candidates = slice(TITLE_LINES) if row is None else slice(max(row - 1, 0), max(row, 1))
+    numbers = range(len(lines))[candidates]
+    best = max(product(numbers, SEPARATORS), key=rank, default=None)
+    if best is None or (row is None and not any(rank(best)[:2])):
         raise (MeterpressError if has_rows(head) else NoReadings)(
             f"{source} has no header line that names its columns; give its number with "
             "--header-row N, or pass --header-row 0 and positions, as in --column time=1"
         )
-    (number, separator), ending = best, "\r" if file.newlines == "\r" else "\n"
+    number, separator = best
+    ending = "\r" if file.newlines == "\r" else "\n"
     rows = split[separator]
     width = max(map(len, rows))
     if row == 0:

@@ -17,15 +17,13 @@ from meterpress.readings.formats.values import find_values
 from meterpress.readings.options import ReadOptions, listed
 from meterpress.readings.raw import END, UNSURE
 
-LONG, METERS, CHANNELS, SLOTS, STAMPS = (
-    "a row a reading",
-    "a column a meter",
-    "a column a channel",
-    "a row a day",
-    "a column a stamp",
-)
-_MARKS = {"start": None, "end": END, None: UNSURE}
-# By the slots of a day, or those of its longest day: the slots of a usual day.
+LONG = "a row a reading"
+METERS = "a column a meter"
+CHANNELS = "a column a channel"
+SLOTS = "a row a day"
+STAMPS = "a column a stamp"
+_EDGES = {"start": None, "end": END, None: UNSURE}
+# From the number of intervals in a day, even one of 25 hours, to that in a usual day.
 SLOTS_A_DAY = {n: n for n in (24, 48, 96, 144, 288)} | {25: 24, 50: 48, 100: 96, 150: 144, 300: 288}
 # What a column's cells look like.
 _DATE, _CLOCK, _STAMP = "date", "clock", "stamp"
@@ -34,7 +32,7 @@ _COLUMNS_LOOKED_AT = 20
 
 @dataclass
 class Layout:
-    """`roles` and `values` are columns' places.
+    """`roles` and `values` hold column positions. `edge` is `END` or `UNSURE`, as in `RawRows`.
 
     With `SLOTS`, `slots` are times from midnight, and `numbered` if the header only counts them.
     """
@@ -44,7 +42,7 @@ class Layout:
     shape: str = LONG
     slots: list[int] = field(default_factory=list)
     numbered: bool = False
-    marks: int | None = None
+    edge: int | None = None
     dates: str | None = None
     export: str | None = None
 
@@ -64,14 +62,14 @@ def layout_of(sheet: Sheet, reading: ReadOptions) -> Layout:
     if not layout.values and not reading.wide:
         _find_series_across(sheet, layout)
     if layout.shape not in (SLOTS, STAMPS):
-        marks = _find_time(sheet, layout, reading)
-        layout.marks = layout.marks if layout.export else marks
-        if reading.stamps != "end" and layout.marks != END:
+        edge = _find_time(sheet, layout, reading)
+        layout.edge = layout.edge if layout.export else edge
+        if reading.stamps != "end" and layout.edge != END:
             _find_end(sheet, layout)
         _find_values(sheet, layout, reading)
     _take_beside_values(sheet, layout)
     if reading.stamps:
-        layout.marks = _MARKS[reading.stamps]
+        layout.edge = _EDGES[reading.stamps]
     layout.dates = reading.dates or layout.dates
     return layout
 
@@ -105,11 +103,8 @@ def _rest(sheet: Sheet, layout: Layout) -> list[int]:
 
 def _looks(sheet: Sheet, layout: Layout) -> dict[int, str]:
     """The columns without a role whose cells are dates, times of day or both."""
-    found = {}
-    for at in _rest(sheet, layout)[:_COLUMNS_LOOKED_AT]:
-        if look := _look(sheet, at):
-            found[at] = look
-    return found
+    places = _rest(sheet, layout)[:_COLUMNS_LOOKED_AT]
+    return {at: look for at in places if (look := _look(sheet, at))}
 
 
 def _look(sheet: Sheet, at: int) -> str | None:
@@ -136,10 +131,9 @@ def _take_export(sheet: Sheet, layout: Layout, reading: ReadOptions) -> None:
             raise MeterpressError(f"{sheet.source} holds registers' totals; pass --cumulative")
         if "value" in places and not layout.values:
             layout.values = [places["value"]]
-        layout.roles = {
-            role: places[role] for role in places.keys() - {"value", "register"}
-        } | layout.roles
-        layout.export, layout.dates, layout.marks = export.name, export.dates, _MARKS[export.stamps]
+        roles = {role: at for role, at in places.items() if role not in ("value", "register")}
+        layout.roles = roles | layout.roles
+        layout.export, layout.dates, layout.edge = export.name, export.dates, _EDGES[export.stamps]
         return
 
 
@@ -162,11 +156,11 @@ def _find_series_across(sheet: Sheet, layout: Layout) -> None:
     counting = len(numbers) in SLOTS_A_DAY and all(b == a + 1 for a, b in pairwise(numbers))
     dated = [at for at in rest if has_date(sheet.names[at]) and not sheet.names[at].isdigit()]
     if len(dated) > 1 and "meter" in layout.roles:
-        layout.shape, layout.values, layout.marks = STAMPS, dated, UNSURE
+        layout.shape, layout.values, layout.edge = STAMPS, dated, UNSURE
     elif len(timed) >= 4 and not (slots := clock_microseconds(clocks[timed])).has_nulls():
         layout.shape, layout.values, layout.slots = SLOTS, [rest[n] for n in timed], slots.to_list()
         if clocks["until"].is_null().all() and layout.slots[0] and layout.slots[-1] % DAY == 0:
-            layout.slots[-1], layout.marks = DAY, END
+            layout.slots[-1], layout.edge = DAY, END
     elif counting and numbers[0] <= 1 and "date" in layout.roles and not _has_clock(sheet, layout):
         step = DAY // SLOTS_A_DAY[len(numbers)]
         layout.shape, layout.values, layout.numbered = SLOTS, numbered, True
@@ -178,7 +172,7 @@ def _find_series_across(sheet: Sheet, layout: Layout) -> None:
 
 
 def _has_clock(sheet: Sheet, layout: Layout) -> bool:
-    """Then its numbered columns are meters."""
+    """Whether rows have a time of day. If so, numbered columns are meters and not intervals."""
     names = words.NAMES["time"] + words.STARTS + words.ENDS + words.HOURS + words.SLOTS
     return _has_times(sheet, layout.roles["date"]) or bool(sheet.find_all(names))
 
@@ -212,7 +206,7 @@ def _is_revision(name: str) -> bool:
 
 
 def _find_time(sheet: Sheet, layout: Layout, reading: ReadOptions) -> int | None:
-    """By its name, or else by its cells. Returns what the stamps mark."""
+    """Find the time column by its name, or else by its cells. Returns the `edge` that it marks."""
     roles = layout.roles
     tidy = all(sheet.find_all([name]) for name in ("meter", "time", "value"))
     if tidy and _take(sheet, layout, "time", ["time"]):
@@ -234,7 +228,7 @@ def _find_time(sheet: Sheet, layout: Layout, reading: ReadOptions) -> int | None
         days = [at for at, look in _looks(sheet, layout).items() if look != _CLOCK]
         roles |= {"date": _only(sheet, days, "date")} if days else {}
     edges = [edge_of(sheet.names[roles[role]]) for role in ("time", "date") if role in roles]
-    return _MARKS[next(filter(None, edges), None)]
+    return _EDGES[next(filter(None, edges), None)]
 
 
 def _take_numbered(sheet: Sheet, layout: Layout) -> None:
@@ -253,9 +247,8 @@ def _find_end(sheet: Sheet, layout: Layout) -> None:
             layout.roles.setdefault("delivery", at)
         elif edge_of(sheet.names[at]) == "end" and (look := _look(sheet, at)):
             beside_date = "date" in layout.roles and "time" in layout.roles
-            is_date = look == _DATE or (
-                beside_date and look == _STAMP and not _has_times(sheet, at)
-            )
+            midnights = beside_date and look == _STAMP and not _has_times(sheet, at)
+            is_date = look == _DATE or midnights
             layout.roles.setdefault("end_date" if is_date else "end", at)
 
 

@@ -21,7 +21,10 @@ _OBIS = re.compile(r"(?:1-\d:)?(?<![\d.])([12])\.(?:8|29)\.(\d)(?![\d.])")
 
 @dataclass(frozen=True)
 class Meaning:
-    """`flow` is import, export, generation or nothing. `understood` is of every word."""
+    """`flow` is import, export, generation or "". `understood` means that all words are known.
+
+    A `secondary` column is read only if there is no other, and a `foreign` one holds no readings.
+    """
 
     name: str
     unit: str | None
@@ -38,13 +41,13 @@ class Meaning:
 
     @property
     def is_id(self) -> bool:
-        """As MT_001 and b are, and Kitchen may or may not be."""
+        """Whether the name is surely a meter's id, as MT_001 or b is. Kitchen is not sure."""
         bare = units.without_unit(self.name)
         return not self.name.startswith("#") and (len(bare) == 1 or bool(re.search(r"\d", bare)))
 
     @property
     def channel(self) -> str:
-        """All the tariffs of a flow have the same."""
+        """The channel's name, which all the tariffs of one flow share."""
         plainly = self.understood and not self.phase and not self.secondary
         if plainly and (self.directed or self.tariff):
             return self.flow or "import"

@@ -16,6 +16,9 @@ from meterpress.readings.formats.tabular import Stated
 # Its stamps are Australian Eastern Standard Time all year.
 _MARKET_OFFSET = 10 * 3600 * SECOND
 _NUMBER = re.compile(r"([+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)?")
+_TEXTS = ("meter", "channel", "delivery", "unit", "quality")
+_SCHEMA: dict[str, Any] = dict.fromkeys(_TEXTS, pl.String)
+_SCHEMA |= {"time": pl.Datetime("us"), "end": pl.Datetime("us"), "value": pl.Float64}
 
 
 def read_nem12(head: bytes, data: bytes, zoned: bool, source: str) -> Stated:
@@ -26,11 +29,9 @@ def read_nem12(head: bytes, data: bytes, zoned: bool, source: str) -> Stated:
     if opening is None or opening[2] == b"13":
         raise MeterpressError(f"{source} is not NEM12; NEM13 holds no interval readings")
     try:
-        cells = csv.reader(
-            data.decode("utf-8-sig").splitlines(),
-            delimiter=(opening[1] or opening[3]).decode(),
-            skipinitialspace=True,
-        )
+        lines = data.decode("utf-8-sig").splitlines()
+        separator = (opening[1] or opening[3]).decode()
+        cells = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         records = [[cell.strip().replace(",", ".") for cell in row] for row in cells]
         # Titles and empty rows keep their places, so that messages have the right line.
         records = [row if row and row[0].isdigit() else [] for row in records]
@@ -40,37 +41,19 @@ def read_nem12(head: bytes, data: bytes, zoned: bool, source: str) -> Stated:
         meters = parse_nem12_rows([*body, ["900"]]).readings
     except (ValueError, AttributeError, csv.Error) as error:
         raise MeterpressError(f"{source} is not valid NEM12: {error}") from error
-    texts = dict.fromkeys(("meter", "channel", "unit", "quality", "delivery"), pl.String)
-    times = dict.fromkeys(("time", "end"), pl.Datetime("us"))
-    schema: dict[str, Any] = {**texts, **times, "value": pl.Float64}
-    rows = pl.DataFrame(
-        [
-            (
-                meter,
-                channel,
-                n.uom or "unstated",
-                n.quality_method or None,
-                sent,
-                n.t_start,
-                n.t_end,
-                n.read_value,
-            )
-            for meter, channels in meters.items()
-            for channel, readings in channels.items()
-            for n, sent in zip(readings, issued[meter, channel], strict=True)
-        ],
-        schema,
-        orient="row",
-    )
-    sent = (
-        pl.col("delivery")
-        .str.pad_end(14, "0")
-        .str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
-    )
+    flat = [
+        (meter, channel, sent, n.uom, n.quality_method, n.t_start, n.t_end, n.read_value)
+        for meter, channels in meters.items()
+        for channel, readings in channels.items()
+        for n, sent in zip(readings, issued[meter, channel], strict=True)
+    ]
+    rows = pl.DataFrame(flat, _SCHEMA, orient="row")
+    sent = pl.col("delivery").str.pad_end(14, "0")
     rows = rows.with_columns(
         # Its units are in any letter case, and none is milli.
-        pl.col("unit").str.replace("^m([wW])", "M$1"),
-        delivery=sent.to_physical(),
+        pl.col("unit").replace("", None).fill_null("unstated").str.replace("^m([wW])", "M$1"),
+        pl.col("quality").replace("", None),
+        sent.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False).to_physical(),
         length=(pl.col("end") - pl.col("time")).dt.total_microseconds(),
     ).drop("end")
     if zoned:

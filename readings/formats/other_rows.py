@@ -40,20 +40,18 @@ def without_other_rows(
 
     values = [name for name in cells.columns if name not in layout.roles]
     keys = [name for name in ("meter", *stamps) if name in cells.columns]
-    dated = cells.select(
-        pl.all_horizontal(text(n).str.contains(_STAMP_START) for n in stamps)
-    ).to_series()
+    starts_stamp = [text(name).str.contains(_STAMP_START) for name in stamps]
+    dated = cells.select(pl.all_horizontal(starts_stamp)).to_series()
     kept, others = cells.filter(dated), cells.with_row_index("row").filter(~dated)
     shown = [name for name in cells.columns if name in keys + values][:8]
-    others = others.with_columns(
-        line=pl.concat_str(map(text, shown), separator=" ").str.strip_chars()
-    )
+    line = pl.concat_str(map(text, shown), separator=" ").str.strip_chars()
+    others = others.with_columns(line=line)
 
     heading = text(stamps[0]) == sheet.names[layout.roles[stamps[0]]]
     summed = pl.any_horizontal(text(name).str.contains(_TOTAL) for name in keys)
     valued = pl.any_horizontal(text(name).str.contains(r"\d") for name in values)
     footer = (pl.col("row") > (dated.arg_true().max() or 0)) & pl.lit(dated.any())
-    footer &= ~pl.any_horizontal(text(name).str.contains(_STAMP_START) for name in stamps)
+    footer &= ~pl.any_horizontal(starts_stamp)
     labelled = pl.any_horizontal(text(name) != "" for name in stamps)
     doubtful = others.filter(valued, ~(heading | summed | (footer & labelled)))
     is_last = len(doubtful) == 1 and doubtful.select(footer).item()
@@ -66,14 +64,12 @@ def without_other_rows(
         )
     lines = others.filter(pl.col("line") != "")["line"]
     # Fresh categories leave out those that only the dropped rows had.
-    return (
-        kept.with_columns(kept[name].cast(pl.String).cast(new_categories()) for name in worded),
-        note("rows without a time skipped", len(lines), lines[:MOST_EXAMPLES]),
-    )
+    kept = kept.with_columns(kept[name].cast(pl.String).cast(new_categories()) for name in worded)
+    return kept, note("rows without a time skipped", len(lines), lines[:MOST_EXAMPLES])
 
 
 def _is_sum(row: pl.DataFrame, rows: pl.DataFrame, values: list[str], reading: ReadOptions) -> bool:
-    """To within the rounding of a spreadsheet's cells."""
+    """Whether the row is the sum of the others, to within a spreadsheet's rounding."""
     for name in values:
         with suppress(MeterpressError):
             numbers = as_numbers(pl.concat([rows[name], row[name]]), reading.decimal, "")

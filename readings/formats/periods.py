@@ -34,15 +34,14 @@ def read_times(
     """Rows with `time` and maybe `length`, and the least UTC offset that the file writes.
 
     Numbered intervals have their day as `time`, and their distance from its start as `slot`. This
-    updates the `layout`'s marks, and takes from it the roles of columns that turn out unreadable.
+    updates the `layout`'s edge, and takes from it the roles of columns that turn out unreadable.
     """
     source = sheet.source
     if "time" not in rows.columns:
         rows = rows.rename({"date": "time"})
     rows = _split_periods(rows, layout)
-    if "date" in rows.columns and not any(
-        map(has_date, as_text(rows["time"].head(1)).drop_nulls())
-    ):
+    first = as_text(rows["time"].head(1)).drop_nulls()
+    if "date" in rows.columns and not any(map(has_date, first)):
         rows = _with_date(rows, sheet, layout, reading)
     times, offset = parse_stamps(rows["time"], layout.dates, source)
     rows = rows.with_columns(time=times)
@@ -52,7 +51,7 @@ def read_times(
     if "end" in rows.columns:
         with suppress(*() if "end" in (reading.column or ()) else (MeterpressError,)):
             lengths = _until_ends(rows, layout.dates, source)
-            rows, layout.marks = rows.with_columns(length=lengths), None
+            rows, layout.edge = rows.with_columns(length=lengths), None
     if "length" not in rows.columns:
         layout.roles = {n: at for n, at in layout.roles.items() if n not in ("end", "end_date")}
     elif "end" in rows.columns:
@@ -77,7 +76,7 @@ def _split_periods(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         if re.match(pattern, first[0]):
             cells = as_text(rows["time"])
             start, end = (cells.str.extract(pattern, group) for group in (1, 2))
-            layout.marks = None
+            layout.edge = None
             return rows.with_columns(time=start.fill_null(cells), end=end)
     return rows
 
@@ -91,10 +90,9 @@ def _with_date(
     if len(numbers) and not numbers.has_nulls():
         if numbers.to_numpy().max() <= max(SLOTS_A_DAY):
             step, first = _numbering(numbers, sheet, layout, reading)
-            layout.marks = None
-            return rows.with_columns(
-                time=date, slot=(numbers - first) * step, length=pl.lit(step, pl.Int64)
-            )
+            layout.edge = None
+            slots = (numbers - first) * step
+            return rows.with_columns(time=date, slot=slots, length=pl.lit(step, pl.Int64))
         clock = numbers.cast(pl.String).str.zfill(4).str.replace(r"(\d\d)$", ":$1")
     return rows.with_columns(time=date + " " + clock)
 
@@ -122,7 +120,7 @@ def _numbering(
     if reading.stamps:
         # Numbers that run from 1 to 24 count the hours, whichever end they are said to mark.
         return step, int(lowest > 0 and (reading.stamps == "end" or highest * step >= DAY))
-    if lowest > 1 and highest * step < DAY and layout.marks != END:
+    if lowest > 1 and highest * step < DAY and layout.edge != END:
         raise MeterpressError(
             f"{sheet.source}: it is unclear whether {name!r} counts from 0 or from 1; pass "
             "--stamps start for 0, or --stamps end for 1"
@@ -131,7 +129,7 @@ def _numbering(
 
 
 def _offset_in_header(sheet: Sheet, layout: Layout) -> int | None:
-    """Of a column such as Time (UTC) or Date GMT+1."""
+    """The UTC offset in a column name such as Time (UTC) or Date GMT+1."""
     lines = [sheet.names, *(sheet.header.subtitles if sheet.header else [])]
     places = [layout.roles[role] for role in ("time", "date") if role in layout.roles]
     found = _UTC.search(" ".join(cell for at in places for line in lines for cell in line[at:][:1]))
@@ -144,12 +142,10 @@ def _offset_in_header(sheet: Sheet, layout: Layout) -> int | None:
 def _until_ends(rows: pl.DataFrame, dates: str | None, source: str) -> pl.Series:
     starts, ends = rows["time"], rows["end"]
     first = as_text(ends.drop_nulls().head(1))
-    if dates not in ("unix", "excel") and not any(map(has_date, first.drop_nulls())):
-        ends = _dates(rows["end_date"]) + " " + as_text(ends) if "end_date" in rows else ends
-        is_clock = "end_date" not in rows.columns
-    else:
-        is_clock = False
-    if is_clock:
+    undated = dates not in ("unix", "excel") and not any(map(has_date, first.drop_nulls()))
+    if undated and "end_date" in rows.columns:
+        ends = _dates(rows["end_date"]) + " " + as_text(ends)
+    if undated and "end_date" not in rows.columns:
         stops = by_text(as_text(ends), _clocks)
         lengths = (stops - starts.to_physical() + _HOUR - 1) % DAY - _HOUR + 1
     else:
@@ -159,13 +155,8 @@ def _until_ends(rows: pl.DataFrame, dates: str | None, source: str) -> pl.Series
         raise MeterpressError(f"{source}: either its starts or its ends lack a UTC offset")
     # An end such as 00:14 or 00:14:59 is the interval's last minute or second.
     length = pl.col("length")
-    whole = (
-        pl.when(length <= 0)
-        .then(length)
-        .when((length > 30 * SECOND) & (-length % _MINUTE <= SECOND))
-        .then(length + -length % _MINUTE)
-        .otherwise(length)
-    )
+    nearly_whole = (length > 30 * SECOND) & (-length % _MINUTE <= SECOND)
+    whole = pl.when(nearly_whole).then(length + -length % _MINUTE).otherwise(length)
     inclusive = ((length + _MINUTE) % (5 * _MINUTE) == 0).mean() > 0.5
     return lengths.alias("length").to_frame().select(whole + inclusive * _MINUTE).to_series()
 
@@ -200,9 +191,7 @@ def stated_lengths(cells: pl.Series, name: str, times: pl.Series) -> pl.Series |
         if (worded := by_text(text := as_text(cells), lengths_of)).is_not_null().any():
             return worded
         seconds = by_text(text, _clocks) / SECOND
-        numbers = by_text(
-            text, lambda each: each.str.replace(",", ".").cast(pl.Float64, strict=False)
-        )
+        numbers = by_text(text, lambda n: n.str.replace(",", ".").cast(pl.Float64, strict=False))
         numbers = numbers.fill_null(seconds)
     named = re.search(r"\b(s|seconds|min|minutes)$", plain(name))
     for size in [_LENGTHS[named[1][0]]] if named else _LENGTHS.values():

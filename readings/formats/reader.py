@@ -1,6 +1,7 @@
 """The one way from a piece of DATA, in any format, to raw rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from meterpress.base.units import AMBIGUOUS, unit_named
 from meterpress.readings.formats import vocabulary
 from meterpress.readings.formats.cells import without_markers
 from meterpress.readings.formats.clock_changes import at_the_changes
-from meterpress.readings.formats.contents import NEM, XML, NoReadings
+from meterpress.readings.formats.contents import Form, NoReadings
 from meterpress.readings.formats.files import HEAD_LINES, Content, Piece
 from meterpress.readings.formats.green_button import read_green_button
 from meterpress.readings.formats.nem12 import read_nem12
@@ -26,7 +27,7 @@ _SKIPPED = "files and sheets skipped"
 
 
 def read_piece(piece: Piece, reading: ReadOptions) -> Iterator[RawRows]:
-    """One for each of its sheets or files. A file that the user named must hold readings."""
+    """The rows of each of its sheets or files. A file that the user named must hold readings."""
     refusals, read = [], False
     for content in parts_of(piece, HEAD_LINES + (reading.header_row or 0)):
         try:
@@ -42,16 +43,13 @@ def read_piece(piece: Piece, reading: ReadOptions) -> Iterator[RawRows]:
 
 
 def _stated(content: Content, reading: ReadOptions) -> Stated:
-    if content.form in (XML, NEM):
+    if content.form in (Form.XML, Form.NEM):
         assert isinstance(content.data, bytes)
-        if content.form == XML:
+        if content.form == Form.XML:
             return read_green_button(content.data, content.stem, reading, content.source)
         return read_nem12(content.head, content.data, bool(reading.timezone), content.source)
-    known = [
-        *vocabulary.KNOWN,
-        *(n for names in (reading.column or {}).values() for n in listed(names)),
-    ]
-    return read_sheet(sheet_of(content, known, reading.header_row), reading)
+    given = [name for names in (reading.column or {}).values() for name in listed(names)]
+    return read_sheet(sheet_of(content, vocabulary.KNOWN + given, reading.header_row), reading)
 
 
 def _raw(stated: Stated, reading: ReadOptions, content: Content) -> RawRows:
@@ -75,25 +73,18 @@ def _raw(stated: Stated, reading: ReadOptions, content: Content) -> RawRows:
     if channels := "channel" in rows.columns:
         series = with_channel(rows["meter"], rows["channel"]).cast(new_categories())
         rows = rows.with_columns(series).drop("channel")
-    if stated.marks:
-        rows = rows.with_columns(marks=pl.lit(stated.marks, pl.UInt8))
+    if stated.edge:
+        rows = rows.with_columns(edge=pl.lit(stated.edge, pl.UInt8))
     if reading.timezone and not zone_of(rows["time"]):
-        before, rows = len(rows), at_the_changes(rows, reading.timezone, stated.marks == END)
-        notes.append(
-            note("zeros and empty cells in the hour that clocks skip dropped", before - len(rows))
-        )
+        before = len(rows)
+        rows = at_the_changes(rows, reading.timezone, stated.edge == END)
+        dropped = before - len(rows)
+        notes.append(note("zeros and empty cells in the hour that clocks skip dropped", dropped))
     rows = in_zone(rows, reading.timezone, source)
     written = None if reading.timezone else stated.offset
-    meta = Metadata(
-        source,
-        zone_of(rows["time"]),
-        standard_offset(rows["time"]) if written is None else written,
-        units,
-        channels,
-        "quality" in rows.columns,
-        [stated.layout],
-        merge_notes(notes),
-    )
+    offset = standard_offset(rows["time"]) if written is None else written
+    meta = Metadata(source, zone_of(rows["time"]), offset, units, channels, "quality" in rows)
+    meta = replace(meta, layouts=[stated.layout], notes=merge_notes(notes))
     first = ["meter", "time", "value"]
     return RawRows(rows.select(*first, pl.exclude(first)), meta)
 
@@ -121,7 +112,7 @@ def _with_units(
         valued = own.filter(rows["value"].is_not_null()).fill_null(default)
         units = sorted(valued.unique()) or [default]
         rows = rows.with_columns(own.fill_null(default if default in units else units[0]))
-        rows = rows.drop(*["unit"] * (len(units) == 1))
+        rows = rows.drop("unit") if len(units) == 1 else rows
     if given and unit_named(given) not in units:
         raise MeterpressError(
             f"{source} states its unit as {units[0]}, not --unit {given}; to convert, pass --to"

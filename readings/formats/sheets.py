@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from meterpress.base.errors import MeterpressError
-from meterpress.readings.formats.contents import PARQUET, TEXT, WORKBOOK, NoReadings, polars_errors
+from meterpress.readings.formats.contents import Form, NoReadings, polars_errors
 from meterpress.readings.formats.files import HEAD_LINES, Content, Piece
 from meterpress.readings.formats.headers import Header, find_header, has_rows, plain
 from meterpress.readings.formats.naming import undated
@@ -118,8 +118,8 @@ def _key(name: str) -> str:
 
 def parts_of(piece: Piece, head_lines: int = HEAD_LINES) -> Iterator[Content]:
     """Its files, with each sheet of a workbook as a file of text."""
-    for content in piece.contents(head_lines):
-        if content.form != WORKBOOK:
+    for content in piece.files(head_lines):
+        if content.form != Form.WORKBOOK:
             yield content
             continue
         assert isinstance(content.data, bytes)
@@ -129,13 +129,13 @@ def parts_of(piece: Piece, head_lines: int = HEAD_LINES) -> Iterator[Content]:
             source = f"{content.source}, sheet {name!r}" if len(sheets) > 1 else content.source
             # A sheet for each month is still one meter.
             stem = f"{content.stem} {name}" if len(tables) > 1 and undated(name) else content.stem
-            yield Content(source, stem, TEXT, data, data)
+            yield Content(source, stem, Form.TEXT, data, data)
 
 
 def sheet_of(content: Content, known: Collection[str], header_row: int | None = None) -> Sheet:
     """`known` are names that mark a line as the header."""
     source, data = content.source, content.data
-    if content.form not in (PARQUET, TEXT):
+    if content.form not in (Form.PARQUET, Form.TEXT):
         raise NoReadings(f"{source} is not CSV, Parquet, Excel, NEM12 or Green Button XML")
     if isinstance(data, pl.LazyFrame):
         with polars_errors(source):

@@ -14,16 +14,9 @@ from meterpress.base import units
 from meterpress.base.errors import MeterpressError
 from meterpress.base.notes import Notes, merge_notes, note, note_names
 from meterpress.base.stamps import zone_of
+from meterpress.readings.formats import cells as parsing
 from meterpress.readings.formats import vocabulary as words
-from meterpress.readings.formats.cells import (
-    NotANumber,
-    as_ids,
-    as_numbers,
-    as_text,
-    cleaned,
-    split_unit,
-    without_markers,
-)
+from meterpress.readings.formats.cells import as_ids, as_numbers, as_text, cleaned
 from meterpress.readings.formats.clock_changes import numbered_slots
 from meterpress.readings.formats.dates import parse_stamps
 from meterpress.readings.formats.headers import plain
@@ -42,15 +35,15 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 
 @dataclass(frozen=True)
 class Stated:
-    """What a file says. `rows` are those of a `RawRows`, with `channel` apart and no zone applied."""
+    """What a file says. Unlike `RawRows`, it has a `channel` column and no zone applied."""
 
     rows: pl.DataFrame
     layout: str
     offset: int | None = None
-    """Of standard time, for stamps in UTC."""
+    """The UTC offset of standard time, if the time stamps were converted to UTC."""
     unit: str | None = None
-    """Of rows without their own."""
-    marks: int | None = None
+    """The unit of rows that state none."""
+    edge: int | None = None
     notes: Notes = field(default_factory=dict)
 
 
@@ -69,7 +62,7 @@ def read_sheet(sheet: Sheet, reading: ReadOptions) -> Stated:
     offset = None
     if layout.shape != STAMPS:
         rows, offset = read_times(rows, sheet, layout, reading)
-    rows = _with_trust(_with_delivery(rows, layout), layout, reading)
+    rows = _with_provenance(_with_delivery(rows, layout), layout, reading)
     rows, column = _stacked(rows, cells.select(list(values)))
 
     if layout.shape == STAMPS:
@@ -103,7 +96,7 @@ def read_sheet(sheet: Sheet, reading: ReadOptions) -> Stated:
         layout.shape + (f" ({layout.export})" if layout.export else ""),
         offset,
         unit or _in_title(sheet, words.BESIDE_VALUES["unit"]),
-        layout.marks,
+        layout.edge,
         merge_notes([_not_read(sheet, layout), skipped, marked]),
     )
 
@@ -154,9 +147,8 @@ def _with_durations(rows: pl.DataFrame, sheet: Sheet, layout: Layout) -> pl.Data
                 lengths = stated_lengths(pl.Series([cell]), name, rows["time"])
     if lengths is None or "length" in rows.columns:
         return rows
-    return rows.with_columns(
-        length=lengths if len(lengths) == len(rows) else pl.lit(lengths[0], pl.Int64)
-    )
+    length = lengths if len(lengths) == len(rows) else pl.lit(lengths[0], pl.Int64)
+    return rows.with_columns(length=length)
 
 
 def _with_delivery(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -169,8 +161,8 @@ def _with_delivery(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return rows.drop("delivery")
 
 
-def _with_trust(rows: pl.DataFrame, layout: Layout, reading: ReadOptions) -> pl.DataFrame:
-    """The columns that meterpress writes. One that only shares their name is not read."""
+def _with_provenance(rows: pl.DataFrame, layout: Layout, reading: ReadOptions) -> pl.DataFrame:
+    """Read the columns of `provenance.py`. One with such a name but other content is skipped."""
 
     def own(name: str, cells: pl.Series) -> pl.Series | None:
         if name in ("max_error", "gap_total"):
@@ -191,9 +183,8 @@ def _with_trust(rows: pl.DataFrame, layout: Layout, reading: ReadOptions) -> pl.
     if "estimated" not in rows.columns:
         return rows
     kind = pl.when("estimated").then(pl.lit("estimated", KINDS))
-    return rows.with_columns(kind=kind.otherwise("kind") if "kind" in rows else kind).drop(
-        "estimated"
-    )
+    kind = kind.otherwise("kind") if "kind" in rows.columns else kind
+    return rows.with_columns(kind=kind).drop("estimated")
 
 
 def _stacked(rows: pl.DataFrame, values: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
@@ -218,12 +209,12 @@ def _with_values(
         )
     cells = rows["value"]
     if (markers := listed(reading.missing)) and not cells.dtype.is_numeric():
-        cells = without_markers(cells, markers)
+        cells = parsing.without_markers(cells, markers)
     marked = note(MARKED, cells.null_count() - rows["value"].null_count())
-    cells, unit = split_unit(cells)
+    cells, unit = parsing.split_unit(cells)
     try:
         return rows.with_columns(as_numbers(cells, reading.decimal, source)), unit, marked
-    except NotANumber as error:
+    except parsing.NotANumber as error:
         cell = str(error)
         meter, time = rows.filter(cells.cast(pl.String) == cell)["meter", "time"].row(0)
         decimal = "name the --decimal mark, or " if re.fullmatch(r"[\d.,\s+-]+", cell) else ""
@@ -248,14 +239,11 @@ def _registers(rows: pl.DataFrame) -> pl.DataFrame:
     }
     # Import (kWh) and Import (kW) are not the same register.
     uses = Counter((channels[name], tariffs[name]) for name in meanings)
-    measures = Counter(
-        (channels[name], tariffs[name], each.unit) for name, each in meanings.items()
-    )
-    channels |= {
-        name: name
-        for name, each in meanings.items()
-        if uses[channels[name], tariffs[name]] > measures[channels[name], tariffs[name], each.unit]
-    }
+    measures = Counter((channels[n], tariffs[n], each.unit) for n, each in meanings.items())
+    for name, each in meanings.items():
+        register = channels[name], tariffs[name]
+        if uses[register] > measures[*register, each.unit]:
+            channels[name] = name
     channel, stated = pl.col("channel"), {name: each.unit for name, each in meanings.items()}
     if "unit" not in rows.columns and any(stated.values()):
         rows = rows.with_columns(unit=channel.replace_strict(stated, default=None))

@@ -15,7 +15,7 @@ NAMES = {
         "meter, meter id, mpan, mprn, nmi, ean, ean code, pod, prm, identifiant prm, cups, esiid, "
         "lclid, metering point, meter point, meter number, meter no, zahlpunkt, zahler, compteur, "
         "household, household id, customer, customer id, client, site, site id, device, device id, "
-        "meter serial number, serial number, entity id, statistic id"
+        "meter serial number, serial number, entity id, statistic id, meter index"
     ),
     "date": _names("date, day, start date, read date, reading date, datum, giorno, data, fecha"),
     "time": _names(
@@ -49,7 +49,7 @@ ENDS = _names("end, end time, end datetime, interval end, period end, to, time t
 # Beside a date, these may number the intervals of its day.
 HOURS = _names("hour, hour ending, hour beginning, he, hr, hora, ora, heure, stunde, uur")
 SLOTS = _names("period, settlement period, half hour, quarter hour, interval, slot, periodo")
-# Only of a meter if nothing else is, and it repeats: it may be a row's number.
+# This may be a row's number. It is the meter only if no other column is and its values repeat.
 WEAK_METER = "id"
 VALUES = _names(
     "value, values, reading, read value, consumption, usage, energy, volume, quantity, power, "
@@ -104,25 +104,14 @@ class Export:
     cumulative: bool = False
 
 
+_DUTCH = {"date": "Van datum", "time": "Van tijdstip", "quality": "Validatiestatus"}
+_FLUVIUS = (
+    _DUTCH | {"meter": "EAN"},
+    _DUTCH | {"meter": "EAN-code"},
+    {"date": "From date", "time": "From time", "meter": "EAN code", "quality": "Validation status"},
+)
 EXPORTS = (
-    Export(
-        "Fluvius",
-        {"date": "Van datum", "time": "Van tijdstip", "channel": "Register", "value": "Volume"}
-        | {"meter": "EAN", "quality": "Validatiestatus"},
-        dates="dmy",
-    ),
-    Export(
-        "Fluvius",
-        {"date": "Van (datum)", "time": "Van (tijdstip)", "channel": "Register", "value": "Volume"}
-        | {"meter": "EAN-code", "quality": "Validatiestatus"},
-        dates="dmy",
-    ),
-    Export(
-        "Fluvius",
-        {"date": "From (date)", "time": "From (time)", "channel": "Register", "value": "Volume"}
-        | {"meter": "EAN code", "quality": "Validation status"},
-        dates="dmy",
-    ),
+    *(Export("Fluvius", n | {"channel": "Register", "value": "Volume"}, "dmy") for n in _FLUVIUS),
     Export(
         "ESB Networks",
         {"time": "Read Date and End Time", "value": "Read Value", "channel": "Read Type"},

@@ -28,13 +28,9 @@ def sheets_as_csv(book_file: bytes, source: str) -> dict[str, bytes]:
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise MeterpressError(f"{source} cannot be read: {reason}") from error
-    return {
-        name: sheet.select(map(_tidy_stamps, sheet.columns))
-        .write_csv(include_header=False)
-        .encode()
-        for name, sheet in sheets.items()
-        if sheet.width
-    } or {"": b""}
+    tidied = {name: n.select(map(_tidy_stamps, n.columns)) for name, n in sheets.items() if n.width}
+    texts = {name: sheet.write_csv(include_header=False).encode() for name, sheet in tidied.items()}
+    return texts or {"": b""}
 
 
 def _extent(sheet: bytes) -> int:

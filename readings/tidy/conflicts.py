@@ -19,7 +19,7 @@ from meterpress.readings.tidy.report import REPEATED, Report, first_of
 ESTIMATE_FLAGS = r"(?i)^([es]\d*|estimate[d ]?.*|geschat)$"
 
 _TIME, _VALUE = pl.col("time").to_physical(), pl.col("value")
-_WAY_OUT = "--on-conflict first, last, largest or sum says which counts"
+_HINT = "--on-conflict first, last, largest or sum says which counts"
 
 
 def settled(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.DataFrame:
@@ -28,9 +28,8 @@ def settled(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.D
     rows, repeats = in_order(rows, within)
     if not repeats:
         return rows
-    rows = rows.with_row_index("row").with_columns(
-        slot=pl.struct("meter", "time", *within).rle_id()
-    )
+    slot = pl.struct("meter", "time", *within).rle_id()
+    rows = rows.with_row_index("row").with_columns(slot=slot)
     shared = pl.col("slot").is_duplicated()
     rivals = _ranked(rows.filter(shared), on_conflict)
     amount, loses = value_or_total(rows), pl.col("loses") & value_or_total(rows).is_not_null()
@@ -38,24 +37,19 @@ def settled(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.D
     clashes = rivals.filter("clashes")
     if len(clashes) and on_conflict is None:
         cause = two_readings(first_of(clashes), zone_of(rows["time"]))
-        raise report.question(f"{cause}; {_WAY_OUT}", on_conflict="last")
+        raise report.question(f"{cause}; {_HINT}", on_conflict="last")
     dropped = rivals.filter(loses, ~summed)
     report.note(REPEATED, dropped.filter("equal"))
     report.note("conflicting rows dropped by --on-conflict", dropped.filter("clashes"))
-    report.note(
-        "rows replaced by a later or more exact one",
-        dropped.filter(~pl.col("equal"), ~pl.col("clashes")),
-    )
+    replaced = dropped.filter(~pl.col("equal"), ~pl.col("clashes"))
+    report.note("rows replaced by a later or more exact one", replaced)
     report.note("rows added to another by --on-conflict sum", rivals.filter(summed))
     if on_conflict == "sum":
         total = amount.filter("tied").sum().over("slot").round_sig_figs(DIGITS)
         rivals = rivals.with_columns(value=pl.when(_VALUE.is_not_null()).then(total))
     winners = rivals.filter(~pl.col("loses")).select(rows.columns)
-    return (
-        pl.concat([rows.filter(~shared), winners], how="vertical_relaxed")
-        .sort("row")
-        .drop("row", "slot")
-    )
+    rows = pl.concat([rows.filter(~shared), winners], how="vertical_relaxed")
+    return rows.sort("row").drop("row", "slot")
 
 
 def contradictions(rows: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +95,7 @@ def _ranked(rows: pl.DataFrame, on_conflict: str | None) -> pl.DataFrame:
 
 
 def without_overlaps(rows: pl.DataFrame, on_conflict: str | None, report: Report) -> pl.DataFrame:
-    """Of settled rows with a `length`: where one span is given at two intervals, one is kept."""
+    """Where settled rows give the same span of time at two intervals, keep one of the two."""
     used = rows.with_row_index("row").filter(value_or_total(rows).is_not_null())
     times, codes = times_of(used), used["meter"].to_physical().to_numpy()
     early = times[1:] < (times + used["length"].to_numpy())[:-1]
@@ -117,9 +111,8 @@ def without_overlaps(rows: pl.DataFrame, on_conflict: str | None, report: Report
         others = rows.with_row_index("row").filter(~pl.col("row").is_in(gaps["row"].implode()))
         rows = pl.concat([without_overlaps(others.drop("row"), on_conflict, report), rest])
         return in_order(rows)[0]
-    dropped = readings.join(
-        _best_intervals(readings, on_conflict, report), ["span", "length"], "anti"
-    )
+    best = _best_intervals(readings, on_conflict, report)
+    dropped = readings.join(best, ["span", "length"], "anti")
     report.note("rows dropped whose time is also given at another interval", dropped)
     return rows.filter(~pl.int_range(pl.len()).is_in(dropped["row"].cast(pl.Int64).implode()))
 
@@ -162,13 +155,10 @@ def _rest_of_gaps(gaps: pl.DataFrame, readings: pl.DataFrame, report: Report) ->
         opens = np.append(start, times_of(inside) + inside["length"].to_numpy())
         closes = np.append(times_of(inside), start + length)
         if len(holes := np.flatnonzero(closes > opens)) == 1:
-            rests.append(
-                gap.with_columns(
-                    time=pl.lit(opens[holes[0]]).cast(gap["time"].dtype),
-                    length=pl.lit(closes[holes[0]] - opens[holes[0]], pl.Int64),
-                    gap_total=pl.lit(round(total - inside["value"].sum(), 9)),
-                )
-            )
+            time = pl.lit(opens[holes[0]]).cast(gap["time"].dtype)
+            length = pl.lit(closes[holes[0]] - opens[holes[0]], pl.Int64)
+            left = pl.lit(round(total - inside["value"].sum(), 9))
+            rests.append(gap.with_columns(time=time, length=length, gap_total=left))
         elif len(holes):
             report.note("gaps whose total was dropped, because later readings split them", gap)
     return pl.concat(rests)

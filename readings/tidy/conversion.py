@@ -11,7 +11,7 @@ DIGITS = 14
 
 
 def as_energy(unit: str) -> tuple[str, float, bool]:
-    """The unit of totals, what one `unit` is worth in it over an hour, and whether it is power."""
+    """The unit of totals, the factor to it over one hour, and whether it is power."""
     for energy in ("kWh", "kvarh", "kVAh"):
         if units.converts(unit, energy):
             hourly = float(units.factor(unit, energy, HOUR))
@@ -19,18 +19,14 @@ def as_energy(unit: str) -> tuple[str, float, bool]:
     return unit, 1.0, False
 
 
-def is_power(unit: str) -> bool:
-    return as_energy(unit)[2]
-
-
 def converted(rows: pl.DataFrame, unit: str, target: str, length: pl.Expr) -> pl.DataFrame:
     """Power is the mean over a reading's `length`. A gap's total is always energy."""
     ratio = units.factor(unit, target, HOUR)
     above, below = pl.lit(float(ratio.numerator)), pl.lit(float(ratio.denominator))
     columns = [pl.col("gap_total") * above / below] if "gap_total" in rows.columns else []
-    if is_power(unit) and not is_power(target):
+    if units.is_power(unit) and not units.is_power(target):
         above, below = above * length, below * HOUR
-    elif is_power(target) and not is_power(unit):
+    elif units.is_power(target) and not units.is_power(unit):
         above, below = above * HOUR, below * length
     scaled = [name for name in ("value", "max_error") if name in rows.columns]
     columns += [pl.col(name).cast(pl.Float64) * above / below for name in scaled]

@@ -24,23 +24,21 @@ _SAMPLE = 1 << 16
 
 
 def infer_lengths(rows: pl.DataFrame, at_end: bool = False) -> int | Longs:
-    """Of sorted rows with distinct stamps; one number if it holds for all, and 0 if unknown.
+    """Each sorted row's length; or one number if all have the same, which is 0 if it is unknown.
 
     With `at_end`, stamps mark the ends of their readings.
     """
-    times, starts = times_of(rows), series_starts(rows)
-    steps = _steps(rows, starts)
-    if not len(inner := steps[:_SAMPLE][steps[:_SAMPLE] > 0]) and not len(
-        inner := steps[steps > 0]
-    ):
+    steps = _steps(rows)
+    inner = steps[:_SAMPLE] if steps[:_SAMPLE].any() else steps
+    if not len(inner := inner[inner > 0]):
         return 0
     values, counts = np.unique(inner, return_counts=True)
     common = int(values[counts.argmax()])
     present = rows["value"].is_not_null().to_numpy()
-    if _only_gaps(steps, common) and (
-        present.all() or _only_gaps(_steps(rows.filter(present)), common)
-    ):
+    read_steps = steps if present.all() else _steps(rows.filter(present))
+    if _only_gaps(steps, common) and (read_steps is steps or _only_gaps(read_steps, common)):
         return common
+    times, starts = times_of(rows), series_starts(rows)
     if at_end:
         lengths = _lengths(-times[::-1], present[::-1].copy(), len(times) - starts[::-1], common)
         lengths = lengths[::-1]
@@ -49,10 +47,10 @@ def infer_lengths(rows: pl.DataFrame, at_end: bool = False) -> int | Longs:
     return int(lengths[0]) if (lengths == lengths[0]).all() else lengths
 
 
-def _steps(rows: pl.DataFrame, starts: Longs | None = None) -> Longs:
+def _steps(rows: pl.DataFrame) -> Longs:
     """From each stamp to the next, with 0 between two series."""
     steps = np.diff(times_of(rows))
-    steps[(series_starts(rows) if starts is None else starts)[1:-1] - 1] = 0
+    steps[series_starts(rows)[1:-1] - 1] = 0
     return steps
 
 

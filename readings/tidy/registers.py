@@ -7,15 +7,16 @@ from numpy.typing import NDArray
 
 from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.intervals import parse_interval
+from meterpress.base.units import is_power
 from meterpress.readings.options import ReadOptions
-from meterpress.readings.order import series_starts, times_of
-from meterpress.readings.tidy.conversion import HOUR, as_energy, is_power
+from meterpress.readings.order import series_columns, series_starts, times_of
+from meterpress.readings.tidy.conversion import HOUR, as_energy
 from meterpress.readings.tidy.lengths import infer_lengths
 from meterpress.readings.tidy.report import Report, first_of
 
 _VALUE = pl.col("value")
 _DECIMALS = 6
-# What became of a register's value. A fall or a jump starts the count afresh at that value.
+# The verdict on a register's value. A stray is skipped; a fall or a jump restarts the count.
 _SOUND, _STRAY, _FALL, _JUMP = range(4)
 # A jump is so many times as steep as every other gain, and more than a house can draw. Where the
 # unit is unknown, the ratio alone must tell.
@@ -41,11 +42,8 @@ def refuse_if_rising(rows: pl.DataFrame, report: Report) -> None:
     falls = count(values[1:] < values[:-1])
     if (falls * _RISES_A_FALL >= np.diff(starts)).all():
         return
-    rises, first, last = (
-        count(values[1:] > values[:-1]),
-        values[starts[:-1]],
-        values[starts[1:] - 1],
-    )
+    rises = count(values[1:] > values[:-1])
+    first, last = values[starts[:-1]], values[starts[1:] - 1]
     rising = rises >= _RISES_A_FALL * falls.clip(1)
     high = (rises >= _FEW_RISES) & (falls == 0) & (first * rises > _LEVEL * (last - first))
     if len(found := np.flatnonzero(rising | (high & (high.mean() > 0.5)))):
@@ -71,9 +69,8 @@ def register_gains(
     if len(infinite := rows.filter(_VALUE.is_infinite())):
         raise report.refusal(f"the register of {first_of(infinite)} is infinite")
     if size := reading.register_size:
-        series = [name for name in ("meter", "register") if name in rows.columns]
         wraps = (_VALUE.forward_fill().diff() / size).round().fill_null(0).cum_sum()
-        rows = rows.with_columns(_VALUE - size * wraps.over(series))
+        rows = rows.with_columns(_VALUE - size * wraps.over(series_columns(rows)))
     if "register" in rows.columns:
         rows = _tariffs_added(rows)
     judged = _judged(rows.with_row_index("row").drop_nulls("value"), unit, reading, report)
@@ -82,11 +79,10 @@ def register_gains(
     lengths = parse_interval(reading.interval, "--interval") or infer_lengths(stamps)
     sound = judged.filter(pl.col("verdict") != _STRAY)
     covered = lengths if isinstance(lengths, int) else pl.Series(lengths).gather(sound["row"])
-    gain, step = (
-        _VALUE.diff().shift(-1).round(_DECIMALS),
-        pl.col("time").to_physical().diff().shift(-1),
-    )
-    known, whole = pl.col("verdict").shift(-1) == _SOUND, step <= covered
+    gain = _VALUE.diff().shift(-1).round(_DECIMALS)
+    step = pl.col("time").to_physical().diff().shift(-1)
+    known = pl.col("verdict").shift(-1) == _SOUND
+    whole = step <= covered
     steps = sound.with_columns(
         value=pl.when(known & whole).then(gain),
         gap_total=pl.when(known & ~whole).then(gain),
@@ -97,7 +93,7 @@ def register_gains(
 
 
 def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
-    """Stamps that lack a tariff are missing, unless most do: then only changes are logged."""
+    """Add up tariff registers. A time that lacks one is missing, unless only changes are logged."""
     named = rows.with_columns(pl.col("register").cast(pl.String).fill_null("").name.suffix("_"))
     wide = named.pivot("register_", index=["meter", "time"], values="value", maintain_order=True)
     tariffs = pl.exclude("meter", "time")
@@ -105,9 +101,7 @@ def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
     total = pl.sum_horizontal(tariffs.forward_fill().backward_fill().over("meter"))
     wide = wide.select("meter", "time", value=total, whole=whole)
     usable = pl.col("whole") | (pl.col("whole").mean().over("meter") < 0.5)
-    rest = rows.drop("value", "register").unique(
-        ["meter", "time"], keep="first", maintain_order=True
-    )
+    rest = rows.filter(pl.struct("meter", "time").is_first_distinct()).drop("value", "register")
     return rest.with_columns(wide.select(pl.when(usable).then(_VALUE)))
 
 
@@ -176,7 +170,7 @@ def _mark_excursions(values: Floats, verdicts: NDArray[np.int8]) -> None:
 
 @numba.njit(cache=True, nogil=True)
 def _spike_length(values: Floats, kept: Longs, after: float, fall: float) -> int:
-    """How many of the last values began with a rise like this fall, from no more than `after`."""
+    """How many values lie in a spike, which is an earlier rise that this fall undoes; else 0."""
     for back in range(1, min(len(kept), _LONGEST_EXCURSION)):
         before, start = values[kept[-back - 1]], values[kept[-back]]
         if before <= after:
@@ -186,7 +180,7 @@ def _spike_length(values: Floats, kept: Longs, after: float, fall: float) -> int
 
 @numba.njit(cache=True, nogil=True)
 def _dip_length(values: Floats, fall: float) -> int:
-    """How many of the first values lie before a rise that makes the fall good at once."""
+    """How many values lie in a dip, which is a fall that one later rise undoes; else 0."""
     changes = 0
     for row in range(1, len(values)):
         if values[row] >= values[0] + fall:
@@ -221,7 +215,7 @@ def _mark_jumps(
 
 @numba.njit(cache=True, nogil=True)
 def _steepest_sound(rates: Floats, ratio: float, floor: float) -> float:
-    """The rate under the lowest break in the ranking of the few steepest gains."""
+    """The steepest plausible rate: the one below the last wide gap among the few steepest."""
     ranked, limit = np.sort(rates[rates > 0])[::-1], np.inf
     if len(ranked) == 1 and floor and len(rates) > _MOST_JUMPS:
         return floor

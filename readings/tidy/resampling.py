@@ -10,9 +10,10 @@ from meterpress.base.arrays import Floats, Longs
 from meterpress.base.counts import decimals_of
 from meterpress.base.intervals import ALWAYS_SLOTS, HIGH_RATE_BELOW, MOST_SLOTS_A_ROW
 from meterpress.base.stamps import spell_interval
+from meterpress.base.units import is_power
 from meterpress.readings.order import in_order, series_starts, times_of
 from meterpress.readings.provenance import KINDS
-from meterpress.readings.tidy.conversion import DIGITS, HOUR, as_energy, is_power
+from meterpress.readings.tidy.conversion import DIGITS, HOUR, as_energy
 from meterpress.readings.tidy.report import Report, first_of
 
 # An interval is an estimate if more than this share of its time is unread, or was cut from a
@@ -26,7 +27,7 @@ _AMOUNTS = r"(?i)k?[wv]a?r?h|[mcd]?m[3³]|[km]?l|ft[3³]|[cm]cf|(us ?)?gal|therm
 def resampled(
     rows: pl.DataFrame, unit: str, step: int, offset: int, report: Report
 ) -> pl.DataFrame:
-    """Of rows with a `length`. The grid starts `offset` before midnight UTC.
+    """Put rows that have a `length` on a grid of `step` that starts `offset` before midnight UTC.
 
     An interval that no reading touches stays missing. One that a gap of known total touches
     becomes part of that gap, unless the gap is no longer than an interval.
@@ -50,28 +51,20 @@ def resampled(
     least = 3 if unit.startswith(("k", "M")) and (rows["value"] % 1 == 0).all() else 0
     scales = np.repeat(10.0 ** decimals_of(values, starts).clip(least), np.diff(starts))
     gaps = rows["gap_total"].to_numpy()
-    amounts = np.where(
-        np.isnan(values), gaps * (HOUR if power else 1), values * (lengths if power else 1)
-    )
-    row, slot, amount, covered, doubt = _cut(
-        times, lengths, amounts, scales, step, int(counts.sum())
-    )
+    if power:
+        amounts = np.where(np.isnan(values), gaps * HOUR, values * lengths)
+    else:
+        amounts = np.where(np.isnan(values), gaps, values)
+    row, slot, amount, covered, doubt = _cut(times, lengths, amounts, scales, step, counts.sum())
     kept = [name for name in ("quality", "kind", "max_error", "unit") if name in rows.columns]
-    pieces = rows.select("meter", *kept, gap=pl.col("value").is_null() & (pl.col("length") > step))[
-        row
-    ].with_columns(
-        slot=slot,
-        amount=amount,
-        covered=covered,
-        doubt=doubt,
-        scale=scales[row],
-        own=slot == first[row],
-    )
+    long_gap = pl.col("value").is_null() & (pl.col("length") > step)
+    pieces = rows.select("meter", *kept, gap=long_gap, scale=scales, first=first)[row]
+    pieces = pieces.with_columns(slot=slot, amount=amount, covered=covered, doubt=doubt)
     slots = _joined(pieces, step, power)
-    report.note(
-        "intervals estimated by --resample", _stamped(slots.filter("guessed"), rows, step, offset)
-    )
-    return _stamped(slots.drop("guessed"), rows, step, offset)
+    time = (pl.col("slot") * step - offset).cast(rows["time"].dtype).alias("time")
+    slots = slots.select("meter", time, pl.exclude("meter", "slot"))
+    report.note("intervals estimated by --resample", slots.filter("guessed"))
+    return slots.drop("guessed")
 
 
 def with_polls_averaged(rows: pl.DataFrame, resampling: bool, report: Report) -> pl.DataFrame:
@@ -117,11 +110,6 @@ def _averages(unit: str, lengths: Longs, report: Report) -> bool:
     )
 
 
-def _stamped(slots: pl.DataFrame, like: pl.DataFrame, step: int, offset: int) -> pl.DataFrame:
-    time = (pl.col("slot") * step - offset).cast(like["time"].dtype)
-    return slots.select("meter", time.alias("time"), pl.exclude("meter", "slot"))
-
-
 def _joined(pieces: pl.DataFrame, step: int, power: bool) -> pl.DataFrame:
     """One row for each interval, and one for each run of intervals that a gap's total lies in."""
     amount, covered, gap = pl.col("amount"), pl.col("covered"), pl.col("gap")
@@ -134,8 +122,8 @@ def _joined(pieces: pl.DataFrame, step: int, power: bool) -> pl.DataFrame:
     slots = pieces.group_by(run=pl.struct(meter, slot).rle_id(), maintain_order=True).agg(
         pl.col("meter", "slot", "scale").first(),
         pl.col("amount", "covered", "doubt").sum(),
-        pl.col("own").any(),
         *others,
+        own=(slot == pl.col("first")).any(),
         gap=(gap & (pl.col("doubt") > _DOUBT * step)).any(),
     )
     guessed = (pl.col("doubt") + step - covered > tolerance) | ~pl.col("own") & pl.lit(power)
@@ -156,7 +144,7 @@ def _joined(pieces: pl.DataFrame, step: int, power: bool) -> pl.DataFrame:
 def _cut(
     times: Longs, lengths: Longs, amounts: Floats, scales: Floats, step: int, count: int
 ) -> tuple[Longs, Longs, Floats, Longs, Longs]:
-    """Each reading's pieces: its row, the interval, its amount, its time, and the time in doubt.
+    """Cut readings at the grid. Each piece has a row, slot, amount, duration and uncertain time.
 
     Shares are rounded to the readings' resolution, and the last takes the rest, so none is lost.
     """
@@ -168,9 +156,8 @@ def _cut(
             opens, closes = max(start, slot * step), min(end, (slot + 1) * step)
             so_far = amounts[row]
             if closes < end:
-                so_far = (
-                    np.rint(so_far * (closes - start) / lengths[row] * scales[row]) / scales[row]
-                )
+                share = so_far * (closes - start) / lengths[row]
+                so_far = np.rint(share * scales[row]) / scales[row]
             rows[at], slots[at], shares[at], covered[at] = row, slot, so_far - given, closes - opens
             doubt[at] = min(opens - start, end - opens) + min(closes - start, end - closes)
             given, at = so_far, at + 1

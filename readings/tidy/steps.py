@@ -8,13 +8,14 @@ from meterpress.base import units
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.intervals import parse_interval
 from meterpress.base.stamps import DAY
+from meterpress.base.units import is_power
 from meterpress.readings.options import ReadOptions
 from meterpress.readings.order import in_order
 from meterpress.readings.provenance import without_unused_provenance
 from meterpress.readings.raw import END, UNSURE, Metadata, RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.conflicts import ESTIMATE_FLAGS, settled, without_overlaps
-from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted, is_power
+from meterpress.readings.tidy.conversion import DIGITS, HOUR, converted
 from meterpress.readings.tidy.lengths import infer_lengths
 from meterpress.readings.tidy.registers import refuse_if_rising, register_gains
 from meterpress.readings.tidy.report import Report
@@ -76,22 +77,23 @@ def _alike(
     ways = {
         "unit": pl.col("unit"),
         "cumulative": pl.col("cumulative").fill_null(bool(reading.cumulative)),
-        "marks": pl.col("marks").eq_missing(END),
+        "edge": pl.col("edge").eq_missing(END),
         "length": _LENGTH.is_null(),
     }
-    found = rows.select(**{f"_{name}": way for name, way in ways.items() if name in rows.columns})
+    ways = {name: way for name, way in ways.items() if name in rows.columns}
+    found = rows.select(**{f"_{name}": way for name, way in ways.items()})
     varying = [each for each in found if (each != each.first()).any()]
+    names = [each.name for each in varying]
+    groups = rows.hstack(varying).partition_by(names, include_key=False) if varying else [rows]
     parts = []
-    for part in (
-        rows.hstack(varying).partition_by([n.name for n in varying], include_key=False)
-        if varying
-        else [rows]
-    ):
-        way = part.head(1).select(**{n: way for n, way in ways.items() if n in rows.columns})
-        own = way.row(0, named=True) if way.width else {}
-        part = part.drop("cumulative", *["length"] * own.get("length", False), strict=False)
+    for part in groups:
+        way = part.head(1).select(**ways)
+        own = way.row(0, named=True) if ways else {}
+        part = part.drop("cumulative", strict=False)
+        if own.get("length"):
+            part = part.drop("length")
         cumulative = own.get("cumulative", bool(reading.cumulative))
-        parts.append((part, own.get("unit", meta.units[0]), cumulative, own.get("marks", False)))
+        parts.append((part, own.get("unit", meta.units[0]), cumulative, own.get("edge", False)))
     return parts
 
 
@@ -107,9 +109,8 @@ def _intervals(
     """Settled rows stamped at their start, with the column `length` or else their one interval."""
     given = parse_interval(reading.interval, "--interval")
     if cumulative:
-        rows = settled(
-            rows.drop("marks", "length", "gap_total", strict=False), reading.on_conflict, report
-        )
+        rows = rows.drop("edge", "length", "gap_total", strict=False)
+        rows = settled(rows, reading.on_conflict, report)
         return register_gains(rows, unit, reading, report), None
     if given and "length" in rows.columns:
         gap = pl.col("gap_total").is_not_null() if "gap_total" in rows.columns else pl.lit(False)
@@ -129,9 +130,9 @@ def _intervals(
         else:
             rows = rows.with_columns(length=lengths)
     length = _LENGTH if interval is None else pl.lit(interval, pl.Int64)
-    if "marks" in rows.columns:
-        _refuse_if_like_ends(rows.filter(marks=UNSURE), length, meta, report)
-        rows = rows.drop("marks")
+    if "edge" in rows.columns:
+        _refuse_if_like_ends(rows.filter(edge=UNSURE), length, meta, report)
+        rows = rows.drop("edge")
     if at_end:
         if interval == 0:
             raise report.refusal("no meter has two end stamps; give their length with --interval")
@@ -142,20 +143,15 @@ def _intervals(
 
 
 def _tariffs_added(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row of no tariff is the channel's whole reading, so it is added to no other."""
+    """Add up a channel's tariffs. A row without a tariff is already the whole, and stays apart."""
     keys = [name for name in ("meter", "time", "length") if name in rows.columns]
-    sums = [name for name in ("value", "max_error") if name in rows.columns]
-    return (
-        rows.group_by(*keys, pl.col("register").is_null(), maintain_order=True)
-        .agg(
-            *(
-                pl.when(pl.col(n).count() > 0).then(pl.col(n).sum().round_sig_figs(DIGITS)).alias(n)
-                for n in sums
-            ),
-            pl.exclude(*keys, *sums, "register").max(),
-        )
-        .drop("register")
-    )
+    added = [name for name in ("value", "max_error") if name in rows.columns]
+    sums = [
+        pl.when(pl.col(name).count() > 0).then(pl.col(name).sum().round_sig_figs(DIGITS))
+        for name in added
+    ]
+    groups = rows.group_by(*keys, pl.col("register").is_null(), maintain_order=True)
+    return groups.agg(*sums, pl.exclude(*keys, *added, "register").max()).drop("register")
 
 
 def _refuse_if_like_ends(
@@ -164,14 +160,8 @@ def _refuse_if_like_ends(
     wall = pl.col("time").dt.replace_time_zone(None).to_physical()
     # Stamps that came with offsets are kept in UTC, and may have been written in summer time.
     shifts = [meta.standard_offset, meta.standard_offset + HOUR] if meta.zone == "UTC" else [0]
-    ends = (
-        rows.select("meter", wall=wall, length=length)
-        .group_by("meter")
-        .agg(
-            opens=pl.col("wall").first() - pl.col("length").first(),
-            closes=pl.col("wall").last(),
-            length=pl.col("length").first(),
-        )
+    ends = rows.group_by("meter").agg(
+        opens=(wall - length).first(), closes=wall.last(), length=length.first()
     )
     like_ends = pl.all_horizontal(
         pl.col("length").is_between(1, DAY - 1),
@@ -198,14 +188,14 @@ def _with_length(rows: pl.DataFrame, interval: int | None) -> pl.DataFrame:
 
 
 def _table(rows: pl.DataFrame, meta: Metadata, interval: int | None) -> Table:
-    """Without the columns that say nothing."""
+    """The table, without the columns that carry no information."""
     rows = without_unused_provenance(rows.drop("delivery", strict=False))
     if "length" in rows.columns:
         lengths = rows["length"].filter(rows["value"].is_not_null())
         interval = None
         if len(lengths) and (lengths == lengths[0]).all():
             interval = int(lengths[0])
-            rows = rows.drop(*["length"] * ("gap_total" not in rows.columns))
+            rows = rows if "gap_total" in rows.columns else rows.drop("length")
     return Table(rows, meta, interval or None)
 
 
@@ -218,10 +208,11 @@ def in_unit(table: Table, target: str) -> Table:
     stated = table.meta.units
     convertible = [each for each in stated if units.converts(each, target)]
     if not convertible or "" in stated:
-        known = f"is in {some(stated)}" if "" not in stated else "does not state its unit"
-        hint = "; name it with --unit" * ("" in stated)
+        known = "does not state its unit" if "" in stated else f"is in {some(stated)}"
+        hint = "; name it with --unit" if "" in stated else ""
         raise MeterpressError(f"{table.source} {known}, so it cannot become {target}{hint}")
-    after, parts = sorted(set(stated) - set(convertible) | {target}), []
+    after = sorted(set(stated) - set(convertible) | {target})
+    parts = []
     for unit, part in table.by_unit().items():
         if unit in convertible and unit != target:
             unknown = part.select(table.length.fill_null(0).min() == 0).item()
@@ -231,5 +222,5 @@ def in_unit(table: Table, target: str) -> Table:
                     f"{target} takes their length; give it with --interval"
                 )
             part = converted(part, unit, target, table.length).with_columns(unit=pl.lit(target))
-        parts.append(part.drop(*["unit"] * (len(after) == 1), strict=False))
+        parts.append(part.drop("unit", strict=False) if len(after) == 1 else part)
     return replace(table, rows=_joined(parts), meta=replace(table.meta, units=after))

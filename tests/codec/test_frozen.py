@@ -50,6 +50,31 @@ def test_archives_of_version_2_decode_and_encode_as_they_did(name, model, kind, 
     assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
 
 
+@pytest.mark.parametrize("unit", ["kWh", "Wh"])
+def test_a_host_model_gives_an_archive_the_classes_of_its_readings(unit, tmp_path):
+    model = meterpress.load_model(SECOND / "bigru.safetensors")
+    readings = pl.read_parquet(SECOND / "readings.parquet").drop("quality")
+    coder = meterpress.load_model(SECOND / "sae.safetensors")
+    meterpress.compress(readings, coder, tmp_path / "archive", to=unit)
+    expected = meterpress.classify(readings, model, to=unit)
+    assert expected["label"].count()
+    assert_frame_equal(meterpress.classify(tmp_path / "archive", model), expected)
+
+
+def test_an_exact_only_model_and_its_marks_open_as_they_did(tmp_path):
+    model = meterpress.load_model(SECOND / "exact-only.safetensors")
+    assert model.sketch is None
+    archive = SECOND / "marks-archive.parquet"
+    restored = meterpress.decompress(archive, model)
+    assert_frame_equal(
+        restored, pl.read_parquet(SECOND / "marks-decoded.parquet"), check_exact=True
+    )
+    assert restored["estimated"].sum() == 5
+    assert restored.drop_nulls("gap_total")["duration_s", "gap_total"].rows() == [(7200, 1.234)]
+    meterpress.compress(SECOND / "marks-readings.csv", model, tmp_path / "new")
+    assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
+
+
 @pytest.mark.parametrize("name", ["sae", "bigru", "ensemble"])
 def test_models_of_version_2_classify_as_they_did(name):
     classes = meterpress.classify(SECOND / "readings.parquet", SECOND / f"{name}.safetensors")

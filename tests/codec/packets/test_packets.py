@@ -35,6 +35,21 @@ def test_two_models_in_any_order_with_repeats(tmp_path):
     assert_frame_equal(restored["meter", "time", "value"].sort("meter", "time"), READINGS)
 
 
+@pytest.mark.parametrize("case", ["reboot", "bounded and then exact", "two models"])
+def test_packets_of_one_window_merge_and_the_tighter_reading_wins(case, tmp_path):
+    morning = pl.col("time").dt.hour() < 3
+    sent = {
+        "reboot": [(READINGS.filter(morning), OLD, {}), (READINGS.filter(~morning), OLD, {})],
+        "bounded and then exact": [(READINGS, OLD, {"max_error": 0.05}), (READINGS, OLD, {})],
+        "two models": [(READINGS, OLD, {}), (READINGS.filter(morning), NEW, {"max_error": 0.05})],
+    }[case]
+    packets = pl.concat(packets_of(rows, model, tmp_path, **kind) for rows, model, kind in sent)
+    assert packets["meter", "start"].is_duplicated().any()
+    restored = meterpress.decompress(packets, [OLD, NEW])
+    assert_frame_equal(restored["meter", "time", "value"], READINGS)
+    assert (restored["kind"] == "exact").all()
+
+
 def test_clashing_tags_are_refused(tmp_path):
     with pytest.raises(MeterpressError, match="two different models have the tag 1"):
         meterpress.decompress(packets_of(READINGS, OLD, tmp_path), model=[OLD, replace(NEW, tag=1)])

@@ -113,7 +113,7 @@ def test_utc_in_a_header_is_believed(tmp_path, name, hour):
 @pytest.mark.parametrize("chosen", [False, True])
 def test_end_in_a_header_is_believed(tmp_path, name, chosen):
     rows = read(tmp_path, sheet(f"{name},kWh", 1), column={"time": name} if chosen else {}).rows
-    assert set(rows["marks"]) == {END}
+    assert set(rows["edge"]) == {END}
 
 
 @pytest.mark.parametrize(
