@@ -88,9 +88,8 @@ def place(table: Table, grid: Grid) -> tuple[pl.DataFrame, Longs]:
     """The windows' `meter` and `start`, and each row's index in the flattened windows, or -1."""
     _refuse_other_lengths(table, grid.interval)
     offset = table.meta.standard_offset
-    cells, firsts, stray = _place(
-        times_of(table.rows), table.values, table.starts, offset, grid.interval, grid.length
-    )
+    rows = times_of(table.rows), table.values, table.starts
+    cells, firsts, stray = _place(*rows, offset, grid.interval, grid.length)
     if stray >= 0:
         raise _off_grid(table, table.rows[stray], grid.interval)
     time = pl.col("time").to_physical()
@@ -105,10 +104,8 @@ def place(table: Table, grid: Grid) -> tuple[pl.DataFrame, Longs]:
             f"so its interval cannot be {spell_interval(grid.interval)}"
         )
     start = time - (time + offset) % (grid.interval * grid.length)
-    keys = table.rows["meter", "time"][firsts].select(
-        pl.col("meter").cast(pl.String), start=start.cast(table.rows["time"].dtype)
-    )
-    return keys, cells
+    start = start.cast(table.rows["time"].dtype).alias("start")
+    return table.rows["meter", "time"][firsts].select(pl.col("meter").cast(pl.String), start), cells
 
 
 def _resample_hint(interval: int) -> str:

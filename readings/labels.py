@@ -93,9 +93,8 @@ def _at_window_starts(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
     if zone_of(keys["start"]) is None:
         return rows
     start = pl.col("start")
-    moved = rows.join(keys, on=["meter", "start"], how="anti").with_columns(
-        start + start.dt.dst_offset().cast(pl.Duration("us"))
-    )
+    moved = rows.join(keys, on=["meter", "start"], how="anti")
+    moved = moved.with_columns(start + start.dt.dst_offset().cast(pl.Duration("us")))
     return pl.concat([rows, moved]).unique(["meter", "start"], keep="first", maintain_order=True)
 
 

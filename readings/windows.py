@@ -34,9 +34,7 @@ class Windows:
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         if not isinstance(rows, slice) and rows.dtype == bool:
             rows = np.flatnonzero(rows)
-        return replace(
-            self, keys=self.keys[rows], counts=self.counts[rows], missing=self.missing[rows]
-        )
+        return type(self)(self.grid, self.keys[rows], self.counts[rows], self.missing[rows])
 
     @cached_property
     def values(self) -> Floats:
@@ -64,11 +62,7 @@ class Windows:
         times = starts.to_physical().to_numpy()[:, None] + offsets
         present = ~self.missing.ravel() if self.missing.any() else slice(None)
         window = np.repeat(np.arange(len(self), dtype=np.uint32), self.grid.length)[present]
-        return pl.DataFrame(
-            {
-                **{column.name: column.gather(window) for column in ids},
-                "time": to_stamps(times.ravel()[present], zone_of(starts)),
-                "value": to_values(self.counts.ravel()[present], self.grid.resolution),
-                **{name: column.gather(window) for name, column in by_window.items()},
-            }
-        )
+        stamps = to_stamps(times.ravel()[present], zone_of(starts))
+        values = to_values(self.counts.ravel()[present], self.grid.resolution)
+        further = {name: column.gather(window) for name, column in by_window.items()}
+        return ids[window].with_columns(time=stamps, value=values, **further)

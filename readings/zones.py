@@ -1,6 +1,7 @@
 """Stamps in their time zone: where a day starts, and the hour that repeats in autumn."""
 
 from datetime import datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
@@ -29,11 +30,8 @@ def standard_offset(times: pl.Series) -> int:
 def instants(times: pl.Series, zone: str) -> tuple[pl.Series, pl.Series]:
     """The first and the last instant of each wall-clock time; null for one that clocks skip."""
     zone_named(zone)
-    early, late = (
-        times.dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
-        for which in ("earliest", "latest")
-    )
-    return early, late
+    placed = partial(times.dt.replace_time_zone, zone, non_existent="null")
+    return placed(ambiguous="earliest"), placed(ambiguous="latest")
 
 
 def in_zone(rows: pl.DataFrame, zone: str | None, source: str) -> pl.DataFrame:
@@ -53,9 +51,7 @@ def in_zone(rows: pl.DataFrame, zone: str | None, source: str) -> pl.DataFrame:
     placed = {"time": early}
     if (early != late).any():
         placed["again"] = late.set(early == late, None)
-    return rows.with_columns(
-        times.replace_strict(distinct, each).alias(name) for name, each in placed.items()
-    )
+    return rows.with_columns(**{n: times.replace_strict(distinct, to) for n, to in placed.items()})
 
 
 def settle_repeats(rows: pl.DataFrame, source: str) -> pl.DataFrame:

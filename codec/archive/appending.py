@@ -31,9 +31,8 @@ def like_archive(table: Table, archive: Archive) -> Table:
         table = in_unit(table, archive.unit)
     elif table.unit and archive.model.grid.unit not in (None, table.unit):
         table = in_unit(table, archive.model.grid.unit)
-    meta = replace(
-        table.meta, zone=zone, standard_offset=archive.offset, units=[archive.unit or ""]
-    )
+    units = [archive.unit or ""]
+    meta = replace(table.meta, zone=zone, standard_offset=archive.offset, units=units)
     rows = table.rows.with_columns(pl.col("time").cast(archive.rows["start"].dtype))
     return replace(table, rows=rows, meta=meta)
 

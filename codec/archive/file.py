@@ -71,14 +71,12 @@ class Archive:
 
     def with_runs(self, columns: Collection[str]) -> Self:
         """With just these columns of `RUNS`, and an empty list wherever it had none."""
-        runs = (
-            (pl.col(name) if name in self.rows.columns else pl.lit(None, dtype))
-            .fill_null([])
-            .alias(name)
+        runs = {
+            name: (pl.col(name) if name in self.rows else pl.lit(None, dtype)).fill_null([])
             for name, dtype in RUNS.items()
             if name in columns
-        )
-        return replace(self, rows=self.rows.select("meter", "start", "payload", *runs))
+        }
+        return replace(self, rows=self.rows.select("meter", "start", "payload", **runs))
 
 
 def write_archive(parts: Iterable[Archive], path: PathLike, runs: Collection[str] = ()) -> None:
@@ -143,9 +141,8 @@ class ArchiveFile:
                 self._check(description.pop("sha256") == _seal(description | found))
                 self.groups = description["groups"]
                 self._check(len(self.groups) == file.num_row_groups)
-            self.empty = Archive(
-                model, pl.DataFrame(), description.get("unit"), "channel" in self.columns
-            )
+            channels = "channel" in self.columns
+            self.empty = Archive(model, pl.DataFrame(), description.get("unit"), channels)
         self.model, self.grid = model, self.empty.grid
 
     def read(self, groups: Sequence[int]) -> Archive:

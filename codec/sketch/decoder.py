@@ -24,12 +24,16 @@ def decode_shapes(sketch: Sketch, fields: Fields) -> NDArray[np.int32]:
     for branch in sketch.decoder:
         shapes += branch(inputs)
     if (refiner := sketch.refiner) is not None:
-        taps, format = refiner.sizes[0], refiner.input
-        outline = (shapes >> DECODER_FRAC - format.frac).clip(format.low, format.high)
-        padded = np.pad(outline.astype(np.float32), ((0, 0), (taps // 2, taps // 2)), mode="edge")
-        around = sliding_window_view(padded, taps, axis=1).transpose(2, 0, 1).reshape(taps, -1).T
-        shapes += refiner(around).reshape(shapes.shape)
+        fixed = refiner.input
+        outline = (shapes >> DECODER_FRAC - fixed.frac).clip(fixed.low, fixed.high)
+        shapes += refiner(_neighbours(outline, refiner.sizes[0]).T).reshape(shapes.shape)
     return shapes
+
+
+def _neighbours(rows: NDArray[np.integer], taps: int) -> NDArray[np.float32]:
+    """A column for each value, with the `taps` values centred on it. A row's ends are repeated."""
+    padded = np.pad(rows.astype(np.float32), ((0, 0), (taps // 2, taps // 2)), mode="edge")
+    return sliding_window_view(padded, taps, axis=1).transpose(2, 0, 1).reshape(taps, -1)
 
 
 def _slide(
@@ -38,8 +42,7 @@ def _slide(
     """A latent is its segment's mean, in as many parts as it has levels."""
     means = latents[:, : upsampler.segments] * (256 // levels[: upsampler.segments])
     taps = upsampler.network.sizes[0]
-    padded = np.pad(means.astype(np.float32), ((0, 0), (taps // 2, taps // 2)), mode="edge")
-    around = sliding_window_view(padded, taps, axis=1).transpose(2, 0, 1).reshape(taps, -1)
+    around = _neighbours(means, taps)
     around = UPSAMPLER_DETAIL * (around - around[taps // 2])
     around[taps // 2] = means.ravel()
     outline = means.reshape(-1, 1).astype(np.int32) << DECODER_FRAC - UPSAMPLER_INPUT.frac
@@ -51,6 +54,5 @@ def _inputs(sketch: Sketch, fields: Fields) -> NDArray[np.int16]:
     centred = (fields.latents * step + 128 >> 8) - 127
     squares = centred[:, sketch.levels > 2] ** 2 + 64 >> 7
     present = fields.missing.shape[1] - np.count_nonzero(fields.missing, axis=1)
-    return np.hstack(
-        [centred, squares, context(sketch.framing, fields.header, present)], dtype=np.int16
-    )
+    header = context(sketch.framing, fields.header, present)
+    return np.hstack([centred, squares, header], dtype=np.int16)

@@ -41,11 +41,8 @@ def is_short(framing: Framing, header: Header) -> NDArray[np.bool_]:
 def room(framing: Framing, header: Header) -> NDArray[np.int64]:
     """Bits left for latents."""
     short = SHORT_BITS + header.exponent + framing.total_extra
-    return (
-        8 * framing.size
-        - framing.section_bits
-        - np.where(is_short(framing, header), short, LONG_BITS + header.total_bits)
-    )
+    used = np.where(is_short(framing, header), short, LONG_BITS + header.total_bits)
+    return 8 * framing.size - framing.section_bits - used
 
 
 def best_framing(size: int, header: Header, section_bits: int = 0) -> Framing:

@@ -21,7 +21,7 @@ from meterpress.flows.analytics.predictions import of_archives, of_readings
 from meterpress.flows.analytics.scale import Scale, meter_levels
 from meterpress.flows.fleet.archives import Selection, holds_archives, over_archives
 from meterpress.flows.fleet.job import Job, TaskResult
-from meterpress.flows.fleet.shuffle import over_readings
+from meterpress.flows.fleet.shuffle import Parts, over_readings
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_model, model_hash
 from meterpress.readings.formats.files import name_of
@@ -79,11 +79,11 @@ def _classifying(
     loaded = None if model is None else load_model(model)
     reading, spread = options.reading, options.spread
     identity = "classify", loaded and model_hash(loaded)
+    opened: AbstractContextManager[tuple[Job, Iterator[TaskResult] | Parts]]
     if holds_archives(data):
         own = [loaded] if isinstance(loaded, Model) else []
         work = partial(of_archives, loaded)
         selection = Selection(on_conflict=reading.on_conflict)
-        opened: AbstractContextManager[tuple[Job, Iterable[TaskResult]]]
         opened = over_archives(data, own, selection, work, output, spread, *identity)
     elif loaded is None:
         raise MeterpressError(f"{name_of(data)} is not a readable archive; readings need --model")
@@ -92,7 +92,7 @@ def _classifying(
         opened = over_readings(data, reading, on_table, output, spread, *identity)
     with opened as (job, parts):
         screen = _Screen(name_of(data), options.any_scale)
-        judged = screen.judged(parts)
+        judged = screen.judged(parts.results if isinstance(parts, Parts) else parts)
         tables = iter([_by_meter(judged)]) if options.per_meter else map(_by_window, judged)
         yield tables, lambda: screen.summary() | job.summary()
 
@@ -167,8 +167,6 @@ def _by_meter(parts: Iterator[TaskResult]) -> pl.DataFrame:
     meters = pl.concat(sums).group_by("meter", maintain_order=True).agg(totals)
     days = meters["days"].to_numpy()
     shares = meters[:, 2:-1].to_numpy(order="c") / days.clip(min=1)[:, None]
-    rows = meters["meter", "start"].with_columns(
-        code=shares.argmax(axis=1), shares=shares, labelled=days > 0
-    )
+    rows = meters.with_columns(code=shares.argmax(axis=1), shares=shares, labelled=days > 0)
     channels = any(each["channels"] for each in facts)
     return _by_window(TaskResult({"rows": rows}, facts[0] | {"channels": channels}))

@@ -106,11 +106,8 @@ def _complete(
     estimates = with_gap_totals(estimates, table, interval)
     whole = _with_estimates(table, estimates, calendar)
     left = last - first + 1 - np.diff(whole.starts)[whole.ids.is_in(ids.implode()).to_numpy()]
-    counts = {
-        "readings": table.rows["value"].count(),
-        "estimated": len(estimates),
-        "left_missing": int(left.sum()),
-    }
+    counts = {"readings": table.rows["value"].count(), "estimated": len(estimates)}
+    counts["left_missing"] = int(left.sum())
     messages = _warnings(table, calendar, whole.ids, ids.filter(left > 0), empty_days)
     part = tidy_part(whole, counts)
     return part.with_facts(method=filling.method, warnings=messages, out=whole.totals("out"))
@@ -137,16 +134,13 @@ def _service_span(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Lon
     grid = calendar.grid
     slot = (pl.col("time").to_physical() - calendar.origin) // grid.interval
     closing = slot + (table.length // grid.interval - 1).fill_null(0).clip(0)
-    ends = table.rows.group_by(pl.col("meter").cast(pl.String)).agg(
-        first=slot.min(), last=closing.max()
-    )
+    by_meter = table.rows.group_by(pl.col("meter").cast(pl.String))
+    ends = by_meter.agg(first=slot.min(), last=closing.max())
     ends = ids.to_frame().join(ends, on="meter", how="left", maintain_order="left")
     first, last = ends["first"].to_numpy(), ends["last"].to_numpy()
     reach = (calendar.longest_gap() + 1) * grid.length
-    return (
-        np.where(first - first.min() < reach, first.min(), first),
-        np.where(last.max() - last < reach, last.max(), last),
-    )
+    first = np.where(first - first.min() < reach, first.min(), first)
+    return first, np.where(last.max() - last < reach, last.max(), last)
 
 
 def _warnings(

@@ -25,12 +25,8 @@ def with_gap_totals(estimates: pl.DataFrame, table: Table, interval: int) -> pl.
     total = pl.col("gap_total") * (HOUR / interval if is_power(table.unit or "") else 1)
     gaps = gaps.with_columns(total=total.round_sig_figs(DIGITS))
     start = pl.col("time").to_physical()
-    slots = gaps.select(
-        "meter",
-        "total",
-        gap=pl.int_range(pl.len()),
-        time=pl.int_ranges(start, start + pl.col("length"), interval),
-    ).explode("time")
+    times = pl.int_ranges(start, start + pl.col("length"), interval)
+    slots = gaps.select("meter", "total", gap=pl.int_range(pl.len()), time=times).explode("time")
     slots = slots.cast({"time": gaps["time"].dtype})
     slots = slots.join(estimates, ["meter", "time"], "left", maintain_order="left")
     shares = _shares(slots, 10.0 ** decimals_of(table.values, np.array([0, len(table.rows)]))[0])
@@ -44,11 +40,9 @@ def _shares(slots: pl.DataFrame, counts_a_unit: float) -> pl.DataFrame:
     """
     guess, total = pl.col("value"), pl.col("total")
     scalable = (guess * total >= 0).all() & (guess.sum() != 0)
-    fitted = (
-        pl.when(scalable)
-        .then(guess * total / guess.sum())
-        .otherwise(guess + (total - guess.sum()) / pl.len())
-    )
+    scaled = guess * total / guess.sum()
+    shifted = guess + (total - guess.sum()) / pl.len()
+    fitted = pl.when(scalable).then(scaled).otherwise(shifted)
     running = (guess.cum_sum() * counts_a_unit).round() / counts_a_unit
     running = pl.when(pl.int_range(pl.len()) == pl.len() - 1).then(total).otherwise(running)
     return (

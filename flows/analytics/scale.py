@@ -75,10 +75,8 @@ class Scale:
         below = (_BEYOND_EXTREMES * self.typical / self.smallest) ** meters**-0.5
         above = (_BEYOND_EXTREMES * self.largest / self.typical) ** meters**-0.5
         trust = _TRUST_IN_UNITS if stated else 1
-        return (
-            self.typical / max(below, _ROOM_BELOW) / trust,
-            self.typical * max(above, _ROOM_ABOVE) * trust,
-        )
+        lowest = self.typical / max(below, _ROOM_BELOW) / trust
+        return lowest, self.typical * max(above, _ROOM_ABOVE) * trust
 
     def too_large(self, keys: pl.DataFrame, levels: Floats, stated: bool) -> Mask:
         """Mark the windows that are far above the scale, or whose meter is.

@@ -64,7 +64,7 @@ def compress(options: CompressOptions) -> Summary:
         runs = {name for each in parts.facts for name in each["columns"]}
         archives: Iterable[Archive] = (
             Archive(model, part.tables["rows"], part.facts["unit"], part.facts["channels"])
-            for part in map(tally.add, parts)
+            for part in map(tally.add, parts.results)
         )
         if earlier:
             archives = appended(earlier, archives, reading.on_conflict)

@@ -67,6 +67,6 @@ def tidy_tables(
         columns.add("length")
     if estimated:
         columns.add("estimated")
-    for part in map(tally.add, parts):
+    for part in map(tally.add, parts.results):
         unit, interval = part.facts["units"][-1], part.facts["interval"]
         yield published(part.tables["rows"], columns, unit, interval)

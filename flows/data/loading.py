@@ -45,14 +45,15 @@ def read_sample(
 
     The `favoured` meters get up to half of the sample before any others are drawn.
     """
+    source = name_of(data)
     kept: list[RawRows] = []
     for raw in _raws(data, reading):
         kept.append(raw)
         if sum(len(each.rows) for each in kept) > 1.5 * most:
-            kept = [_thinned(kept, name_of(data), favoured, most)]
+            kept = [_thinned(kept, source, favoured, most)]
     if sum(len(each.rows) for each in kept) > most:
-        kept = [_thinned(kept, name_of(data), favoured, most)]
-    return _booked(RawRows.gathered(kept, name_of(data)), reading)
+        kept = [_thinned(kept, source, favoured, most)]
+    return _booked(RawRows.gathered(kept, source), reading)
 
 
 def _booked(raw: RawRows, reading: ReadOptions) -> Table:

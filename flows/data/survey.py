@@ -35,7 +35,7 @@ def survey(data: Source, reading: ReadOptions, per_meter: PathLike | None = None
     work = partial(_survey, per_meter is not None)
     try:
         with over_readings(data, reading, work, per_meter, Spread(), "inspect") as (_, parts):
-            tables = [part.tables["meters"] for part in map(tally.add, parts)]
+            tables = [part.tables["meters"] for part in map(tally.add, parts.results)]
             if per_meter is not None:
                 write_table(tables, per_meter)
     except Question as question:

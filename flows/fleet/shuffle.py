@@ -6,7 +6,7 @@ which is one slice of each run.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -47,15 +47,11 @@ class Slice(NamedTuple):
     rows: slice
 
 
-@dataclass(frozen=True)
-class Parts:
-    """A finished stage: every part's `facts`, and the parts themselves to go through once."""
+class Parts(NamedTuple):
+    """A finished stage: every result's `facts`, and the `results` to go through once."""
 
     facts: list[dict[str, Any]]
-    _parts: Iterator[TaskResult]
-
-    def __iter__(self) -> Iterator[TaskResult]:
-        return self._parts
+    results: Iterator[TaskResult]
 
 
 @contextmanager
@@ -99,12 +95,7 @@ def _on_table(
 
 
 def by_series(
-    job: Job,
-    pieces: Sequence[AnyPiece],
-    read: Callable[[AnyPiece], Iterable[RawRows]],
-    work: Work,
-    source: str,
-    most_rows: int,
+    job: Job, pieces: Sequence[AnyPiece], read: Reader, work: Work, source: str, most_rows: int
 ) -> list[Task]:
     """Reads and sorts the pieces, and gives a task for `work` on each partition.
 
@@ -153,7 +144,8 @@ def _sorted_run(pieces: Sequence[AnyPiece], read: Reader) -> TaskResult:
 
 def _partitions(runs: list[SavedResult], most_rows: int) -> list[list[Slice]]:
     sizes = pl.DataFrame(schema={"meter": pl.String, "rows": pl.Int64})
-    for some in batched(runs, [1] * len(runs), _INDEXES_AT_ONCE):
+    for first in range(0, len(runs), _INDEXES_AT_ONCE):
+        some = runs[first : first + _INDEXES_AT_ONCE]
         indexes = pl.concat([sizes, *(pl.DataFrame(run.mapped("index")) for run in some)])
         sizes = indexes.group_by("meter").agg(pl.col("rows").sum())
     partition = (pl.col("rows").cum_sum() - pl.col("rows")) // most_rows

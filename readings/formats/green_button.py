@@ -99,9 +99,8 @@ def _with_channels(rows: pl.DataFrame) -> pl.DataFrame:
         last=pl.col("time").max(),
     )
     measure = pl.col("measure")
-    types = types.sort(
-        measure.ne_missing("Wh"), "register", "step", nulls_last=True, maintain_order=True
-    )
+    order = measure.ne_missing("Wh"), "register", "step"
+    types = types.sort(order, nulls_last=True, maintain_order=True)
 
     def main(name: str) -> pl.Expr:
         return pl.col(name).first().over(flow)

@@ -53,7 +53,8 @@ def _stated(content: Content, reading: ReadOptions) -> Stated:
 
 
 def _raw(stated: Stated, reading: ReadOptions, content: Content) -> RawRows:
-    rows, notes, source = stated.rows, [stated.notes], content.source
+    rows, source = stated.rows, content.source
+    notes = [stated.notes]
     if rows.is_empty() and not content.continues:
         notes.append(note_names(_SKIPPED, [source]))
     if chosen := listed(reading.channel):

@@ -83,22 +83,17 @@ def read_sheet(sheet: Sheet, reading: ReadOptions) -> Stated:
 
     if "unit" not in rows.columns and len(set(stated)) > 1:
         rows = rows.with_columns(unit=pl.Series(stated, dtype=pl.String).gather(column))
-    if "channel" in rows.columns and (
-        layout.shape == CHANNELS or plain(sheet.names[layout.roles["channel"]]) != "channel"
-    ):
+    is_own = "channel" in layout.roles and plain(sheet.names[layout.roles["channel"]]) == "channel"
+    if layout.shape == CHANNELS or ("channel" in rows.columns and not is_own):
         rows = _registers(rows)
     if "slot" in rows.columns and len(rows):
         rows = numbered_slots(rows, rows["length"][0], reading.timezone, source)
     rows = _with_durations(rows, sheet, layout)
     unit = unit or (stated[0] if len(set(stated)) == 1 else None)
-    return Stated(
-        rows,
-        layout.shape + (f" ({layout.export})" if layout.export else ""),
-        offset,
-        unit or _in_title(sheet, words.BESIDE_VALUES["unit"]),
-        layout.edge,
-        merge_notes([_not_read(sheet, layout), skipped, marked]),
-    )
+    unit = unit or _in_title(sheet, words.BESIDE_VALUES["unit"])
+    described = f"{layout.shape} ({layout.export})" if layout.export else layout.shape
+    notes = merge_notes([_not_read(sheet, layout), skipped, marked])
+    return Stated(rows, described, offset, unit, layout.edge, notes)
 
 
 def _unit_of(sheet: Sheet, at: int, is_meter: bool) -> str | None:
@@ -234,9 +229,8 @@ def _registers(rows: pl.DataFrame) -> pl.DataFrame:
     }
     # A register without a tariff is already the sum of those with one.
     whole = {channels[name] for name in meanings if not tariffs[name]}
-    channels |= {
-        n: f"{channels[n]} {tariffs[n]}" for n in meanings if tariffs[n] and channels[n] in whole
-    }
+    apart = [name for name in meanings if tariffs[name] and channels[name] in whole]
+    channels |= {name: f"{channels[name]} {tariffs[name]}" for name in apart}
     # Import (kWh) and Import (kW) are not the same register.
     uses = Counter((channels[name], tariffs[name]) for name in meanings)
     measures = Counter((channels[n], tariffs[n], each.unit) for n, each in meanings.items())

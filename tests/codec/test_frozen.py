@@ -1,5 +1,6 @@
 """Files of each released format version, made from synthetic readings. Never write them again."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -53,6 +54,7 @@ def test_archives_of_version_2_decode_and_encode_as_they_did(name, model, kind, 
 @pytest.mark.parametrize("unit", ["kWh", "Wh"])
 def test_a_host_model_gives_an_archive_the_classes_of_its_readings(unit, tmp_path):
     model = meterpress.load_model(SECOND / "bigru.safetensors")
+    model = replace(model, grid=replace(model.grid, unit="kWh"))
     readings = pl.read_parquet(SECOND / "readings.parquet").drop("quality")
     coder = meterpress.load_model(SECOND / "sae.safetensors")
     meterpress.compress(readings, coder, tmp_path / "archive", to=unit)
