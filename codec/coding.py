@@ -188,7 +188,7 @@ def sketches_of(model: Model, frames: Frames, rows: slice) -> Fields:
 def _checked(
     model: Model, counts: ArrayLike, missing: ArrayLike | None
 ) -> tuple[NDArray[np.int32], Mask]:
-    masked = np.ma.asarray(counts)
+    masked: np.ma.MaskedArray[Any, Any] = np.ma.asarray(counts)
     given = np.asarray(masked.filled(0))
     absent = np.zeros(given.shape, np.bool_) if missing is None else np.asarray(missing, np.bool_)
     if given.shape[1:] != (model.grid.length,) or absent.shape != given.shape:

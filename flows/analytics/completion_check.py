@@ -24,7 +24,8 @@ def check_completion(options: CheckCompletionOptions) -> Summary:
     """Hide known readings, fill them as `complete` would, and measure the error.
 
     `check` has a row for each length of gap, with the mean absolute error in the readings' unit
-    beside that of linear and of cubic-spline interpolation.
+    beside that of linear and of cubic-spline interpolation, the root mean square error, and the
+    sum of the estimates over the true sum.
 
     Example:
         print(meterpress.check_completion("readings.csv")["check"])
@@ -56,14 +57,19 @@ def check_completion(options: CheckCompletionOptions) -> Summary:
     guesses = np.full(len(asked), np.nan)
     for meters, slots, estimates in filling:
         guesses[np.searchsorted(asked, meters * span + slots)] = estimates
-    errors = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
-    errors = {name: np.abs(each - truth[hidden]) for name, each in errors.items()}
-    by_gap = [
-        {"gap": spell_interval(size * days.grid.interval), "readings": int(chosen.sum())}
-        | {name: float(each[chosen].mean()) for name, each in errors.items()}
-        for size in lengths
-        if (chosen := gap[hidden] == size).any()
-    ]
+    methods = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
+    by_gap = []
+    for size in lengths:
+        if (chosen := gap[hidden] == size).any():
+            true = truth[hidden][chosen]
+            errors = {name: each[chosen] - true for name, each in methods.items()}
+            row = {"gap": spell_interval(size * days.grid.interval), "readings": len(true)}
+            row |= {name: float(np.abs(each).mean()) for name, each in errors.items()}
+            row["rmse"] = float(np.sqrt(np.mean(errors["mae"] ** 2)))
+            row["sum_over_truth"] = (
+                float(guesses[chosen].sum() / true.sum()) if true.sum() else None
+            )
+            by_gap.append(row)
     return {"method": filling.method, "check": by_gap}
 
 

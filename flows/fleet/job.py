@@ -16,7 +16,6 @@ from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from tqdm import tqdm
 
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, locked, naming_full_disk, refuse_url
@@ -158,6 +157,8 @@ class Job:
 
     def stored(self, stage: str, tasks: Sequence[Task]) -> Iterator[SavedResult]:
         """In the tasks' order, each as soon as it is done."""
+        from tqdm import tqdm
+
         # It holds copies of the readings, so it is its owner's alone.
         self._folder.parent.mkdir(mode=0o700, exist_ok=True)
         self._folder.mkdir(exist_ok=True)

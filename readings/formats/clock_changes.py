@@ -40,8 +40,8 @@ def true_periods(rows: pl.DataFrame, zone: str | None) -> pl.DataFrame:
     # One end may be written by the old clock and the other by the new.
     goes_back = (_LENGTH <= 0) & ((stop != stop_again) | (before != before_again))
     goes_on = start.is_null() & stop.is_not_null() & (_LENGTH > HOUR)
-    time = pl.when(goes_back & (start == start_again)).then(_TIME - hour)
-    time = time.when(goes_on).then(_TIME + hour)
+    back = goes_back & (start == start_again)
+    time = pl.when(back).then(_TIME - hour).when(goes_on).then(_TIME + hour)
     length = (
         pl.when(goes_back)
         .then(_LENGTH + HOUR)

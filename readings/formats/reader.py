@@ -14,8 +14,6 @@ from meterpress.readings.formats.cells import without_markers
 from meterpress.readings.formats.clock_changes import at_the_changes
 from meterpress.readings.formats.contents import Form, NoReadings
 from meterpress.readings.formats.files import HEAD_LINES, Content, Piece
-from meterpress.readings.formats.green_button import read_green_button
-from meterpress.readings.formats.nem12 import read_nem12
 from meterpress.readings.formats.sheets import parts_of, sheet_of
 from meterpress.readings.formats.tabular import MARKED, Stated, read_sheet
 from meterpress.readings.ids import by_text, new_categories, with_channel
@@ -44,6 +42,9 @@ def read_piece(piece: Piece, reading: ReadOptions) -> Iterator[RawRows]:
 
 def _stated(content: Content, reading: ReadOptions) -> Stated:
     if content.form in (Form.XML, Form.NEM):
+        from meterpress.readings.formats.green_button import read_green_button
+        from meterpress.readings.formats.nem12 import read_nem12
+
         assert isinstance(content.data, bytes)
         if content.form == Form.XML:
             return read_green_button(content.data, content.stem, reading, content.source)

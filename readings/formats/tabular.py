@@ -177,8 +177,8 @@ def _with_provenance(rows: pl.DataFrame, layout: Layout, reading: ReadOptions) -
         rows = rows.drop(name) if read is None else rows.with_columns(read)
     if "estimated" not in rows.columns:
         return rows
-    kind = pl.when("estimated").then(pl.lit("estimated", KINDS))
-    kind = kind.otherwise("kind") if "kind" in rows.columns else kind
+    other = "kind" if "kind" in rows.columns else None
+    kind = pl.when("estimated").then(pl.lit("estimated", KINDS)).otherwise(other)
     return rows.with_columns(kind=kind).drop("estimated")
 
 
