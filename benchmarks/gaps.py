@@ -27,6 +27,7 @@ def report(space: Workspace) -> None:
             {"Gap": row["gap"]}
             | {name: f"{row[name]:.4f}" for name in ("mae", "linear", "spline")}
             | {"Share of linear": f"{row['mae'] / row['linear']:.2f}"}
+            | {"Sum over the truth": f"{row['sum_over_truth']:.2f}"}
             for row in result["check"]
         ),
     )

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import cycle, islice
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -18,6 +19,7 @@ from meterpress.base.arrays import Floats, Mask
 
 # The arcsinh scale is linear below this share of a meter's mean size, and logarithmic above.
 _KNEE = 0.1
+_FLOOR_MARGIN = 0.5
 _HIDDEN_SHARE = 0.15
 _MOST_ROUNDS = 24
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 20_000, 150_000
@@ -36,6 +38,8 @@ class GapFiller(TransformerMixin, Estimator):
 
     Args:
         period: Readings a day.
+        statistic: With "mean", estimates add up to the true energy on average. "median" has the
+            lower absolute error, but loads are skewed, so its sums are too low.
         empty_periods: Whether to fill a day that every meter lacks; otherwise it stays NaN.
 
     Example:
@@ -44,6 +48,7 @@ class GapFiller(TransformerMixin, Estimator):
 
     period: int = 24
     _: KW_ONLY
+    statistic: Literal["mean", "median"] = "mean"
     empty_periods: bool = False
     random_state: int | None = None
 
@@ -64,21 +69,10 @@ class GapFiller(TransformerMixin, Estimator):
         long = sum(each[2 * each >= self.period].sum() for each in lengths)
         self.iterations_ = _MANY_ITERATIONS if long > _LONG_SHARE * wanted else _FEW_ITERATIONS
         count = int(np.clip(5 * wanted, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
-        features, residuals = self._examples(usable, count, random)
+        examples = self._examples(usable, count, random)
         self.trees_ = None
-        if residuals:
-            trees = HistGradientBoostingRegressor(
-                loss="absolute_error",
-                learning_rate=0.12,
-                max_iter=int(np.clip(sum(map(len, residuals)) // 400, 30, 200)),
-                max_leaf_nodes=64,
-                min_samples_leaf=40,
-                max_features=0.4,
-                max_bins=63,
-                early_stopping=False,
-                random_state=int(random.integers(1 << 31)),
-            )
-            self.trees_ = trees.fit(_defined(np.concatenate(features)), np.concatenate(residuals))
+        if examples:
+            self.trees_ = self._trees(*map(np.concatenate, zip(*examples, strict=True)), random)
         return self
 
     def fill(self, readings: Floats, wanted: Mask) -> Floats:
@@ -91,7 +85,12 @@ class GapFiller(TransformerMixin, Estimator):
             levels, scales = _levels(own)
             first, features = gap_features(levels, cells, self.period, self.iterations_)
             meters = np.nonzero(cells)[0]
-            estimates = np.sinh(first + self.trees_.predict(features)) * scales[meters]
+            correction = self.trees_.predict(features)
+            if self.statistic == "median":
+                estimates = np.sinh(first + correction) * scales[meters]
+            else:
+                floors = _floors(levels)[meters]
+                estimates = (correction * _height(first, floors) + floors) * scales[meters]
             lowest, highest = np.nanmin(own, axis=1), np.nanmax(own, axis=1)
             estimates = estimates.clip(lowest[meters], highest[meters])
         filled[wanted & np.expand_dims(rows, 1)] = estimates
@@ -109,10 +108,10 @@ class GapFiller(TransformerMixin, Estimator):
         return bool(read.sum() >= FEWEST_READINGS and periods.sum() >= FEWEST_PERIODS)
 
     def _examples(
-        self, blocks: list[tuple[Floats, Mask]], count: int, random: np.random.Generator
-    ) -> tuple[list[Floats], list[Floats]]:
-        """About `count` hidden readings' features, and the residuals of their first estimates."""
-        features, residuals = [], list[Floats]()
+        self, blocks: list[tuple[Floats, Mask]], count: int, random: Generator
+    ) -> list[tuple[Floats, ...]]:
+        """About `count` hidden readings: their features, first estimates, levels and floors."""
+        examples = list[tuple[Floats, ...]]()
         for readings, wanted in islice(cycle(blocks), _MOST_ROUNDS):
             levels = _levels(readings[~np.isnan(readings).all(axis=1)])[0]
             read = ~np.isnan(levels)
@@ -121,12 +120,47 @@ class GapFiller(TransformerMixin, Estimator):
             cells = hidden & (random.random(hidden.shape) * hidden.sum() < count / len(blocks))
             if cells.any():
                 left = np.where(hidden, np.nan, levels)
-                first, seen = gap_features(left, cells, self.period, self.iterations_)
-                features.append(seen)
-                residuals.append(levels[cells] - first)
-            if sum(map(len, residuals)) >= 0.95 * count:
+                first, features = gap_features(left, cells, self.period, self.iterations_)
+                floors = _floors(levels)[np.nonzero(cells)[0]]
+                examples.append((features, first, levels[cells], floors))
+            if sum(len(each[0]) for each in examples) >= 0.95 * count:
                 break
-        return features, residuals
+        return examples
+
+    def _trees(
+        self, features: Floats, first: Floats, truth: Floats, floors: Floats, random: Generator
+    ) -> HistGradientBoostingRegressor:
+        trees = HistGradientBoostingRegressor(
+            learning_rate=0.12,
+            max_iter=int(np.clip(len(truth) // 400, 30, 200)),
+            max_features=0.4,
+            max_bins=63,
+            early_stopping=False,
+            random_state=int(random.integers(1 << 31)),
+        )
+        if self.statistic == "median":
+            trees.set_params(loss="absolute_error", max_leaf_nodes=64, min_samples_leaf=40)
+            return trees.fit(_defined(features), truth - first)
+        # The trees learn a factor on the first estimate. Under the Poisson loss, weighted by that
+        # estimate, each leaf's corrected estimates add up to its true readings.
+        trees.set_params(
+            loss="poisson",
+            max_iter=min(trees.max_iter, 100),
+            max_leaf_nodes=40,
+            min_samples_leaf=200,
+        )
+        heights = _height(first, floors)
+        return trees.fit(_defined(features), _height(truth, floors) / heights, heights)
+
+
+def _floors(levels: Floats) -> Floats:
+    """For each meter, a scaled value a little under zero or under its usual negative readings."""
+    return np.minimum(np.sinh(np.nanquantile(levels, 0.002, axis=1)), 0) - _FLOOR_MARGIN
+
+
+def _height(levels: Floats, floors: Floats) -> Floats:
+    """How far scaled readings are above their floors. It is positive, so a factor can act on it."""
+    return np.maximum(np.sinh(levels) - floors, _FLOOR_MARGIN)
 
 
 def _levels(readings: Floats) -> tuple[Floats, Floats]:

@@ -19,9 +19,14 @@ Wanted = Callable[[Block], Mask]
 
 
 class Filling:
-    """Iterates over the estimates of each block. With too little data, `method` becomes linear."""
+    """Iterates over the estimates of each block. With too little data, `method` becomes linear.
 
-    def __init__(self, calendar: Calendar, wanted: Wanted, method: str, seed: int) -> None:
+    Estimates are means, which keep the energy. With `typical` they are medians.
+    """
+
+    def __init__(
+        self, calendar: Calendar, wanted: Wanted, method: str, seed: int, typical: bool = False
+    ) -> None:
         if method not in METHODS:
             raise MeterpressError(f"the way to fill gaps must be one of {', '.join(METHODS)}")
         self._calendar, self._wanted, self.method = calendar, wanted, method
@@ -37,7 +42,9 @@ class Filling:
             sizes = np.cumsum([len(self._plan[n][0]) * self._period for n in chosen])
             count = min(np.searchsorted(sizes, _READINGS_TO_LEARN_FROM) + 1, _MOST_BLOCKS)
             blocks = [calendar.block(*self._plan[n]) for n in chosen[:count]]
-            self._filler = GapFiller(self._period, random_state=seed)
+            self._filler = GapFiller(
+                self._period, statistic="median" if typical else "mean", random_state=seed
+            )
             self._filler.fit_blocks([(each.readings, self._cells(each)) for each in blocks])
             if self._filler.trees_ is None:
                 self.method = "linear"
@@ -70,7 +77,8 @@ class Filling:
 def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) -> Windows:
     """The same windows with no gaps. Windows that had no reading are not added.
 
-    A window with at most the share `straight` missing is filled by linear interpolation.
+    A window with at most the share `straight` missing is filled by linear interpolation. Others
+    get typical readings, since these windows are for judging shapes, not for adding up.
     """
     calendar, length = Calendar(days), days.grid.length
     lost = days.missing.mean(axis=1)
@@ -85,6 +93,6 @@ def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) ->
     values = calendar.values.copy()
     span = calendar.numbers.max() + 1
     keys = calendar.meters * span + calendar.numbers
-    for meters, slots, estimates in Filling(calendar, wanted, method, seed):
+    for meters, slots, estimates in Filling(calendar, wanted, method, seed, typical=True):
         values[np.searchsorted(keys, meters * span + slots // length), slots % length] = estimates
     return days.with_values(values)

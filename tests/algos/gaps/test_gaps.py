@@ -88,3 +88,16 @@ def test_a_cycle_that_ignores_the_clock_is_found_again():
     given = with_gaps(truth, 0.1, 2)
     assert error(interpolate(given), truth) > 0.1
     assert error(GapFiller(random_state=0).fit_transform(given), truth) < 0.01
+
+
+@pytest.mark.parametrize("offset", [0, -1], ids=["import", "net export"])
+def test_estimates_of_a_spiky_load_add_up_to_its_energy(offset):
+    random = np.random.default_rng(0)
+    truth = 0.1 + offset + (random.random((30, 24 * 28)) < 0.2) * random.uniform(1, 3, (30, 1))
+    gaps = np.isnan(given := with_gaps(truth))
+    mean, median = (
+        GapFiller(statistic=name, random_state=0).fit_transform(given)[gaps].mean()
+        for name in ("mean", "median")
+    )
+    assert mean == pytest.approx(truth[gaps].mean(), abs=0.04)
+    assert median < truth[gaps].mean() - 0.2
