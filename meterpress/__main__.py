@@ -1,5 +1,3 @@
-import sys
+from meterpress.cli import run
 
-from meterpress.cli import main
-
-sys.exit(main())
+run()

@@ -1,12 +1,14 @@
 """The command line. Each command's options are the keywords of its Python call."""
 
 import argparse
+import gc
 import io
 import json
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 import meterpress
 from meterpress.arguments import add_arguments
@@ -17,7 +19,8 @@ from meterpress.commands import COMMANDS, Command
 from meterpress.printing import account_lines
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(used: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """It lists every command, and has the options of those that are `used`."""
     parser = argparse.ArgumentParser(
         prog="meterpress",
         description="From smart-meter readings to a verified encoder bitstream, and back.",
@@ -35,7 +38,8 @@ def build_parser() -> argparse.ArgumentParser:
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
-        add_arguments(own, command.options, command.requires)
+        if name in used:
+            add_arguments(own, command.options, command.requires)
         own.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
 
@@ -50,7 +54,8 @@ def _as_text(command: Command, result: Summary) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(build_parser().parse_args(arguments))
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = vars(build_parser(arguments[:1]).parse_args(arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     name, as_json = options.pop("command"), options.pop("json", False)
@@ -77,3 +82,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with suppress(BrokenPipeError):
         print(json.dumps(result) if as_json else _as_text(command, result), flush=True)
     return 0
+
+
+def run() -> NoReturn:
+    """The program. Collecting garbage as libraries load, and again at exit, only slows it."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -72,7 +72,7 @@ class GapFiller(TransformerMixin, Estimator):
         examples = self._examples(usable, count, random)
         self.trees_ = None
         if examples:
-            self.trees_ = self._trees(*map(np.concatenate, zip(*examples, strict=True)), random)
+            self.trees_ = self._trees(random, *map(np.concatenate, zip(*examples, strict=True)))
         return self
 
     def fill(self, readings: Floats, wanted: Mask) -> Floats:
@@ -128,7 +128,7 @@ class GapFiller(TransformerMixin, Estimator):
         return examples
 
     def _trees(
-        self, features: Floats, first: Floats, truth: Floats, floors: Floats, random: Generator
+        self, random: Generator, features: Floats, first: Floats, truth: Floats, floors: Floats
     ) -> HistGradientBoostingRegressor:
         trees = HistGradientBoostingRegressor(
             learning_rate=0.12,

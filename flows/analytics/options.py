@@ -78,3 +78,11 @@ class ClassifyToOptions(Labelling):
     data: Data
     output: TableFile
     model: _Classifier = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompleteOrCheckOptions(CompleteOptions):
+    """The command, which is `complete_to`, `check_completion` or both."""
+
+    output: Annotated[PathLike | None, Help("the .csv or .parquet file to write", "TABLE")] = None
+    check: Annotated[bool, Help("hide known readings, and report the error")] = False
