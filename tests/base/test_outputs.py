@@ -167,7 +167,7 @@ def test_a_part_is_found_where_failed_lookups_are_remembered(tmp_path, monkeypat
         absent.add(stored[2].folder)
         assert stored[2].facts == {"number": 2}
         assert not absent & {stored[2].folder}
-        monkeypatch.setattr(jobs, "_PATIENCE_S", 0)
+        monkeypatch.setattr(jobs, "_TIMEOUT_S", 0)
         shutil.rmtree(stored[0].folder)
         with pytest.raises(OSError, match="at the same path"):
             stored[0].load()
@@ -181,11 +181,11 @@ def test_a_cluster_with_no_workers_at_the_start_or_later(tmp_path, monkeypatch):
         job = partial(job_for, tmp_path / "out", Spread(scheduler=cluster.scheduler_address))
         with pytest.raises(OSError, match="has had no workers"), job() as running:
             assert numbers(running) == [0, 1, 2]
-            monkeypatch.setattr(jobs, "_PATIENCE_S", 0.2)
+            monkeypatch.setattr(jobs, "_TIMEOUT_S", 0.2)
             cluster.scale(0)
             cluster.sync(cluster._correct_state)
             list(running.results("later", TASKS))
-        monkeypatch.setattr(jobs, "_PATIENCE_S", 1)
+        monkeypatch.setattr(jobs, "_TIMEOUT_S", 1)
         with pytest.raises(OSError, match="has had no workers"), job():
             pass
     with job_for(tmp_path / "out", Spread()) as alone:
