@@ -135,10 +135,3 @@ def test_a_half_loaded_model_encodes_nothing(driver, port, spoil):
 def test_a_model_of_another_shape_is_refused(build, tmp_path):
     with pytest.raises(MeterpressError, match=r"has 24 to 20.*model has 24 to 9.*--like"):
         meterpress.weights(random_model(hidden=(9,)), tmp_path / "x.npz", design=build[0])
-
-
-def test_a_model_that_does_not_fit_is_told_what_would_help(tmp_path):
-    large = random_model(length=256, levels=(2,) * 64, size=16, classes=0, weight_bits=8)
-    with pytest.raises(MeterpressError, match=r"needs \d+ block RAMs .* of 30.*--weight-bits"):
-        meterpress.bitstream(large, tmp_path, board="icebreaker", lanes=2)
-    assert not list(tmp_path.iterdir())

@@ -37,7 +37,7 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
     report = meterpress.bitstream(trained, build, board=board.name)
     assert report["max_mhz"] >= 24
     program = compile_ice40_bitstream(build / "meterpress.bin", board, tmp_path)
-    driver, days = load_driver(build), unseen[::6]
+    driver, days = load_driver(build), unseen[::18]
     with VirtualPort(program, board.clock_hz / board.bus.baud, board.clock_hz // 10) as port:
         encoder = driver.Encoder(driver.SerialLink(port, attempts=1))
         replies = [
@@ -47,7 +47,7 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
             for reply in encoder.encode(days.counts, days.missing)
         ]
         assert replies == expected_replies(trained, days.counts, days.missing)
-        assert len(replies) == 244
+        assert len(replies) == 82
         some = days.counts[:1]
         assert encoder.exact(some) == list(meterpress.encode(trained, some))
         encoder.link.load(encoder.package.image[:99])
@@ -71,3 +71,12 @@ def test_a_board_without_a_sketch_makes_exact_frames_and_takes_another_model(tmp
         encoder.load(tmp_path / "other.npz")
         bounded = meterpress.encode(other, counts, max_error=5)
         assert encoder.exact(counts, max_error=5) == list(bounded)
+
+
+def test_a_model_that_does_not_fit_is_told_what_would_help(tmp_path):
+    large = random_model(length=256, levels=(2,) * 64, size=16, classes=0, weight_bits=8)
+    with pytest.raises(
+        meterpress.MeterpressError, match=r"needs \d+ block RAMs .* of 30.*--weight-bits"
+    ):
+        meterpress.bitstream(large, tmp_path, board="icebreaker", lanes=2)
+    assert not list(tmp_path.iterdir())

@@ -1,12 +1,13 @@
 """The emitted Verilog over shapes, widths, activations and lanes, in each simulator."""
 
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pytest
 from mutations import edit
-from support import predicting_model, random_model
+from support import power, predicting_model, random_model, tidy
 from virtual_boards import ice40_cells
 
 import meterpress
@@ -171,6 +172,17 @@ def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
 )
 def test_a_port_that_is_stuck_at_zero_fails(port, stage, tmp_path):
     meterpress.generate(model := predicting_model(length=5, levels=(2, 3), size=8), tmp_path)
-    edit(tmp_path / "meterpress_core.v", rf"assign {port} = .*;", f"assign {port} = 0;")
+    core = tmp_path / "meterpress_core.v"
+    # The port is driven by an assignment or by an instance's output.
+    edit(core, rf"assign {port} = .*;|(\.\w+\(){port}(\))", r"\1\2")
+    edit(core, rf"(output [^;]*\b{port};\s+wire [^;]*;)", rf"\1 assign {port} = 0;")
     with pytest.raises(meterpress.Mismatch, match=stage):
         meterpress.verify(model, design=tmp_path, exact_frames=2)
+
+
+def test_a_trained_high_rate_model_is_equal():
+    def stream(values):
+        return tidy(values, step=timedelta(seconds=8))
+
+    model = meterpress.train(stream(power()), kind="fs-ae", window=64, sketch_bytes=20, steps=300)
+    assert "frame bytes" in meterpress.verify(model, data=stream(power(seed=3)))["stages"]

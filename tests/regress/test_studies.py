@@ -44,7 +44,8 @@ def opened():
 
 
 def test_users_text_stays_text_in_the_report(month, tmp_path, opened):
-    rows = month.with_columns(pl.col("meter") + HOSTILE).with_columns(pl.col("meter").str.reverse())
+    rows = month.drop("unit").with_columns(pl.col("meter") + HOSTILE)
+    rows = rows.with_columns(pl.col("meter").str.reverse())
     labels = rows.select("meter").unique().sort("meter")
     labels = labels.with_columns(kind=pl.Series([HOSTILE, "b"] * 11))
     model = meterpress.train(rows, labels=labels, label="kind", steps=20, unit="<b>")

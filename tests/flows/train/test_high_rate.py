@@ -57,10 +57,6 @@ def test_a_published_variant_goes_through_quantization_to_c(variant):
     assert "frame bytes" in meterpress.verify(model, target="c", simulator="native")["stages"]
 
 
-def test_the_trained_model_is_equal_in_rtl(model):
-    assert "frame bytes" in meterpress.verify(model, data=stream(power(seed=3)))["stages"]
-
-
 def test_the_hard_cases_stand_on_both_sides_of_each_threshold():
     model = sectioned_model()
     counts, missing = hard_windows(model)
