@@ -21,7 +21,7 @@ from meterpress.base.arrays import Floats, Mask
 _KNEE = 0.1
 _FLOOR_MARGIN = 0.5
 _HIDDEN_SHARE = 0.15
-_MOST_ROUNDS = 24
+_MOST_ROUNDS, _BINS = 24, 63
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 20_000, 150_000
 # LATC's iterations take most of the time, and only gaps of half a period or more gain from many.
 _FEW_ITERATIONS, _MANY_ITERATIONS, _LONG_SHARE = 6, 25, 0.1
@@ -134,7 +134,7 @@ class GapFiller(TransformerMixin, Estimator):
             learning_rate=0.12,
             max_iter=int(np.clip(len(truth) // 400, 30, 200)),
             max_features=0.4,
-            max_bins=63,
+            max_bins=_BINS,
             early_stopping=False,
             random_state=int(random.integers(1 << 31)),
         )
@@ -150,7 +150,7 @@ class GapFiller(TransformerMixin, Estimator):
             min_samples_leaf=200,
         )
         heights = _height(first, floors)
-        return trees.fit(_defined(features), _height(truth, floors) / heights, heights)
+        return trees.fit(_binned(_defined(features)), _height(truth, floors) / heights, heights)
 
 
 def _floors(levels: Floats) -> Floats:
@@ -173,3 +173,14 @@ def _levels(readings: Floats) -> tuple[Floats, Floats]:
 def _defined(features: Floats) -> Floats:
     """The trees cannot bin a feature that is never known, such as last week's in five days."""
     return np.where(np.isnan(features).all(axis=0), 0, features)
+
+
+def _binned(features: Floats) -> Floats:
+    """Each value as the nearest of its column's quantiles. The trees bin weighted rows slowly."""
+    binned = features.copy(order="F")
+    for column in binned.T:
+        known = ~np.isnan(column)
+        values = np.sort(column[known])
+        centres = np.unique(values[np.linspace(0, len(values) - 1, _BINS).astype(int)])
+        column[known] = centres[np.searchsorted((centres[1:] + centres[:-1]) / 2, column[known])]
+    return binned
