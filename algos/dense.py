@@ -19,7 +19,7 @@ class Dense(nn.Module):
         super().__init__()
         self.linears = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         self.kinds = [hidden] * (len(sizes) - 2) + [last]
-        self.activations = nn.ModuleList(map(_activation, self.kinds, sizes[1:]))
+        self.activations = nn.ModuleList(map(_activation, self.kinds, sizes[1:], strict=True))
         self.register_buffer("centre", torch.zeros(sizes[0]))
 
     def linear(self, index: int) -> nn.Linear:

@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, ParamSpec, Self
+from typing import Any, Self
 
 from meterpress.base.notes import Notes, merge_notes
 
 Total = tuple[str, str, str, float]
 """A channel, a unit, the name of a column of the account, and an amount to add to it."""
 
-Arguments = ParamSpec("Arguments")
 
 _COLUMNS = ("in", "out", "estimated", "in_gaps")
 _DIGITS = 12
-_OPEN: ContextVar[tuple["Account", ...]] = ContextVar("accounts", default=())
+_OPEN: ContextVar[tuple[Account, ...]] = ContextVar("accounts", default=())
 
 
 class Account:
@@ -78,7 +77,9 @@ def with_account(result: dict[str, Any], account: Account) -> dict[str, Any]:
     return result | {"account": summary} if summary["channels"] else result
 
 
-def accounted(job: Callable[Arguments, dict[str, Any]]) -> Callable[Arguments, dict[str, Any]]:
+def accounted[**Arguments](
+    job: Callable[Arguments, dict[str, Any]],
+) -> Callable[Arguments, dict[str, Any]]:
     """Adds "account" to the job's summary."""
 
     @wraps(job)

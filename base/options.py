@@ -11,16 +11,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, MISSING, dataclass, fields
 from functools import wraps
 from types import UnionType
-from typing import Any, ForwardRef, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin
+from typing import Any, ForwardRef, Literal, cast, get_args, get_origin
 
 from meterpress.base.errors import MeterpressError, naming_missing_packages
 
 Summary = dict[str, Any]
 """What a job returns, and `--json` prints."""
-
-Given = ParamSpec("Given")
-Chosen = TypeVar("Chosen", bound="Options")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -48,8 +44,7 @@ class Option:
 
     @property
     def types(self) -> tuple[Any, ...]:
-        is_union = get_origin(self.hint) in (Union, UnionType)
-        return get_args(self.hint) if is_union else (self.hint,)
+        return get_args(self.hint) if isinstance(self.hint, UnionType) else (self.hint,)
 
     @property
     def choices(self) -> list[str]:
@@ -75,11 +70,11 @@ class Options:
         for option in options_of(type(self)):
             option.check(getattr(self, option.name))
 
-    def part(self, group: type[Chosen]) -> Chosen:
+    def part[Chosen: Options](self, group: type[Chosen]) -> Chosen:
         """One group alone, without the data, so that it is small enough to hash and to send."""
         return group(**{each.name: getattr(self, each.name) for each in fields(group)})
 
-    def changed(self, group: type["Options"]) -> dict[str, Any]:
+    def changed(self, group: type[Options]) -> dict[str, Any]:
         """Those of the group's options that do not have their default."""
         values = ((each, getattr(self, each.name)) for each in options_of(group))
         return {each.name: value for each, value in values if value != each.default}
@@ -100,7 +95,7 @@ def options_of(group: type[Options]) -> list[Option]:
     return list(found.values())
 
 
-def takes(
+def takes[**Given, Chosen: Options, Result](
     group: Callable[Given, Chosen],
 ) -> Callable[[Callable[[Chosen], Result]], Callable[Given, Result]]:
     """Turns a function of one `Options` object into a function of that object's fields.

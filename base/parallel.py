@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 
-Result = TypeVar("Result")
-
 _READINGS_A_BLOCK = 1 << 17
 
 
-def in_blocks(work: Callable[[slice], Result], windows: int, length: int) -> list[Result]:
+def in_blocks[Result](work: Callable[[slice], Result], windows: int, length: int) -> list[Result]:
     """`work` on consecutive slices of the windows, with the results in order."""
     size = _READINGS_A_BLOCK // length
     blocks = [slice(first, first + size) for first in range(0, max(windows, 1), size)]

@@ -26,7 +26,7 @@ class Bus(ABC):
     fifos: tuple[tuple[int, int], ...] = ()
 
     @abstractmethod
-    def write_bridge(self, board: "Board", classifies: bool, exact: bool, folder: Path) -> None:
+    def write_bridge(self, board: Board, classifies: bool, exact: bool, folder: Path) -> None:
         """Write the Verilog that puts the core on the bus."""
 
 
@@ -42,7 +42,7 @@ class Toolchain(ABC):
     takes_hls: ClassVar[bool] = False
 
     @abstractmethod
-    def build(self, board: "Board", options: Options, hls: Sequence[str], folder: Path) -> Summary:
+    def build(self, board: Board, options: Options, hls: Sequence[str], folder: Path) -> Summary:
         """Build the sources in a scratch folder. `hls` names the networks that hls4ml made."""
 
     def finish(self, report: Summary, hls: Sequence[str], folder: Path) -> Summary:

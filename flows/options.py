@@ -42,5 +42,5 @@ class Spread(Options):
     )
 
     @property
-    def spread(self) -> "Spread":
+    def spread(self) -> Spread:
         return self.part(Spread)

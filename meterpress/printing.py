@@ -45,7 +45,7 @@ def _as_table(rows: list[Summary], indent: str) -> list[str]:
     cells = [[name.replace("_", " ") for name in rows[0]]]
     cells += [list(map(_spell, row.values())) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [indent + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def _spell(value: object) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import safetensors.numpy
 from numpy.typing import NDArray
@@ -19,7 +19,6 @@ _KEY = "meterpress"
 
 Description = dict[str, Any]
 Tensors = dict[str, NDArray[Any]]
-Content = TypeVar("Content")
 
 
 def read_file(path: PathLike) -> bytes:
@@ -32,7 +31,7 @@ def seal(description: Description, tensors: Tensors) -> bytes:
     return safetensors.numpy.save(tensors, {_KEY: json.dumps(sealed, sort_keys=True)})
 
 
-def unseal(
+def unseal[Content](
     data: bytes, source: str, assemble: Callable[[Description, Tensors], Content]
 ) -> Content:
     try:

@@ -1,7 +1,7 @@
 """Fixed-point formats, and the one rounding rule."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsInt
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,6 @@ def round_half_even(value: Any, shift: int) -> Any:
     return (value + (1 << shift - 1) - 1 + ((value >> shift) & 1)) >> shift
 
 
-def signed_bits(low: int, high: int) -> int:
+def signed_bits(low: SupportsInt, high: SupportsInt) -> int:
     """The width of the two's complement number that holds both."""
-    return max(int(bound if bound >= 0 else ~bound).bit_length() for bound in (low, high)) + 1
+    return max(max(bound, ~bound).bit_length() for bound in (int(low), int(high))) + 1

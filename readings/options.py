@@ -66,7 +66,7 @@ class ReadOptions(Options):
             )
 
     @property
-    def reading(self) -> "ReadOptions":
+    def reading(self) -> ReadOptions:
         return self.part(ReadOptions)
 
 

@@ -76,7 +76,7 @@ class Store:
         }
         self._bank: Value | None = None
 
-    def in_bank(self, bank: Value) -> "Store":
+    def in_bank(self, bank: Value) -> Store:
         """The same store, for a core that works on the section `bank`."""
         view = copy(self)
         view._bank = bank if self.contents.banks > 1 else None

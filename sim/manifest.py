@@ -46,7 +46,7 @@ class Manifest:
             stored = json.loads(path.read_bytes())
             if (manifest := cls(target, stored["model"], stored["files"]))._sealed() == stored:
                 return manifest
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             pass
         raise Mismatch(f"{path} is damaged; write the design again")
 

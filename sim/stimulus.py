@@ -95,7 +95,7 @@ def exact_cases(
     """The windows, some made multiples of a divisor, and a random mode for each."""
     random, (counts, missing) = np.random.default_rng(seed), windows
     divisors = random.choice([1] * 6 + [10, 100, 7], (len(counts), 1))
-    counts = (np.fix(counts / divisors) * divisors).astype(np.int32)
+    counts = (np.trunc(counts / divisors) * divisors).astype(np.int32)
     bits = random.uniform(0, 31, len(counts)) * random.random(len(counts))
     others = np.exp2(bits).astype(np.int64) - 1
     usual = model.predictor.bound if model.predictor else 0

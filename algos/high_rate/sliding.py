@@ -40,7 +40,7 @@ class SlidingNetwork(SketchNetwork):
         self.branches.append(upsampler := Dense([TAPS, *_HIDDEN, stride]))
         upsampler.assign(-1, 0.0, 0.0)
 
-    def resized(self, latents: int) -> "SlidingNetwork":
+    def resized(self, latents: int) -> SlidingNetwork:
         """The same code and decoder, padded to another number of latents."""
         levels = self.levels[: self.segments].long().numpy()
         network = SlidingNetwork(self.length, self.stride, levels, latents)

@@ -34,11 +34,11 @@ class Fields:
     missing: NDArray[np.bool_]
     section: NDArray[np.int64]
 
-    def __getitem__(self, rows: slice | Integers) -> "Fields":
+    def __getitem__(self, rows: slice | Integers) -> Fields:
         header = Header(*(each[rows] for each in vars(self.header).values()))
         return Fields(header, self.latents[rows], self.missing[rows], self.section[rows])
 
-    def __setitem__(self, rows: NDArray[np.bool_], other: "Fields") -> None:
+    def __setitem__(self, rows: NDArray[np.bool_], other: Fields) -> None:
         for name, column in vars(self.header).items():
             column[rows] = getattr(other.header, name)
         for name in ("latents", "missing", "section"):

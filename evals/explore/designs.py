@@ -108,6 +108,6 @@ def pareto(designs: Sequence[Design]) -> list[Design]:
     kept = [
         (own, design)
         for own, design in zip(costs, designs, strict=True)
-        if not any(other != own and all(map(le, other, own)) for other in costs)
+        if not any(other != own and all(map(le, other, own, strict=True)) for other in costs)
     ]
     return [design for _, design in sorted(kept, key=lambda pair: pair[0])]

@@ -136,7 +136,7 @@ class _Experiments:
         self.record.table("Table 4: by section", "", rows)
 
     def entropies(self) -> None:
-        step, rows = np.diff(np.unique(self.test)).min(initial=1), list[Any]()
+        step, rows = float(np.diff(np.unique(self.test)).min(initial=1)), list[Any]()
         for name, model in (("AE", self.model(1)), ("FS-AE", self.model(2))):
             sections, latents = model.encode(self.test)
             scales = np.array([each.scale_ for each in model.autoencoders_])[sections, None]

@@ -51,11 +51,11 @@ class _Rows:
     labels: NDArray[np.int64]
     meters: NDArray[np.int64]
 
-    def __getitem__(self, rows: NDArray[Any]) -> "_Rows":
+    def __getitem__(self, rows: NDArray[Any]) -> _Rows:
         return _Rows(*(each[rows] for each in vars(self).values()))
 
     @property
-    def labelled(self) -> "_Rows":
+    def labelled(self) -> _Rows:
         return self[self.labels != UNLABELLED]
 
 

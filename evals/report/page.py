@@ -62,7 +62,7 @@ class Page:
         source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
         self._parts.append(f'<p><img alt="{escape(description)}" src="{source}"></p>')
 
-    def lead_with(self, other: "Page") -> None:
+    def lead_with(self, other: Page) -> None:
         """Put the other page's content first, since a summary is written last."""
         self._parts = other._parts + self._parts
 

@@ -39,11 +39,11 @@ def is_archive(path: object) -> bool:
     with Path(path).open("rb") as file:
         try:
             return "meterpress" in pl.read_parquet_metadata(file)
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError, OSError:
             return False
 
 
-def groups_of(file: "ArchiveFile") -> list[Group]:
+def groups_of(file: ArchiveFile) -> list[Group]:
     path = Path(file.path)
     changed = path.stat().st_mtime_ns
     return [

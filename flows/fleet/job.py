@@ -35,7 +35,7 @@ class TaskResult:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 
-    def with_facts(self, **facts: object) -> "TaskResult":
+    def with_facts(self, **facts: object) -> TaskResult:
         return TaskResult(self.tables, self.facts | facts)
 
 
@@ -68,7 +68,7 @@ class SavedResult:
         try:
             for name in self._contents()["tables"]:
                 self._opened(name)
-        except (OSError, pa.ArrowInvalid):
+        except OSError, pa.ArrowInvalid:
             return False
         return True
 

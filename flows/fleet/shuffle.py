@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,8 +30,6 @@ from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
 
-Item = TypeVar("Item")
-AnyPiece = TypeVar("AnyPiece", bound=Piece | Group)
 Reader = Callable[[Any], Iterable[RawRows]]
 Work = Callable[[RawRows], TaskResult]
 
@@ -95,7 +93,7 @@ def _on_table(
 
 
 def by_series(
-    job: Job, pieces: Sequence[AnyPiece], read: Reader, work: Work, source: str, most_rows: int
+    job: Job, pieces: Sequence[Piece | Group], read: Reader, work: Work, source: str, most_rows: int
 ) -> list[Task]:
     """Reads and sorts the pieces, and gives a task for `work` on each partition.
 
@@ -110,7 +108,7 @@ def by_series(
     return [partial(_on_slices, each, meta, work) for each in _partitions(filled, most_rows)]
 
 
-def batched(items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list[Item]]:
+def batched[Item](items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list[Item]]:
     """Consecutive items, in lists whose sizes add up to `most` or less where they can."""
     lists: list[list[Item]] = []
     room = 0
@@ -123,11 +121,11 @@ def batched(items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list
     return lists
 
 
-def _at_once(pieces: Sequence[AnyPiece], read: Reader, work: Work, source: str) -> TaskResult:
+def _at_once(pieces: Sequence[Piece | Group], read: Reader, work: Work, source: str) -> TaskResult:
     return work(RawRows.gathered([raw for piece in pieces for raw in read(piece)], source))
 
 
-def _sorted_run(pieces: Sequence[AnyPiece], read: Reader) -> TaskResult:
+def _sorted_run(pieces: Sequence[Piece | Group], read: Reader) -> TaskResult:
     raws = [raw for piece in pieces for raw in read(piece)]
     if not (filled := [each for each in raws if each.meta.units]):
         notes = merge_notes(each.meta.notes for each in raws)

@@ -86,7 +86,7 @@ def _draw(
         return np.lib.stride_tricks.sliding_window_view(stream, length)[starts]
 
     readings, added = some(count), random.random(count) < _SUPERPOSED
-    readings[added] += some(added.sum()) * random.uniform(0.2, 1, (added.sum(), 1))
+    readings[added] += some(int(added.sum())) * random.uniform(0.2, 1, (added.sum(), 1))
     counts = np.rint(smoothed(readings, smooth)).clip(-(2**31), 2**31 - 1).astype(np.int32)
     return counts, np.zeros(counts.shape, np.bool_)
 

@@ -20,7 +20,7 @@ class _Link:
     port: Any
 
     @classmethod
-    def of(cls, bits: int, name: str) -> "_Link":
+    def of(cls, bits: int, name: str) -> _Link:
         return cls(bits, stream.Signature(-(-bits // 8) * 8).create(path=(name,)))
 
     def pins(self, prefix: str, *, driven: bool) -> list[tuple[str, str, Any]]:

@@ -47,7 +47,7 @@ class _Resource:
     def href(self) -> str:
         return self.links["self"][0] if self.links["self"] else ""
 
-    def holds(self, other: "_Resource") -> bool:
+    def holds(self, other: _Resource) -> bool:
         named = {*other.links["up"], other.href} & {*self.links["related"]}
         return bool(named or (self.href and other.href.startswith(f"{self.href}/")))
 

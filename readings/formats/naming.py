@@ -50,4 +50,4 @@ def ids_of(paths: Sequence[PurePath], top: str) -> list[str]:
             return folder or top
         return f"{folder}/{stem}" if folder and len(homes[stem]) > 1 else stem
 
-    return list(map(id_of, stems, folders))
+    return list(map(id_of, stems, folders, strict=True))

@@ -90,7 +90,7 @@ def _lengths(times: Longs, present: Mask, starts: Longs, common: int) -> Longs:
 def _typical(steps: Longs, common: int) -> int:
     """The interval of a series in which no stretch sets one. A short one follows the table's."""
     if len(steps) < _ENOUGH_STEPS and not (steps % common).any():
-        return common if not len(steps) else min(common, steps.min())
+        return common if not len(steps) else min(common, int(steps.min()))
     if not (steps % steps.min()).any():
         return int(steps.min())
     return int(np.sort(steps)[(len(steps) - 1) // 2])
@@ -109,7 +109,7 @@ def _established(steps: Longs) -> Longs:
     commonest = np.argsort(-counts)[:_MOST_INTERVALS]
     for at in np.sort(commonest[counts[commonest] >= _ENOUGH_STEPS])[::-1]:
         _claim(steps, others[edges[at]], intervals)
-    _claim(steps, least, intervals)
+    _claim(steps, int(least), intervals)
     return intervals
 
 

@@ -82,7 +82,7 @@ def with_polls_averaged(rows: pl.DataFrame, resampling: bool, report: Report) ->
     decimals = decimals_of(rows["value"].cast(pl.Float64).to_numpy(), series_starts(rows)).max()
     stamps = rows.group_by(run=pl.struct("meter", "time").rle_id(), maintain_order=True).agg(
         pl.exclude("value").first(),
-        pl.col("value").mean().round(max(decimals, 0)),
+        pl.col("value").mean().round(max(int(decimals), 0)),
         differ=pl.col("value").min() != pl.col("value").max(),
     )
     hours = stamps.group_by("meter", pl.col("time").to_physical() // HOUR)

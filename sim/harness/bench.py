@@ -68,7 +68,7 @@ class Run:
     cycles: int
 
     @classmethod
-    def read(cls, words: NDArray[np.int32]) -> "Run":
+    def read(cls, words: NDArray[np.int32]) -> Run:
         """A simulator writes (channel, value) pairs, and ends with (0, cycles)."""
         pairs = words.reshape(-1, 2)
         cycles, pairs = int(pairs[-1, 1]), pairs[:-1]
