@@ -13,6 +13,7 @@ import pytest
 
 import meterpress
 from meterpress.base.grid import Grid
+from meterpress.boards.toolchains import vivado
 from meterpress.boards.toolchains.vivado import VivadoMissing
 from meterpress.quant.exact.history import COMPONENTS, FEATURE, FEATURES
 from meterpress.quant.exact.mixture import OUTPUT
@@ -120,6 +121,11 @@ def pynq_project(model, folder, **options):
     with mock.patch.dict(os.environ, PATH=""), pytest.raises(VivadoMissing) as missing:
         meterpress.bitstream(model, folder, board="pynq", **options)
     return missing.value
+
+
+def no_synthesis():
+    """Skips Yosys's count of a PYNQ project's resources, which takes most of a minute."""
+    return mock.patch.object(vivado, "resources", return_value=dict.fromkeys(vivado.AVAILABLE, 0))
 
 
 def power(length=20_000, seed=0):

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from mutations import spoil_each_file
-from support import load_driver, predicting_model, pynq_project
+from support import load_driver, no_synthesis, predicting_model, pynq_project
 from virtual_boards import VirtualMmio, compile_axi
 
 import meterpress
@@ -25,7 +25,8 @@ MODEL = predicting_model(hidden=(10,), activation="prelu")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pynq")
     (folder / "meterpress.bit").write_bytes(b"from another model")
-    missing = pynq_project(MODEL, folder)
+    with no_synthesis():
+        missing = pynq_project(MODEL, folder)
     meterpress.weights(
         predicting_model(hidden=(10,), activation="prelu", seed=2),
         folder / "other.npz",
@@ -51,7 +52,7 @@ def mmio(project):
 def test_without_vivado_the_project_is_complete_and_has_no_bitstream(project):
     folder, missing, _ = project
     assert len(str(missing).splitlines()) == 3
-    assert 300 < missing.result["luts"] < 8000
+    assert missing.result["luts_available"] == 53_200
     assert not list(folder.glob("*.bit"))
     apio = configparser.ConfigParser()
     apio.read(folder / "apio.ini")

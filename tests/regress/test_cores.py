@@ -132,10 +132,11 @@ def test_verilator_lint_is_clean(case, tmp_path):
     assert "%Warning" not in tools.run("verilator", "--lint-only", "core.v", folder=tmp_path)
 
 
-def test_verify_under_verilator(trained, unseen):
-    assert meterpress.verify(trained, data=unseen, simulator="verilator")[
-        "frames_from_data"
-    ] == len(unseen)
+@pytest.mark.parametrize("simulator", ["cxxrtl", "verilator"])
+def test_the_trained_model_is_equal(trained, unseen, simulator):
+    result = meterpress.verify(trained, data=unseen, simulator=simulator)
+    assert result["frames"] > result["frames_from_data"] == len(unseen)
+    assert {"classifier layer 2 outputs", "frame bytes"} <= set(result["stages"])
 
 
 def test_the_synthesized_netlist(trained, unseen, tmp_path):

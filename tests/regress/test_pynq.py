@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cocotb_tools.runner import get_results, get_runner
-from support import pynq_project, random_model
+from support import no_synthesis, pynq_project, random_model
 
 import meterpress
 from meterpress import MeterpressError
@@ -21,7 +21,8 @@ MODEL = random_model()
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pynq")
-    pynq_project(MODEL, folder)
+    with no_synthesis():
+        pynq_project(MODEL, folder)
     meterpress.weights(random_model(seed=1), folder / "other.npz", design=folder)
     return folder
 
@@ -95,6 +96,7 @@ def test_the_whole_project_passes_lint(project):
 def test_with_vivado_the_flow_ends_in_a_bitstream(stand_in, tmp_path):
     report = meterpress.bitstream(MODEL, tmp_path / "new", board="pynq")
     assert Path(report["bitstream"]).is_file()
+    assert 300 < report["luts"] < 8000
     calls = (tmp_path / "new/calls.txt").read_text().splitlines()
     assert "synth_design -top meterpress_top -part xc7z020clg400-1" in calls
     assert "create_clock -name fclk0 -period 20.000 {ps7/FCLKCLK[0]}" in calls

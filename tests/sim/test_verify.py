@@ -16,12 +16,12 @@ from meterpress.sim.tasks import EXACT, EXACT_FRAME, RELOADED
 from meterpress.sim.verification import compare_stages
 
 
-@pytest.mark.parametrize("target", ["rtl", "qonnx", "brevitas"])
-def test_the_trained_model_is_equal_on_every_back_end(trained, unseen, target):
+@pytest.mark.parametrize("target", ["qonnx", "brevitas"])
+def test_the_trained_model_is_equal_in_brevitas_and_qonnx(trained, unseen, target):
     result = meterpress.verify(trained, target=target, data=unseen)
     assert result["frames"] > result["frames_from_data"] == 4 * 366
     assert "classifier layer 2 outputs" in result["stages"]
-    assert ("frame bytes" in result["stages"]) == (target == "rtl")
+    assert "frame bytes" not in result["stages"]
 
 
 @pytest.mark.parametrize("activation", ["relu", "prelu", "sigmoid"])
@@ -31,8 +31,8 @@ def test_every_activation_is_equal_in_brevitas_and_qonnx(target, activation):
     assert "encoder layer 3 outputs" in meterpress.verify(model, target=target)["stages"]
 
 
-def test_one_flipped_weight_bit_fails(trained, tmp_path):
-    meterpress.generate(trained, tmp_path)
+def test_one_flipped_weight_bit_fails(tmp_path):
+    meterpress.generate(model := random_model(), tmp_path)
     source = tmp_path / "meterpress_core.v"
 
     def flip(word):
@@ -42,9 +42,9 @@ def test_one_flipped_weight_bit_fails(trained, tmp_path):
     assert flipped == 1
     source.write_text(text)
     with pytest.raises(
-        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value 1: .*\n.*: meterpress_core.v"
+        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value \d+: .*\n.*: meterpress_core.v"
     ):
-        meterpress.verify(trained, design=tmp_path)
+        meterpress.verify(model, design=tmp_path)
 
 
 def test_a_qonnx_file_of_another_model_fails(tmp_path):
