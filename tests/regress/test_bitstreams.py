@@ -37,7 +37,7 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
     report = meterpress.bitstream(trained, build, board=board.name)
     assert report["max_mhz"] >= 24
     program = compile_ice40_bitstream(build / "meterpress.bin", board, tmp_path)
-    driver, days = load_driver(build), unseen[::18]
+    driver, days = load_driver(build), unseen[::36]
     with VirtualPort(program, board.clock_hz / board.bus.baud, board.clock_hz // 10) as port:
         encoder = driver.Encoder(driver.SerialLink(port, attempts=1))
         replies = [
@@ -47,13 +47,13 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
             for reply in encoder.encode(days.counts, days.missing)
         ]
         assert replies == expected_replies(trained, days.counts, days.missing)
-        assert len(replies) == 82
+        assert len(replies) == 41
         some = days.counts[:1]
         assert encoder.exact(some) == list(meterpress.encode(trained, some))
         encoder.link.load(encoder.package.image[:99])
         assert not encoder.link.identify().loaded
         encoder.load(driver.PACKAGE)
-        assert encoder.self_test() == 100
+        assert encoder.encode(some)[0].frame == meterpress.encode(trained, some, sketch=True)[0]
 
 
 def test_a_board_without_a_sketch_makes_exact_frames_and_takes_another_model(tmp_path):

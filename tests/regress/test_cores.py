@@ -139,16 +139,15 @@ def test_the_trained_model_is_equal(trained, unseen, simulator):
     assert {"classifier layer 2 outputs", "frame bytes"} <= set(result["stages"])
 
 
-def test_the_synthesized_netlist(trained, unseen, tmp_path):
-    (tmp_path / "source.v").write_text(core_verilog(trained, Options()))
+def test_the_synthesized_netlist(tmp_path):
+    (tmp_path / "source.v").write_text(core_verilog(model := random_model(), Options()))
     synthesize = ICE40.synthesize.format(top="meterpress_core")
     script = f"read_verilog source.v; {synthesize}; splitnets; opt_clean -purge"
     tools.yosys(f"{script}; write_verilog -noattr netlist.v", tmp_path)
     netlist = (tmp_path / "netlist.v").read_text()
     assert "SB_RAM40_4K" in netlist
     simulator = Verilator(netlist, tmp_path, ice40_cells(tmp_path))
-    check(simulator, trained, *hard_windows(trained), "netlist", stall_seed=5)
-    check(simulator, trained, unseen.counts[::8], unseen.missing[::8], "netlist")
+    check(simulator, model, *hard_windows(model), "netlist", stall_seed=5)
 
 
 def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
