@@ -63,6 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), account:
             warnings.showwarning = _show_warning
+            # Libraries raise these when they are first compiled; users can't act on them.
+            warnings.simplefilter("ignore", SyntaxWarning)
             result = command.run(options) if command.run else getattr(meterpress, name)(**options)
     except (MeterpressError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
@@ -88,5 +90,7 @@ def run() -> NoReturn:
     """The program. Collecting garbage as libraries load, and again at exit, only slows it."""
     gc.set_threshold(100_000)
     status = main()
-    gc.freeze()
+    # Triton, which torch may load, prints each object that was not freed at exit.
+    if "triton" not in sys.modules:
+        gc.freeze()
     sys.exit(status)

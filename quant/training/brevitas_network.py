@@ -1,17 +1,17 @@
 """Brevitas networks that equal integer networks exactly."""
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from meterpress.base.quiet import quietly
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, SLOPE, Network
 from meterpress.quant.training.calibration import Calibrated, Formats, Trainable
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "fast_hadamard_transform")
+# Importing Brevitas reports on CUDA and on optional packages, none of which we use.
+with quietly():
     import brevitas.graph
     import brevitas.nn as qnn
     from brevitas import quant

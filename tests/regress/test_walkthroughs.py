@@ -29,6 +29,9 @@ def run_commands(page, pattern=r".*"):
         short = line.replace("meterpress train", "meterpress train --steps 50")
         done = subprocess.run(short, shell=True, capture_output=True, text=True)
         assert done.returncode == 0 or "Vivado is not on the PATH" in done.stderr, done.stderr
+        assert done.returncode or all(
+            line.startswith("meterpress: ") for line in done.stderr.splitlines()
+        ), done.stderr
 
 
 def test_the_fpga_engineers():
