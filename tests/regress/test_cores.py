@@ -150,6 +150,14 @@ def test_the_synthesized_netlist(tmp_path):
     check(simulator, model, *hard_windows(model), "netlist", stall_seed=5)
 
 
+def test_a_design_that_differs_only_in_its_tag_fails_with_a_waveform(tmp_path):
+    model = random_model()
+    meterpress.generate(replace(model, tag=model.tag ^ 1), tmp_path, rom=True)
+    with pytest.raises(meterpress.Mismatch, match=r"frame 0 .*frame bytes, value 0"):
+        meterpress.verify(model, design=tmp_path, waveform=tmp_path / "wave.vcd")
+    assert "frame_data" in (tmp_path / "wave.vcd").read_text()
+
+
 def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = random_model()

@@ -53,14 +53,6 @@ def test_a_qonnx_file_of_another_model_fails(tmp_path):
         meterpress.verify(random_model(), target="qonnx", design=tmp_path)
 
 
-def test_a_design_that_differs_only_in_its_tag_fails_with_a_waveform(tmp_path):
-    model = random_model()
-    meterpress.generate(replace(model, tag=model.tag ^ 1), tmp_path, rom=True)
-    with pytest.raises(Mismatch, match=r"frame 0 .*frame bytes, value 0"):
-        meterpress.verify(model, design=tmp_path, waveform=tmp_path / "wave.vcd")
-    assert "frame_data" in (tmp_path / "wave.vcd").read_text()
-
-
 @pytest.mark.parametrize("target", ["rtl", "qonnx"])
 def test_a_file_that_is_missing_or_junk_fails_by_name(target, tmp_path):
     meterpress.generate(model := predicting_model(), tmp_path, target=target)
