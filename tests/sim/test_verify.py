@@ -42,7 +42,7 @@ def test_one_flipped_weight_bit_fails(tmp_path):
     assert flipped == 1
     source.write_text(text)
     with pytest.raises(
-        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value \d+: .*\n.*: meterpress_core.v"
+        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value 5: .*\n.*: meterpress_core.v"
     ):
         meterpress.verify(model, design=tmp_path)
 
