@@ -11,7 +11,6 @@ from meterpress.base.notes import Notes, merge_notes
 Total = tuple[str, str, str, float]
 """A channel, a unit, the name of a column of the account, and an amount to add to it."""
 
-
 _COLUMNS = ("in", "out", "estimated", "in_gaps")
 _DIGITS = 12
 _OPEN: ContextVar[tuple[Account, ...]] = ContextVar("accounts", default=())
