@@ -60,6 +60,9 @@ class Frames:
     def take(self, chosen: NDArray[np.bool_]) -> Self:
         return self.from_sizes(self.data[chosen.repeat(self.sizes)], self.sizes[chosen])
 
+    def gather(self, rows: NDArray[np.int64]) -> Self:
+        return self.from_series(self.to_series().gather(rows))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -76,12 +79,12 @@ class Frames:
 
 
 class Fault(IntEnum):
-    EMPTY, TAG, SIZE, DAMAGED = range(1, 5)
+    EMPTY, TAG, SIZE, DAMAGED, LENGTH, CONTEXT = range(1, 7)
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """One row for each frame. The row of a frame with a fault is undefined."""
+    """One row for each window. The rows of a frame with a fault are undefined."""
 
     counts: NDArray[np.int64]
     missing: NDArray[np.bool_]

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike
 
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 LARGEST_FILE = 64 << 20
 _KEY = "meterpress"
 

@@ -158,6 +158,10 @@ class Network:
     def sizes(self) -> list[int]:
         return [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]
 
+    @property
+    def in_floats(self) -> tuple[tuple[NDArray[np.floating], ...], ...]:
+        return tuple(layer.in_floats for layer in self.layers)
+
     def __call__(self, inputs: NDArray[np.number]) -> NDArray[np.int16]:
         columns: NDArray[np.number] = inputs.T
         for layer in self.layers:

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from meterpress.algos.sketch.radix import MOST_LEVELS, Groups
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
-from meterpress.quant.exact.history import COMPONENTS, FEATURES
-from meterpress.quant.exact.mixture import OUTPUT
+from meterpress.quant.exact.predictor import OldPredictor, Predictor
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import Network
 from meterpress.quant.sketch.softmax import Softmax
@@ -91,27 +90,6 @@ class Classifier:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
-    """From a reading's history to its distribution. `bound` is the default error, in counts."""
-
-    network: Network
-    bound: int
-
-    def __post_init__(self) -> None:
-        sizes, layers = self.network.sizes, self.network.layers
-        if (
-            (sizes[0], sizes[-1], self.network.output) != (FEATURES, 2 * COMPONENTS, OUTPUT)
-            or any(n.activation != "relu" or n.in_floats[0].dtype != np.float32 for n in layers)
-            or not 0 <= self.bound < 1 << 31
-        ):
-            raise ValueError("a predictor's parts do not fit together")
-
-    @property
-    def in_floats(self) -> tuple[Any, ...]:
-        return tuple(layer.in_floats for layer in self.network.layers)
-
-
-@dataclass(frozen=True, eq=False)
 class Model:
     """A grid, a tag, and any of a predictor for exact frames, a sketch and a classifier.
 
@@ -128,12 +106,18 @@ class Model:
     later_sections: tuple[Sketch, ...] = ()
     """A window whose roughness reaches n of the `thresholds` takes the nth of these."""
     predictor: Predictor | None = None
+    """Without one, a model's exact frames are made by the built-in predictor."""
+    old_predictor: OldPredictor | None = None
 
     def __post_init__(self) -> None:
         if (
             not 0 <= self.tag < 1 << TAG_BITS
             or any(each.encoder.sizes[0] != self.grid.length for each in self.sections)
-            or (self.sketch is None and (self.classifier or not self.predictor))
+            or (
+                self.sketch is None
+                and (self.classifier or not (self.predictor or self.old_predictor))
+            )
+            or (self.predictor and self.old_predictor)
         ):
             raise ValueError("a model's parts do not fit together")
         section_bits = self.sketch.framing.section_bits if self.sketch else 0

@@ -2,27 +2,25 @@
 
 from dataclasses import asdict
 
-import numpy as np
-
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
 from meterpress.base.outputs import PathLike, refuse_url, whole_file
 from meterpress.quant.container import Description, Tensors, checksum, read_file, seal, unseal
-from meterpress.quant.fixed import Fixed
-from meterpress.quant.layers import Layer, Network
+from meterpress.quant.exact.builtin import BUILT_IN, builtin_predictor
+from meterpress.quant.exact.predictor import OldPredictor, Predictor
+from meterpress.quant.layers import Network
 from meterpress.quant.model import (
     Classifier,
     Framing,
     HostModel,
     Model,
-    Predictor,
     Sketch,
     Upsampler,
 )
+from meterpress.quant.networks import get_network, put_network
 from meterpress.quant.sketch.softmax import Softmax
 
 _TABLES = ("curve", "levels", "fill")
-_FORMATS = ("input", "weight", "output")
 
 AnyModel = Model | HostModel
 
@@ -89,14 +87,17 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
             for n, each in enumerate(model.later_sections)
         ]
     if classifier := model.classifier:
-        description["classifier"] = _put_network(classifier.network, "classifier", tensors)
+        description["classifier"] = put_network(classifier.network, "classifier", tensors)
         description["classes"] = list(classifier.classes)
         tensors["softmax.exp"] = classifier.softmax.exp
         tensors["softmax.inverse"] = classifier.softmax.inverse
     if predictor := model.predictor:
-        description["predictor"] = _put_network(predictor.network, "predictor", tensors)
-        description["bound"] = predictor.bound
-    needs_format_2 = model.grid.unit or predictor or model.thresholds
+        stored = {"built_in": BUILT_IN} if predictor.built_in else predictor.stored(tensors)
+        return description | stored | {"format": 3}, tensors
+    if old := model.old_predictor:
+        description["predictor"] = put_network(old.network, "predictor", tensors)
+        description["bound"] = old.bound
+    needs_format_2 = model.grid.unit or old or model.thresholds
     if needs_format_2 or any(n.upsampler or n.encoder.output.signed for n in model.sections):
         return description | {"format": 2}, tensors
     return description | {"format": 1}, tensors
@@ -106,26 +107,15 @@ def _put_sketch(sketch: Sketch, prefix: str, tensors: Tensors) -> Description:
     tensors |= {prefix + name: getattr(sketch, name) for name in _TABLES}
     branches = enumerate(sketch.decoder)
     description: Description = {
-        "encoder": _put_network(sketch.encoder, f"{prefix}encoder", tensors),
-        "decoder": [_put_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches],
+        "encoder": put_network(sketch.encoder, f"{prefix}encoder", tensors),
+        "decoder": [put_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches],
     }
     if sketch.refiner:
-        description["refiner"] = _put_network(sketch.refiner, f"{prefix}refiner", tensors)
+        description["refiner"] = put_network(sketch.refiner, f"{prefix}refiner", tensors)
     if sketch.upsampler:
-        description["slider"] = _put_network(sketch.upsampler.network, f"{prefix}slider", tensors)
+        description["slider"] = put_network(sketch.upsampler.network, f"{prefix}slider", tensors)
         description["segments"] = sketch.upsampler.segments
     return description
-
-
-def _put_network(network: Network, name: str, tensors: Tensors) -> list[Description]:
-    for index, layer in enumerate(network.layers):
-        for part in ("weights", "bias", "table"):
-            if (tensor := getattr(layer, part)) is not None:
-                tensors[f"{name}.{index}.{part}"] = np.ascontiguousarray(tensor)
-    return [
-        {"activation": layer.activation} | {key: asdict(getattr(layer, key)) for key in _FORMATS}
-        for layer in network.layers
-    ]
 
 
 def _assemble(description: Description, tensors: Tensors) -> AnyModel:
@@ -141,20 +131,25 @@ def _assemble(description: Description, tensors: Tensors) -> AnyModel:
     classifier = None
     if "classifier" in description:
         classifier = Classifier(
-            _get_network(description["classifier"], "classifier", tensors),
+            get_network(description["classifier"], "classifier", tensors),
             Softmax(tensors["softmax.exp"], tensors["softmax.inverse"]),
             tuple(description["classes"]),
         )
-    predictor = None
-    if "predictor" in description:
-        network = _get_network(description["predictor"], "predictor", tensors)
-        predictor = Predictor(network, description["bound"])
+    predictor, old = None, None
+    if "built_in" in description:
+        predictor = builtin_predictor(description["built_in"])
+    elif "spec" in description:
+        predictor = Predictor.from_stored(description, tensors)
+    elif "predictor" in description:
+        network = get_network(description["predictor"], "predictor", tensors)
+        old = OldPredictor(network, description["bound"])
     return Model(
         grid,
         description["tag"],
         sketch(description, "") if "framing" in description else None,
         classifier=classifier,
         predictor=predictor,
+        old_predictor=old,
         training=training,
         thresholds=tuple(each["threshold"] for each in later),
         later_sections=tuple(sketch(each, f"section{n}.") for n, each in enumerate(later, start=1)),
@@ -163,24 +158,14 @@ def _assemble(description: Description, tensors: Tensors) -> AnyModel:
 
 def _get_sketch(own: Description, framing: Framing, prefix: str, tensors: Tensors) -> Sketch:
     def network(name: str) -> Network:
-        return _get_network(own[name], prefix + name, tensors)
+        return get_network(own[name], prefix + name, tensors)
 
     branches = enumerate(own["decoder"])
     return Sketch(
         framing,
         encoder=network("encoder"),
-        decoder=tuple(_get_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches),
+        decoder=tuple(get_network(each, f"{prefix}decoder{n}", tensors) for n, each in branches),
         refiner=network("refiner") if "refiner" in own else None,
         upsampler=Upsampler(network("slider"), own["segments"]) if "slider" in own else None,
         **{name: tensors[prefix + name] for name in _TABLES},
     )
-
-
-def _get_network(layers: list[Description], name: str, tensors: Tensors) -> Network:
-    def layer(own: Description, prefix: str) -> Layer:
-        formats = {key: Fixed(**own[key]) for key in _FORMATS}
-        weights, bias = tensors[prefix + "weights"], tensors[prefix + "bias"]
-        table = tensors.get(prefix + "table")
-        return Layer(weights, bias, own["activation"], **formats, table=table)
-
-    return Network(tuple(layer(own, f"{name}.{index}.") for index, own in enumerate(layers)))

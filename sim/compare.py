@@ -8,9 +8,11 @@ import numpy as np
 
 from meterpress.base.arrays import Integers, Mask
 from meterpress.base.errors import MeterpressError
-from meterpress.codec.exact.encoder import predictor_examples
+from meterpress.codec.exact.examples import examples_of
+from meterpress.codec.exact.prediction import Context
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
 from meterpress.codec.sketch.packing import Fields, pack
+from meterpress.quant.exact.history import Program
 from meterpress.quant.model import Model
 from meterpress.quant.sketch.normaliser import normalise
 from meterpress.rtl.contents import exported_networks, main_networks
@@ -82,7 +84,11 @@ class NetworkInputs:
 def _predictor_inputs(counts: Integers, missing: Mask) -> Integers:
     """The features of one reading of each window, at a place that moves on with the window."""
     bounds = np.resize([0, 0, 5, 300], len(counts))
-    features = predictor_examples(counts.astype(np.int32), missing, bounds)[0]
+    program, context = (
+        Program.of(model.predictor.spec, model.grid.length),
+        Context.none(len(counts)),
+    )
+    features = examples_of(program, counts.astype(np.int32), missing, bounds, context)[0]
     # Those are in the order of the readings' places, and then of their windows.
     present = (~missing).sum(axis=1)
     places, windows = np.nonzero(np.arange(counts.shape[1])[:, None] < present)

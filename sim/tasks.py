@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meterpress.codec.exact.fitting import _tightest
-from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
+from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes, fitted_bounds
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
 from meterpress.sim.compare import FRAME, NOTHING, Stages, main_stages, padded, reference_stages
@@ -69,12 +68,10 @@ def _fit_cases(model: Model, batches: list[Batch], most: int) -> list[Batch]:
 
 def _fitted_frames(model: Model, batch: Batch) -> Stages:
     """A window that fits its limit at no bound has no frame."""
-    totals, limits = np.divmod(batch.modes, WITH_TOTAL)
-    window = batch.counts.astype(np.int32), batch.missing
-    with_total, without = (_tightest(model, *window, limits, total) for total in (True, False))
-    bounds, fits = np.where(totals, with_total, without)
-    frames = _exact_frames(model, replace(batch, modes=bounds | totals * WITH_TOTAL))[EXACT_FRAME]
-    return {FITTED_FRAME: np.where(fits[:, None], frames, NOTHING)}
+    bounds = fitted_bounds(model, batch.counts, batch.missing, batch.modes)
+    modes = bounds.clip(min=0) | batch.modes & WITH_TOTAL
+    frames = _exact_frames(model, replace(batch, modes=modes))[EXACT_FRAME]
+    return {FITTED_FRAME: np.where(bounds[:, None] >= 0, frames, NOTHING)}
 
 
 def _one_window(model: Model, *_: object) -> list[Batch]:

@@ -15,11 +15,13 @@ import meterpress
 from meterpress.base.grid import Grid
 from meterpress.boards.toolchains import vivado
 from meterpress.boards.toolchains.vivado import VivadoMissing
-from meterpress.quant.exact.history import COMPONENTS, FEATURE, FEATURES
 from meterpress.quant.exact.mixture import OUTPUT
+from meterpress.quant.exact.predictor import Predictor
+from meterpress.quant.exact.presets import PRESETS
+from meterpress.quant.exact.spec import FEATURE
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network
-from meterpress.quant.model import DECODER_INPUT, Classifier, Framing, Model, Predictor, Sketch
+from meterpress.quant.model import DECODER_INPUT, Classifier, Framing, Model, Sketch
 from meterpress.quant.sketch.normaliser import SHAPE
 from meterpress.quant.sketch.softmax import LOGIT, Softmax
 
@@ -63,17 +65,19 @@ def random_network(random, sizes, input, output, activation="relu", weight_bits=
     return Network(tuple(layers))
 
 
-def random_predictor(bound=0, seed=0):
-    random = np.random.default_rng(seed)
-    return Predictor(random_network(random, [FEATURES, 7, 2 * COMPONENTS], FEATURE, OUTPUT), bound)
+def random_predictor(bound=0, seed=0, preset="small"):
+    random, spec = np.random.default_rng(seed), PRESETS[preset].spec
+    sizes = [len(spec.features), 7, 2 * len(spec.centres)]
+    return Predictor(spec, random_network(random, sizes, FEATURE, OUTPUT), bound)
 
 
 def predicting_model(bound=0, **shape):
     return replace(random_model(**shape), predictor=random_predictor(bound, shape.get("seed", 0)))
 
 
-def exact_only_model(bound=0, length=24, seed=0):
-    return Model(Grid(900_000_000, length, 0.001), seed, predictor=random_predictor(bound, seed))
+def exact_only_model(bound=0, length=24, seed=0, preset="small"):
+    predictor = random_predictor(bound, seed, preset)
+    return Model(Grid(900_000_000, length, 0.001), seed, predictor=predictor)
 
 
 def random_model(

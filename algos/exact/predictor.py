@@ -5,6 +5,7 @@ symbol. The network gives each component's weight and sharpness as base-2 logari
 two are approximated piecewise, exactly as in the integer model.
 """
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
@@ -17,10 +18,13 @@ from tqdm import trange
 from meterpress.algos.dense import Dense, as_tensor, seeded
 from meterpress.algos.estimator import Estimator
 
-_BATCH = 512
-_HIGHEST_WEIGHT, _HIGHEST_SHARPNESS = 12.875, 21.875
+_HIGHEST_SHARPNESS = 21.875
+# Weights only count against each other, so the heaviest is kept mid-way in the outputs' range.
+_USUAL_HEAVIEST = 16
 # At this sharpness a tail halves from one symbol to the next.
 _UNIT_SHARPNESS = 15
+# The coder gives each of this many symbols about this much besides.
+_SYMBOLS, _FLOOR = 1 << 14, 3e-7
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,8 @@ class ReadingPredictor(Estimator):
 
     Args:
         hidden: The size of the hidden layer.
-        steps: Training steps, of 512 readings each.
+        steps: Training steps.
+        batch: Readings in each step.
 
     Example:
         network = ReadingPredictor().fit(Symbols(features, symbols, step=1 / 64)).network_
@@ -53,6 +58,7 @@ class ReadingPredictor(Estimator):
     hidden: int = 48
     _: KW_ONLY
     steps: int = 3000
+    batch: int = 512
     random_state: int | None = None
 
     _takes_arrays = False
@@ -65,38 +71,40 @@ class ReadingPredictor(Estimator):
             self.network_ = Dense([X.features.shape[1], self.hidden, 2 * components])
             self.network_.centre = X.draw(4096)[0].mean(dim=0)
             # The first components share a centre, so they start at very different widths.
-            sharpness = torch.tensor([16.0, 11, 7, *[12] * (components - 3)])
-            start = torch.stack([torch.full((components,), 9.5), sharpness], dim=1).flatten()
+            sharpness = torch.tensor([16.0, 9, *[12] * components][:components])
+            start = torch.stack([torch.full((components,), 14.0), sharpness], dim=1).flatten()
             self.network_.assign(-1, self.network_.linear(-1).weight, start)
-            train_predictor(self.network_, X, self.steps, 3e-2)
+            train_predictor(self.network_, X, self.steps, self.batch, 3e-2)
         return self
 
 
-def train_predictor(network: nn.Module, examples: Symbols, steps: int, rate: float) -> None:
+def train_predictor(
+    network: nn.Module, examples: Symbols, steps: int, batch: int, rate: float
+) -> None:
     optimiser = torch.optim.AdamW(
         network.parameters(), betas=(0.9, 0.99), weight_decay=0.003, fused=True
     )
     network.train()
     for step in trange(steps, desc="predictor", leave=False, disable=None):
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) * 20 / steps, 1 - step / steps)
-        features, symbols = examples.draw(_BATCH)
+        features, symbols = examples.draw(batch)
         outputs = network(features)
-        # Weights are integers, so their sum is kept near the top of their range.
-        drift = (outputs[:, ::2].amax(dim=1) - _HIGHEST_WEIGHT + 1.5).square().mean()
+        drift = (outputs[:, ::2].amax(dim=1) - _USUAL_HEAVIEST).square().mean()
         optimiser.zero_grad()
-        (bits(outputs, symbols).mean() + 0.002 * drift).backward()
+        (bits(outputs, symbols).mean() + 1e-4 * drift).backward()
         optimiser.step()
     network.eval()
 
 
 def bits(outputs: Tensor, symbols: Tensor) -> Tensor:
     """Each symbol's code length."""
-    weights = _power(outputs[:, ::2], _HIGHEST_WEIGHT)
+    weights = torch.softmax(outputs[:, ::2] * math.log(2), dim=1)
     rates = _power(outputs[:, 1::2], _HIGHEST_SHARPNESS) * 2.0**-_UNIT_SHARPNESS
-    away, lowest = (symbols[:, :1] - symbols[:, 2:]).abs(), symbols[:, 2:] - symbols[:, 1:2]
-    near, far, cut = _tail(torch.stack([(away - 0.5).abs(), away + 0.5, lowest + 0.5]) * rates)
+    away, inside = (symbols[:, :1] - symbols[:, 2:]).abs(), symbols[:, 2:] - symbols[:, 1:2] + 0.5
+    near, far, cut = _tail(torch.stack([(away - 0.5).abs(), away + 0.5, inside.abs()]) * rates)
+    whole = (weights * torch.where(inside > 0, 1 - cut, cut)).sum(dim=1)
     own = (weights * (torch.where(away == 0, 1 - near, near) - far)).sum(dim=1)
-    return torch.log2((weights * (1 - cut)).sum(dim=1) / (own.clamp(min=0) + 4e-5))
+    return torch.log2((whole + _FLOOR * _SYMBOLS) / (own.clamp(min=0) + _FLOOR))
 
 
 def _power(octaves: Tensor, highest: float) -> Tensor:
@@ -107,5 +115,7 @@ def _power(octaves: Tensor, highest: float) -> Tensor:
 
 
 def _tail(halvings: Tensor) -> Tensor:
-    whole = halvings.detach().floor()
-    return ((2 + whole - halvings).square() + 2) * (-whole.clamp(max=40)).exp2() / 12
+    """Linear between whole halvings, but with the gradient of the smooth curve."""
+    capped = halvings.clamp(max=40)
+    whole, smooth = capped.detach().floor(), (-1 - capped).exp2()
+    return smooth + ((2 + whole - capped) * (-2 - whole).exp2() - smooth).detach()

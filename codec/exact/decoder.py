@@ -5,177 +5,258 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.codec.exact import range_coder
-from meterpress.codec.exact.plan import (
-    DIVISOR,
-    ENTRIES,
-    FORM,
-    LEAST,
-    PREDICTED,
-    PRESENT,
-    REACH,
+from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.codec.exact.header import (
+    HEADER,
+    NUMBER_ORDER,
     SIGNED,
-    TOTAL,
-    WIDTH,
-    Plan,
-    bound_of,
+    Header,
     step_of,
-    symbols_of,
-    take_header,
+    take_gaps,
+    take_opening,
 )
-from meterpress.codec.exact.prediction import BLOCK, Block, counts_below, new_block, predict
-from meterpress.codec.exact.range_coder import Coder, peek, take, take_bits, take_number
+from meterpress.codec.exact.lattice import is_escape, move_of, point_of
+from meterpress.codec.exact.prediction import (
+    Context,
+    Mixtures,
+    blocks_of,
+    counts_below,
+    new_mixtures,
+    predict,
+    start_history,
+)
+from meterpress.codec.exact.range_coder import (
+    CODER,
+    Coder,
+    fail,
+    is_finished,
+    peek,
+    start_reading,
+    take,
+    take_bits,
+    take_flag,
+    take_number,
+)
 from meterpress.codec.frames import Decoded, Fault, Frames
-from meterpress.quant.exact.history import SYMBOLS, Columns, kernel
-from meterpress.quant.model import TAG_BITS, Model
+from meterpress.quant.exact.history import Columns, Program, advance
+from meterpress.quant.exact.mixture import Sums
+from meterpress.quant.exact.predictor import Predictor
+from meterpress.quant.exact.spec import SYMBOLS
+from meterpress.quant.model import TAG_BITS
 
 _DAMAGED = Fault.DAMAGED.value
-_NEAR_BITS = 8
 
 
-def decode_exact(model: Model, frames: Frames) -> Decoded:
-    """Decode frames whose first byte has an exact kind and the model's tag."""
-    decoded = Decoded.empty(len(frames), model.grid.length)
-    for first in range(0, len(frames), BLOCK):
-        part = decoded[first : first + BLOCK]
-        ends = frames.offsets[first : first + BLOCK + 1]
-        coders, plans = _read_headers(model, frames.data, ends, part)
-        if model.predictor:
-            layers = model.predictor.in_floats
-            _take_predicted(coders, frames.data, plans, layers, part.missing, part.counts)
-        else:
-            part.faults[plans[:, FORM] == PREDICTED] = _DAMAGED
-        _close(coders, frames.data, plans, *vars(part).values())
+def read_headers(predictor: Predictor, frames: Frames, period: int) -> tuple[Header, Coder, Mask]:
+    """Each frame's header, its coder after that, and whether it has gaps. None may be empty."""
+    return _open(frames.data, frames.offsets, period, predictor.bound)
+
+
+def decode_exact(
+    predictor: Predictor, frames: Frames, period: int, spans: Longs, context: Context
+) -> Decoded:
+    """Frame i must cover `spans[i]` windows, of which the last may be short."""
+    decoded, firsts = Decoded.empty(int(spans.sum()), period), np.cumsum(spans) - spans
+    headers, coders, gaps = read_headers(predictor, frames, period)
+    lacks_context = (headers["context"] > 0) & context.missing.all(axis=1)
+    faults = np.select(
+        [coders["end"] < 0, -(-headers["length"] // period) != spans, lacks_context],
+        [Fault.DAMAGED, Fault.LENGTH, Fault.CONTEXT],
+    )
+    counts, missing = decoded.counts.ravel(), decoded.missing.ravel()
+    missing[:] = True
+    _take_plain(coders, frames.data, headers, gaps, faults, firsts * period, counts, missing)
+    program, layers = Program.of(predictor.spec, period), predictor.network.in_floats
+    predicted = np.flatnonzero((headers["form"] == 0) & (faults == 0))
+    decoded.has_total[:] = True
+    for block in (predicted[each] for each in blocks_of(headers["length"][predicted])):
+        own, into = coders[block], (counts, missing, decoded.has_total)
+        given = own, frames.data, headers[block], context.of(block), firsts[block]
+        _take_predicted(program, layers, *given, *into)
+        coders[block] = own
+    _close(coders, frames.data, faults)
+    decoded.faults[:] = faults.repeat(spans)
+    decoded.bounds[:] = (headers["divisor"] * headers["reach"]).repeat(spans)
+    decoded.totals[:] = decoded.counts.sum(axis=1)
     return decoded
 
 
-def bounds_of(model: Model, frames: Frames) -> Longs:
-    """Each frame's bound in counts, from its header alone."""
-    scratch = Decoded.empty(len(frames), model.grid.length)
-    _, plans = _read_headers(model, frames.data, frames.offsets, scratch)
-    return plans[:, DIVISOR] * plans[:, REACH]
-
-
-def _read_headers(model: Model, data: Bytes, ends: Longs, into: Decoded) -> tuple[Coder, Plan]:
-    usual_bound = model.predictor.bound if model.predictor else 0
-    return _open(data, ends, usual_bound, into.counts, into.missing, into.faults)
-
-
 @kernel
-def _open(
-    data: Bytes, ends: Longs, usual_bound: int, quotients: Longs, missing: Mask, faults: Bytes
-) -> tuple[Coder, Plan]:
-    """Reads the headers, and the whole of packed frames."""
-    coders = np.empty((len(missing), range_coder.FIELDS), np.int64)
-    plans = np.empty((len(missing), ENTRIES), np.int64)
-    for row in range(len(missing)):
-        coder, plan = coders[row], plans[row]
-        range_coder.start_reading(coder, data, ends[row] + 1, ends[row + 1])
-        kind = data[ends[row]] >> TAG_BITS
-        if not take_header(coder, data, kind, usual_bound, plan, missing[row]):
-            faults[row], plan[:] = _DAMAGED, 0
-        for count in range(plan[PRESENT] if plan[FORM] != PREDICTED else 0):
-            value = take_bits(coder, data, plan[WIDTH])
-            sign = value >> plan[WIDTH] - 1 if plan[FORM] == SIGNED else 0
-            quotients[row, count] = plan[LEAST] + value - (sign << plan[WIDTH])
-    return coders, plans
+def _open(data: Bytes, ends: Longs, period: int, usual_bound: int) -> tuple[Header, Coder, Mask]:
+    frames = len(ends) - 1
+    headers, coders = np.zeros(frames, HEADER), np.empty(frames, CODER)
+    gaps = np.empty(frames, np.bool_)
+    for frame, header in enumerate(headers):
+        start_reading(coders[frame], data, ends[frame] + 1, ends[frame + 1])
+        header.bound = usual_bound
+        kind = np.int64(data[ends[frame]] >> TAG_BITS)
+        gaps[frame] = take_opening(coders[frame], data, kind, header, period)
+    return headers, coders, gaps
+
+
+@leaf
+def _take_plain(
+    coders: Coder, data: Bytes, headers: Header, gaps: Mask, faults: Longs, starts: Longs,
+    counts: Longs, missing: Mask,
+) -> None:  # fmt: skip
+    """Reads every frame's gaps, and the readings of those that are packed."""
+    for frame, header in enumerate(headers):
+        if faults[frame]:
+            continue
+        coder, slots = coders[frame], slice(starts[frame], starts[frame] + header.length)
+        take_gaps(coder, data, header, gaps[frame], missing[slots])
+        for slot in range(slots.start, slots.stop if header.form else 0):
+            if not missing[slot]:
+                value = take_bits(coder, data, header.width)
+                sign = value >> header.width - 1 if header.form == SIGNED else 0
+                counts[slot] = header.base + value - (sign << header.width)
+                if counts[slot] >= 1 << 31:
+                    fail(coder)
+
+
+@leaf
+def _close(coders: Coder, data: Bytes, faults: Longs) -> None:
+    for frame, coder in enumerate(coders):
+        if not faults[frame] and not is_finished(coder, data):
+            faults[frame] = _DAMAGED
 
 
 @kernel
 def _take_predicted(
-    coders: Coder, data: Bytes, plans: Plan, layers: Any, missing: Mask, quotients: Longs
-) -> None:
-    block, wanted = new_block(plans, missing), np.empty(len(plans), np.int64)
-    for row in range(len(plans)):
-        wanted[row] = symbols_of(plans[row])
-    units, search = np.empty(len(plans), np.int64), np.zeros((6, len(plans)), np.int32)
-    goals, symbols, below, above = search[0], search[1], search[2], search[3]
-    for count in range(wanted.max()):
-        predict(block, count, layers)
-        for row in range(len(plans)):
-            goal, units[row] = peek(coders[row], block.total[row])
-            goals[row] = goal * (count < wanted[row]) + block.floor[row]
-        _search(block, search)
-        for row in range(len(plans)):
-            block.past[count, row] = symbols[row]
-            if count < wanted[row]:
-                lower = below[row] - block.floor[row]
-                take(coders[row], data, lower, above[row] - below[row], units[row])
-                width = plans[row, WIDTH]
-                low_bits = take_bits(coders[row], data, width) if width else 0
-                quotients[row, count] = np.int64(symbols[row]) << width | low_bits
+    program: Program, layers: Any, coders: Coder, data: Bytes, headers: Header, context: Context,
+    firsts: Longs, counts: Longs, missing: Mask, has_total: Mask,
+) -> None:  # fmt: skip
+    frames, period = len(headers), program.period
+    past = start_history(program, headers, context)
+    mixtures = new_mixtures(program, past, headers)
+    units, lefts = np.zeros((2, frames), np.int64)
+    found, sums = np.zeros((3, frames), np.float32), np.zeros((4, frames), np.int32)
+    (symbols, _, _), (goals, below, above, _) = found, sums
+    for slot in range(headers.length.max()):
+        predict(program, layers, past, slot, mixtures)
+        if slot % period == 0:
+            for n, header in enumerate(headers):
+                if slot < header.length and header.reach:
+                    settles, lefts[n] = _open_window(coders[n], data, header, lefts[n])
+                    has_total[firsts[n] + slot // period] = settles
+        for n in range(frames):
+            goals[n], units[n] = 0, 0
+            if slot < headers[n].length and not missing[firsts[n] * period + slot]:
+                goals[n], units[n] = peek(coders[n], np.int64(mixtures.total[n]))
+        _search(mixtures, found, sums)
+        for n, header in enumerate(headers):
+            if units[n]:
+                take(coders[n], data, np.int64(below[n]), np.int64(above[n] - below[n]), units[n])
+                past.past[past.start + slot, n] = symbols[n]
+                point = np.int64(symbols[n])
+                if header.reach or header.width or header.escapes:
+                    point, lefts[n] = _take_rest(coders[n], data, header, point, lefts[n])
+                counts[firsts[n] * period + slot] = point * header.divisor
+                if abs(point) > 1 << 32 or abs(point * header.divisor) > (1 << 31) + header.bound:
+                    fail(coders[n])
+        advance(program, past, slot)
+    for n in range(frames):
+        if lefts[n]:
+            fail(coders[n])
 
 
-@kernel
-def _search(block: Block, rows: Columns) -> None:
+@leaf
+def _open_window(coder: Coder, data: Bytes, header: Header, left: int) -> tuple[bool, int]:
+    """Whether it settles its errors, and how much they come to."""
+    if left:
+        fail(coder)
+    if not take_flag(coder, data):
+        return False, 0
+    negative = take_bits(coder, data, 1)
+    size = take_number(coder, data, bit_length(header.reach))
+    return True, -size if negative else size
+
+
+@leaf
+def _take_rest(
+    coder: Coder, data: Bytes, header: Header, symbol: int, left: int
+) -> tuple[int, int]:
+    """A symbol's reading over the divisor, and what is then `left` to settle."""
+    quotient = symbol
+    if is_escape(header, symbol):
+        beyond = min(take_number(coder, data, NUMBER_ORDER), 1 << 32)
+        quotient += -beyond if symbol < 0 else beyond
+    if header.width and (symbol or take_flag(coder, data)):
+        quotient = quotient << header.width | take_bits(coder, data, header.width)
+    if abs(quotient) > (1 << 33) // step_of(header):
+        fail(coder)
+        return 0, left
+    point = point_of(header, quotient)
+    if left and (take_bits(coder, data, 1) > 0 if point else take_flag(coder, data)):
+        move = move_of(header, point, left)
+        return point + move, left - move
+    return point, left
+
+
+@leaf
+def _search(mixtures: Mixtures, found: Columns, sums: Sums) -> None:
     """Bisect for each symbol whose cumulative counts, `below` and `above`, enclose its goal."""
-    goals, symbols, below, above = rows[0], rows[1], rows[2], rows[3]
-    trial, counts = rows[4], rows[5]
+    symbols, trial, goals, below, above, counts = (
+        found[0],
+        found[1],
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+    )
     # Most blocks hold only small symbols. Trying a narrow range first saves several steps.
-    reach = 2 * max(block.centres[-1].max(), 1 << _NEAR_BITS - 1)
-    step = SYMBOLS
-    while step >= 2 * reach:
-        step >>= 1
-    for attempt in (step, SYMBOLS):
-        step = attempt
+    step = 2
+    for centres in mixtures.centres[:1]:
+        for centre in centres:
+            step = max(step, 4 * np.int64(centre))
+    step = min(1 << bit_length(step), SYMBOLS)
+    while True:
         trial[:] = step
-        counts_below(block, trial, above)
-        if (above > goals).all():
+        counts_below(mixtures, trial, above)
+        if step == SYMBOLS or _all_above(above, goals):
             break
-    for row in range(len(goals)):
-        symbols[row], below[row] = 0, block.floor[row]
-    if block.lowest.any():
-        trial[:] = 0
-        counts_below(block, trial, counts)
-        for row in range(len(goals)):
-            if counts[row] > goals[row]:
-                symbols[row], above[row] = -SYMBOLS, counts[row]
-            else:
-                below[row] = counts[row]
-        step = SYMBOLS
+        step = min(4 * step, SYMBOLS)
+    negative = False
+    for n in range(len(goals)):
+        symbols[n], below[n] = mixtures.lowest[n], 0
+        negative |= symbols[n] < 0
+    if negative:
+        trial[:] = SYMBOLS
+        counts_below(mixtures, trial, above)
+        trial[:], step = 0, SYMBOLS
+        counts_below(mixtures, trial, counts)
+        _narrow(found, sums)
     while step > 1:
         step >>= 1
-        for row in range(len(goals)):
-            trial[row] = symbols[row] + step
-        counts_below(block, trial, counts)
-        _narrow(rows)
+        for n in range(len(goals)):
+            trial[n] = symbols[n] + np.float32(step)
+        counts_below(mixtures, trial, counts)
+        _narrow(found, sums)
 
 
-@kernel
-def _narrow(rows: Columns) -> None:
+@inlined
+def _all_above(counts: Sums, goals: Sums) -> bool:
+    short = 0
+    for n in range(len(goals)):
+        short += counts[n] <= goals[n]
+    return short == 0
+
+
+@leaf
+def _narrow(found: Columns, sums: Sums) -> None:
     """One step of `_search`. It loads every value first and has no branch, so it vectorises."""
-    goals, symbols, below, above = rows[0], rows[1], rows[2], rows[3]
-    trial, counts = rows[4], rows[5]
-    for row in range(len(goals)):
-        count, tried = counts[row], trial[row]
-        symbol, lower, upper = symbols[row], below[row], above[row]
-        passed = count <= goals[row]
-        symbols[row] = tried if passed else symbol
-        below[row] = count if passed else lower
-        above[row] = upper if passed else count
-
-
-@kernel
-def _close(
-    coders: Coder, data: Bytes, plans: Plan, counts: Longs, missing: Mask, bounds: Longs,
-    totals: Longs, has_total: Mask, faults: Bytes,
-) -> None:  # fmt: skip
-    """Moves each frame's quotients to their slots as readings, and checks how it ends."""
-    for row in range(len(plans)):
-        plan, count = plans[row], plans[row, PRESENT]
-        left = take_number(coders[row], data) if plan[TOTAL] else 0
-        if faults[row] or not range_coder.is_finished(coders[row]):
-            faults[row] = _DAMAGED
-            continue
-        step, bound = step_of(plan), bound_of(plan)
-        total = left >> 1 ^ -(left & 1)  # undoes the zigzag
-        largest = 0
-        fits = abs(total) <= count * bound
-        for slot in range(counts.shape[1] - 1, -1, -1):
-            count -= not missing[row, slot]
-            quotient = 0 if missing[row, slot] else counts[row, count]
-            counts[row, slot] = quotient * step
-            total, largest = total + quotient * step, max(largest, abs(quotient))
-        bounds[row], totals[row], has_total[row] = bound, total, plan[TOTAL] or not bound
-        if not fits or largest > ((1 << 31) + bound) // step:
-            faults[row] = _DAMAGED
+    symbols, trial, goals, below, above, counts = (
+        found[0],
+        found[1],
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+    )
+    for n in range(len(goals)):
+        count, tried = counts[n], trial[n]
+        symbol, lower, upper = symbols[n], below[n], above[n]
+        passed = count <= goals[n]
+        symbols[n] = tried if passed else symbol
+        below[n] = count if passed else lower
+        above[n] = upper if passed else count

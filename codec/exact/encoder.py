@@ -1,153 +1,257 @@
 """The reference encoder of exact and bounded frames."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.codec.exact import range_coder
-from meterpress.codec.exact.plan import (
-    ENTRIES,
-    LEAST,
-    PRESENT,
-    TOTAL,
-    WIDTH,
-    WITH_HEADER,
-    Counts,
-    Plan,
-    kind_of,
+from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.codec.exact.header import (
+    HEADER,
+    NUMBER_ORDER,
+    PACKED,
+    PREDICTED,
+    Header,
     packed_size,
+    put_packed,
+    put_predicted,
+)
+from meterpress.codec.exact.lattice import (
+    Counts,
+    is_escape,
+    left_over,
+    move_of,
     plan_packed,
     plan_predicted,
-    put_header,
-    symbols_of,
+    point_of,
+    quotient_of,
+    symbol_of,
 )
-from meterpress.codec.exact.prediction import BLOCK, counts_below, describe, new_block, predict
-from meterpress.codec.exact.range_coder import AT, Coder, finish, put, put_bits, put_number
+from meterpress.codec.exact.prediction import (
+    Context,
+    blocks_of,
+    counts_below,
+    new_mixtures,
+    predict,
+    start_history,
+)
+from meterpress.codec.exact.range_coder import (
+    CODER,
+    Coder,
+    finish,
+    put,
+    put_bits,
+    put_flag,
+    put_number,
+    start_writing,
+)
 from meterpress.codec.frames import Frames
-from meterpress.quant.exact.history import COMPONENTS, FEATURES, kernel
-from meterpress.quant.model import TAG_BITS, Model
+from meterpress.quant.exact.history import UNKNOWN, History, Program, advance
+from meterpress.quant.exact.predictor import Predictor
+from meterpress.quant.model import TAG_BITS
 
 
-def largest_frame(length: int) -> int:
-    return 2 + 4 * length + -(-length // 8)
+class Runs(NamedTuple):
+    """Readings in windows, a row to each. Frame i has `lengths[i]` slots, from row `firsts[i]`."""
+
+    counts: Counts
+    missing: Mask
+    firsts: Longs
+    lengths: Longs
+
+    @classmethod
+    def of_rows(cls, counts: Counts, missing: Mask) -> Runs:
+        return cls(counts, missing, np.arange(len(counts)), np.full(len(counts), counts.shape[1]))
+
+    def of(self, frames: Any) -> Runs:
+        return Runs(self.counts, self.missing, self.firsts[frames], self.lengths[frames])
 
 
-def encode_exact(
-    model: Model, counts: Counts, missing: Mask, bounds: Longs, totals: bool
-) -> Frames:
-    """Encode each window within its bound. Bit packing, which is exact, wins if no larger."""
-    data = np.empty((len(counts), largest_frame(model.grid.length)), np.uint8)
-    sizes = np.full(len(counts), data.shape[1])
-    if (predictor := model.predictor) is not None:
-        for first in range(0, len(counts), BLOCK):
-            rows = slice(first, first + BLOCK)
-            plan = _plan(counts[rows], missing[rows], bounds[rows], predictor.bound, totals)
-            _predict(*plan, missing[rows], model.tag, predictor.in_floats, data[rows], sizes[rows])
-    return Frames.from_sizes(_pack_and_join(counts, missing, model.tag, data, sizes), sizes)
+class Asked(NamedTuple):
+    """For each frame: its bound in counts, and whether its windows' totals must be exact."""
+
+    bounds: Longs
+    totals: Mask
+    context: Context
+
+    def of(self, frames: Any) -> Asked:
+        return Asked(self.bounds[frames], self.totals[frames], self.context.of(frames))
 
 
-def left_over(counts: Counts, missing: Mask, bounds: Longs) -> Longs:
-    """Each window's true total minus that of its decoded readings, at these bounds."""
-    return _plan(counts, missing, bounds, 0, False)[2]
+def largest_frame(length: Any) -> Any:
+    return 8 + 4 * length + -(-length // 8)
 
 
-@kernel
-def _plan(
-    counts: Counts, missing: Mask, bounds: Longs, usual_bound: int, totals: bool
-) -> tuple[Plan, Longs, Longs]:
-    plans, left = np.empty((len(counts), ENTRIES), np.int64), np.empty(len(counts), np.int64)
-    quotients = np.zeros(counts.shape, np.int64)
-    for row in range(len(counts)):
-        left[row] = plan_predicted(
-            counts[row], missing[row], bounds[row], usual_bound, totals, plans[row], quotients[row]
-        )
-    return plans, quotients, left
+def encode_exact(predictor: Predictor, tag: int, runs: Runs, asked: Asked, lost: Longs) -> Frames:
+    """Bit packing, which is exact, wins if it is no larger.
 
-
-@kernel
-def _predict(
-    plans: Plan, quotients: Longs, left: Longs, missing: Mask, tag: int, layers: Any, data: Bytes,
-    sizes: Longs,
-) -> None:  # fmt: skip
-    """Run the predictor over all the windows at once, and then range-code each frame."""
-    frames, length = missing.shape
-    block, after = new_block(plans, missing), np.empty(frames, np.int32)
-    ranges = np.empty((length, 4, frames), np.int32)
-    for count in range(plans[:, PRESENT].max()):
-        predict(block, count, layers)
-        for row in range(frames):
-            block.past[count, row] = quotients[row, count] >> plans[row, WIDTH]
-            after[row] = block.past[count, row] + 1
-            ranges[count, 2, row], ranges[count, 3, row] = block.floor[row], block.total[row]
-        counts_below(block, block.past[count], ranges[count, 0])
-        counts_below(block, after, ranges[count, 1])
-
-    coder = np.empty(range_coder.FIELDS, np.int64)
-    for row in range(frames):
-        frame, plan = data[row], plans[row]
-        _open(coder, frame, plan, missing[row], tag)
-        for count in range(symbols_of(plan)):
-            below, above = ranges[count, 0, row], ranges[count, 1, row]
-            floor, total = ranges[count, 2, row], ranges[count, 3, row]
-            put(coder, frame, below - floor, above - below, total)
-            if plan[WIDTH]:
-                put_bits(coder, frame, quotients[row, count], plan[WIDTH])
-        if plan[TOTAL]:
-            put_number(coder, frame, left[row] << 1 ^ left[row] >> 63)
-        finish(coder, frame)
-        sizes[row] = coder[AT]
+    `lost` has an entry for each window, which gets its true total less its decoded one.
+    """
+    program = Program.of(predictor.spec, runs.counts.shape[1])
+    layers, starts = predictor.network.in_floats, np.zeros(len(runs.lengths) + 1, np.int64)
+    np.cumsum(largest_frame(runs.lengths), out=starts[1:])
+    data, coders = np.empty(starts[-1], np.uint8), np.empty(len(runs.lengths), CODER)
+    for block in blocks_of(runs.lengths):
+        own, places = coders[block], (starts[block], starts[block + 1])
+        given = runs.of(block), asked.of(block), predictor.bound, tag
+        _encode(program, layers, *given, own, data, *places, lost)
+        coders[block] = own
+    sizes = coders["at"] - starts[:-1]
+    return Frames.from_sizes(_joined(data, starts, sizes), sizes)
 
 
 @kernel
-def _open(coder: Coder, frame: Bytes, plan: Plan, missing: Mask, tag: int) -> None:
-    kind = kind_of(plan)
-    frame[0] = kind << TAG_BITS | tag
-    range_coder.start_writing(coder, 1, len(frame))
-    if kind == WITH_HEADER:
-        put_header(coder, frame, plan, missing)
-
-
-@kernel
-def _pack_and_join(counts: Counts, missing: Mask, tag: int, data: Bytes, sizes: Longs) -> Bytes:
-    """Replace the frames that packing does not enlarge, and flat ones, which must stay exact."""
-    coder, plan = np.empty(range_coder.FIELDS, np.int64), np.empty(ENTRIES, np.int64)
-    for row in range(len(counts)):
-        flat = plan_packed(counts[row], missing[row], plan)
-        if flat or packed_size(plan, counts.shape[1]) <= sizes[row]:
-            _open(coder, data[row], plan, missing[row], tag)
-            for slot in range(counts.shape[1]):
-                if not missing[row, slot]:
-                    put_bits(coder, data[row], counts[row, slot] - plan[LEAST], plan[WIDTH])
-            finish(coder, data[row])
-            sizes[row] = coder[AT]
+def _joined(data: Bytes, starts: Longs, sizes: Longs) -> Bytes:
     joined, at = np.empty(sizes.sum(), np.uint8), 0
-    for row in range(len(counts)):
-        for byte in range(sizes[row]):
-            joined[at + byte] = data[row, byte]
-        at += sizes[row]
+    for frame, size in enumerate(sizes):
+        into, source = joined[at : at + size], data[starts[frame] : starts[frame] + size]
+        for byte in range(size):
+            into[byte] = source[byte]
+        at += size
     return joined
 
 
+@inlined
+def _slots(windows: Any, runs: Runs, frame: int) -> Any:
+    first = runs.firsts[frame] * runs.counts.shape[1]
+    return windows[first : first + runs.lengths[frame]]
+
+
 @kernel
-def predictor_examples(
-    counts: Counts, missing: Mask, bounds: Longs
-) -> tuple[Bytes, NDArray[np.int16]]:
-    """For each present reading: the features; and the symbol, the lowest one, and the centres."""
-    plans, quotients, _ = _plan(counts, missing, bounds, 0, False)
-    block, at = new_block(plans, missing), 0
-    features = np.empty((plans[:, PRESENT].sum(), FEATURES), np.uint8)
-    symbols = np.empty((len(features), 2 + COMPONENTS), np.int16)
-    for count in range(counts.shape[1]):
-        describe(block, count)
-        for row in range(len(counts)):
-            block.past[count, row] = quotients[row, count] >> plans[row, WIDTH]
-            if count < plans[row, PRESENT]:
-                symbols[at, 0], symbols[at, 1] = block.past[count, row], block.lowest[row]
-                for index in range(COMPONENTS):
-                    symbols[at, 2 + index] = block.centres[index, row]
-                for index in range(FEATURES):
-                    features[at, index] = block.features[index, row]
-                at += 1
-    return features, symbols
+def _encode(
+    program: Program, layers: Any, runs: Runs, asked: Asked, usual_bound: int, tag: int,
+    coders: Coder, data: Bytes, starts: Longs, ends: Longs, lost: Longs,
+) -> None:  # fmt: skip
+    """One block of frames. The predictor runs over all of them, and then each is coded."""
+    frames, period = len(coders), program.period
+    counts, missing = runs.counts.ravel(), runs.missing.ravel()
+    headers, packings = np.zeros(frames, HEADER), np.zeros(frames, HEADER)
+    multiples, tolerances = np.empty((frames, runs.lengths.max()), np.int32), np.empty_like(starts)
+    for frame, header in enumerate(headers):
+        header.bound, header.context = asked.bounds[frame], not asked.context.missing[frame].all()
+        own = _slots(counts, runs, frame), _slots(missing, runs, frame)
+        tolerance = plan_predicted(*own, period, header, multiples[frame, : len(own[0])])
+        tolerances[frame] = -1 if asked.totals[frame] else tolerance
+
+    past = start_history(program, headers, asked.context)
+    for frame, header in enumerate(headers):
+        _enter(past, frame, header, multiples[frame], _slots(missing, runs, frame))
+    ranges = _ranges(program, layers, past, headers)
+
+    for frame, header in enumerate(headers):
+        coder, packing = coders[frame], packings[frame]
+        own = _slots(counts, runs, frame), _slots(missing, runs, frame)
+        flat = plan_packed(*own, period, packing)
+        first = runs.firsts[frame]
+        losses = lost[first : first - (-header.length // period)]
+        if not flat:
+            _open(coder, data, starts[frame], ends[frame], PREDICTED << TAG_BITS | tag)
+            put_predicted(coder, data, header, own[1], period, usual_bound)
+            given = multiples[frame, : header.length], own[1], ranges[frame]
+            _put_readings(coder, data, header, *given, period, tolerances[frame], losses)
+            finish(coder, data)
+        # A flat frame is always packed, so that it comes back exactly.
+        if flat or packed_size(packing, period) <= coder.at - starts[frame]:
+            _open(coder, data, starts[frame], ends[frame], PACKED << TAG_BITS | tag)
+            _put_plainly(coder, data, packing, *own, period)
+            losses[:] = 0
+
+
+@leaf
+def _open(coder: Coder, data: Bytes, start: int, end: int, first_byte: int) -> None:
+    data[start] = first_byte
+    start_writing(coder, start + 1, end)
+
+
+@leaf
+def _enter(past: History, frame: int, header: Header, multiples: Counts, missing: Mask) -> None:
+    for slot in range(len(missing)):
+        if not missing[slot]:
+            quotient = quotient_of(header, np.int64(multiples[slot]))
+            past.past[past.start + slot, frame] = symbol_of(header, quotient)
+
+
+@kernel
+def _ranges(program: Program, layers: Any, past: History, headers: Header) -> Any:
+    """By frame and slot: the counts below its symbol, its own, and the total."""
+    frames, slots = len(headers), len(past.past) - past.start
+    mixtures, ranges = new_mixtures(program, past, headers), np.empty((frames, slots, 3), np.int32)
+    tried, (below, above) = np.empty(frames, np.float32), np.empty((2, frames), np.int32)
+    for slot in range(slots):
+        predict(program, layers, past, slot, mixtures)
+        symbols = past.past[past.start + slot]
+        for n in range(frames):
+            tried[n] = symbols[n] if symbols[n] < UNKNOWN else np.float32(0)
+        counts_below(mixtures, tried, below)
+        for n in range(frames):
+            tried[n] += np.float32(1)
+        counts_below(mixtures, tried, above)
+        for n in range(frames):
+            ranges[n, slot, 0], ranges[n, slot, 1] = below[n], above[n] - below[n]
+            ranges[n, slot, 2] = mixtures.total[n]
+        advance(program, past, slot)
+    return ranges
+
+
+@leaf
+def _put_readings(
+    coder: Coder, data: Bytes, header: Header, multiples: Counts, missing: Mask, ranges: Counts,
+    period: int, tolerance: int, losses: Longs,
+) -> None:  # fmt: skip
+    carried, plain = 0, not (header.width or header.escapes)
+    for window in range(len(losses)):
+        first, last, left = window * period, min((window + 1) * period, len(multiples)), 0
+        losses[window] = 0
+        if header.reach:
+            left = left_over(multiples[first:last], header.reach, header.lowering)
+            settles = abs(carried + left) > tolerance
+            put_flag(coder, data, settles)
+            if settles:
+                put_bits(coder, data, np.int64(left < 0), 1)
+                put_number(coder, data, abs(left), bit_length(header.reach))
+            else:
+                carried, losses[window], left = carried + left, left * header.divisor, 0
+        for slot in range(first, last):
+            if not missing[slot]:
+                put(
+                    coder,
+                    data,
+                    np.int64(ranges[slot, 0]),
+                    np.int64(ranges[slot, 1]),
+                    np.int64(ranges[slot, 2]),
+                )
+                if left or not plain:
+                    left = _put_rest(coder, data, header, np.int64(multiples[slot]), left)
+
+
+@leaf
+def _put_rest(coder: Coder, data: Bytes, header: Header, multiple: int, left: int) -> int:
+    """What follows a reading's symbol. Returns what is then `left` to settle."""
+    quotient = quotient_of(header, multiple)
+    symbol = symbol_of(header, quotient)
+    if is_escape(header, symbol):
+        put_number(coder, data, abs((quotient >> header.width) - symbol), NUMBER_ORDER)
+    if header.width and not symbol:
+        put_flag(coder, data, quotient != 0)
+    if quotient:
+        put_bits(coder, data, quotient, header.width)
+    if not left:
+        return 0
+    point = point_of(header, quotient)
+    moves = multiple != point and (multiple < point) == (left < 0)
+    if point:
+        put_bits(coder, data, np.int64(moves), 1)
+    else:
+        put_flag(coder, data, moves)
+    return left - move_of(header, point, left) if moves else left
+
+
+@leaf
+def _put_plainly(
+    coder: Coder, data: Bytes, header: Header, counts: Counts, missing: Mask, period: int
+) -> None:
+    put_packed(coder, data, header, missing, period)
+    for slot in range(len(counts)):
+        if not missing[slot]:
+            put_bits(coder, data, counts[slot] - header.base, header.width)
+    finish(coder, data)

@@ -1,37 +1,102 @@
-"""The tightest bound at which each window's frame fits a packet."""
+"""A tight bound at which each frame fits a packet, found in two or three encodings.
+
+Bounds are tried from a ladder of 16 rungs to an octave. A rough size, from the readings' steps,
+picks the first rung. Each real size then calibrates it.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from meterpress.base.arrays import Longs, Mask
-from meterpress.codec.exact.encoder import encode_exact
-from meterpress.codec.exact.plan import LARGEST_BOUND, Counts, mask_sizes
+from meterpress.base.kernels import bit_length, inlined, kernel
+from meterpress.codec.exact.lattice import Counts
 from meterpress.codec.frames import Frames
-from meterpress.quant.model import Model
 
 SMALLEST_PACKET = 8
+RUNG_BITS, RUNGS = 4, 416
+# Sizes are in eighths of a bit. A step costs its logarithm less that of the bound, plus `MARGIN`.
+MARGIN, HEADER_BYTES = 16, 5
+ENOUGH_TRIES = 3
+
+Encoder = Callable[[Longs, Longs], Frames]
+"""Encodes these rows at these bounds."""
 
 
-def encode_fitting(model: Model, counts: Counts, missing: Mask, limit: int, totals: bool) -> Frames:
-    """If a window with gaps fits at no bound, its gap mask does not count against the limit."""
-    limits = np.full(len(counts), limit)
-    bounds, fits = _tightest(model, counts, missing, limits, totals)
-    if (rows := ~fits & missing.any(axis=1)).any():
-        wider = limit + mask_sizes(missing[rows])
-        bounds[rows] = _tightest(model, counts[rows], missing[rows], wider, totals)[0]
-    return encode_exact(model, counts, missing, bounds, totals)
+def fitting_bounds(
+    encode: Encoder, counts: Counts, missing: Mask, limits: Longs
+) -> tuple[Longs, list[tuple[Longs, Frames]]]:
+    """Each row's bound, or -1 if none fits; and the frames that fitted, the best last."""
+    steps, rows = _steps(counts, missing), np.arange(len(counts))
+    too_tight, fitting = np.full(len(rows), -1), np.full(len(rows), RUNGS)
+    goals, made, tries = 64 * (limits - HEADER_BYTES).clip(min=0), [], 0
+    while len(rows):
+        rungs, rough = _choose(steps, rows, too_tight, fitting, goals, tries)
+        frames, tries = encode(rows, bound_at(rungs)), tries + 1
+        sizes, limit = frames.sizes, limits[rows]
+        fits = sizes <= limit
+        made.append((rows[fits], frames.take(fits)))
+        fitting[rows[fits]], too_tight[rows[~fits]] = rungs[fits], rungs[~fits]
+        # After two misses it aims a little lower.
+        aim = limit - HEADER_BYTES - (tries > 1) * (fitting[rows] == RUNGS) * (1 + (limit >> 5))
+        goals[rows] = rough * aim.clip(min=0) // (sizes - HEADER_BYTES).clip(min=1)
+        close = fits & (sizes >= limit - (limit >> 5))
+        enough = (fitting[rows] < RUNGS) & (tries >= ENOUGH_TRIES)
+        rows = rows[~close & ~enough & (fitting[rows] - too_tight[rows] > 1)]
+    return np.where(fitting < RUNGS, bound_at(fitting), -1), made
 
 
-def _tightest(
-    model: Model, counts: Counts, missing: Mask, limits: Longs, totals: bool
-) -> tuple[Longs, Mask]:
-    """Tries 0, 1, 3, 7 and so on, then bisects: the bound fits, and the one below it does not."""
-    too_tight, bounds = np.full(len(counts), -1), np.full(len(counts), LARGEST_BOUND)
-    fits = np.zeros(len(counts), np.bool_)
-    while len(rows := np.flatnonzero(bounds - too_tight > fits)):
-        tried = np.where(fits, (too_tight + bounds) // 2, (2 * too_tight + 1).clip(min=0))[rows]
-        frames = encode_exact(model, counts[rows], missing[rows], tried, totals)
-        small = frames.sizes <= limits[rows]
-        bounds[rows[small]] = tried[small]
-        fits[rows[small]] = True
-        too_tight[rows[~small]] = tried[~small]
-    return bounds, fits
+def bound_at(rungs: Longs) -> Longs:
+    octaves = ((rungs >> RUNG_BITS) - 1).clip(min=0)
+    return rungs - (octaves << RUNG_BITS) << octaves
+
+
+@inlined
+def _logarithm(size: int) -> int:
+    """log2(size + 1) in eighths."""
+    octave = bit_length(size + 1) - 1
+    return int(8 * octave + (size + 1 << 3 >> octave & 7))
+
+
+@kernel
+def _steps(counts: Counts, missing: Mask) -> Counts:
+    """The logarithm of each present reading's distance from the one before, or else from 0."""
+    steps = np.zeros(counts.shape, np.int32)
+    for row in range(len(counts)):
+        before = 0
+        for slot in range(counts.shape[1]):
+            if not missing[row, slot]:
+                steps[row, slot] = _logarithm(min(abs(counts[row, slot] - before), 2**31 - 1))
+                before = np.int64(counts[row, slot])
+    return steps
+
+
+@inlined
+def _rough(steps: Counts, rung: int) -> int:
+    octaves = max((rung >> RUNG_BITS) - 1, 0)
+    level, size = _logarithm(rung - (octaves << RUNG_BITS) << octaves + 1) - MARGIN, 0
+    for step in steps:
+        size += max(step - level, 0) if step else 0
+    return size
+
+
+@kernel
+def _choose(
+    steps: Counts, rows: Longs, too_tight: Longs, fitting: Longs, goals: Longs, tries: int
+) -> tuple[Longs, Longs]:
+    """For each of the rows, the lowest untried rung within its goal, and its rough size."""
+    rungs, sizes = np.empty_like(rows), np.empty_like(rows)
+    for number, row in enumerate(rows):
+        # While nothing fits, each try is at least twice as far from the last.
+        stride = 1 << min(tries, 9) if tries > 1 and fitting[row] == RUNGS else 1
+        high = fitting[row] - 1
+        low = min(too_tight[row] + stride, high)
+        if low == 0 and _rough(steps[row], 0) <= goals[row] + (goals[row] >> 3):
+            high = 0
+        while low < high:
+            middle = low + high >> 1
+            low, high = (
+                (low, middle) if _rough(steps[row], middle) <= goals[row] else (middle + 1, high)
+            )
+        rungs[number], sizes[number] = low, _rough(steps[row], low)
+    return rungs, sizes

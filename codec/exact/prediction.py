@@ -1,92 +1,114 @@
-"""The predictor run over a block of frames, one reading of each at a time."""
+"""The predictor run over a block of frames, one slot of each at a time."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.base.arrays import Mask
-from meterpress.codec.exact.plan import NEGATIVE, Plan, coarseness_of
-from meterpress.quant.exact.history import (
-    COMPONENTS,
-    FEATURES,
-    STATE_ROWS,
-    SYMBOLS,
-    Columns,
-    kernel,
-    look_back,
-    position_of,
-)
-from meterpress.quant.exact.mixture import count_all, count_below, read_outputs
+from meterpress.base.arrays import Longs, Mask
+from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.codec.exact.header import Header
+from meterpress.codec.exact.lattice import context_symbol
+from meterpress.quant.exact import history
+from meterpress.quant.exact.history import COARSENESS, REACH, Columns, History, Program
+from meterpress.quant.exact.mixture import SUM_SHIFT, Sums, read_outputs, sum_below
+from meterpress.quant.exact.spec import MOST_COUNTED, SYMBOLS
 from meterpress.quant.layers import round_and_saturate
 
-Floats = NDArray[np.float32]
-
-# Frames worked on at once: enough to fill SIMD vectors, and few enough for the L1 cache.
+# Frames worked on at once: enough to fill SIMD vectors, and few enough for the cache.
 BLOCK = 128
+_SLOTS_A_BLOCK = 1 << 21
 
 
-class Block(NamedTuple):
-    """One column a frame. Row n of `past` and of `positions` is for its nth present reading."""
+def blocks_of(lengths: Longs) -> Iterator[Longs]:
+    """The numbers of the frames, in blocks of about equal length."""
+    order, at = np.argsort(-lengths, kind="stable"), 0
+    while at < len(order):
+        longest = lengths[order[at]]
+        block = order[at : at + min(BLOCK, _SLOTS_A_BLOCK // longest)]
+        block = block[4 * lengths[block] >= longest]
+        at += len(block)
+        yield block
 
-    past: Columns
-    positions: Columns
-    coarseness: Columns
-    lowest: Columns
-    state: Columns
-    features: Floats
+
+class Context(NamedTuple):
+    """For each frame, a row of the decoded counts in the slots just before it."""
+
+    counts: Longs
+    missing: Mask
+
+    @classmethod
+    def none(cls, frames: int) -> Context:
+        return cls(np.empty((frames, 0), np.int64), np.empty((frames, 0), np.bool_))
+
+    def of(self, rows: slice | NDArray[Any]) -> Context:
+        return Context(self.counts[rows], self.missing[rows])
+
+
+class Mixtures(NamedTuple):
+    """One column a frame."""
+
+    weights: Sums
+    sharpness: Columns
     centres: Columns
-    weights: Columns
-    sharpness: Floats
-    floor: Columns
-    """The counts below the lowest symbol, which no symbol gets."""
-    total: Columns
+    lowest: Columns
+    cut: Sums
+    """The sum below the lowest symbol, which no symbol gets."""
+    total: Sums
 
 
 @kernel
-def new_block(plans: Plan, missing: Mask) -> Block:
-    frames, length = missing.shape
-    places = np.array([position_of(slot, length) for slot in range(length)])
-    positions = np.zeros((length, frames), np.int32)
-    coarseness, lowest = np.empty(frames, np.int32), np.empty(frames, np.int32)
-    for frame in range(frames):
-        coarseness[frame] = coarseness_of(plans[frame])
-        lowest[frame] = -SYMBOLS * plans[frame, NEGATIVE]
-        count = 0
-        for slot in range(length):
-            positions[count, frame] = places[slot]
-            count += not missing[frame, slot]
-    mixture = COMPONENTS, frames
-    return Block(
-        np.zeros_like(positions), positions, coarseness, lowest,
-        np.zeros((STATE_ROWS, frames), np.int32), np.empty((FEATURES, frames), np.float32),
-        np.empty(mixture, np.int32), np.empty(mixture, np.int32), np.empty(mixture, np.float32),
-        np.empty_like(lowest), np.empty_like(lowest),
-    )  # fmt: skip
+def start_history(program: Program, headers: Header, context: Context) -> History:
+    slots = context.counts.shape[1]
+    made = history.new_history(program, len(headers), slots, headers.length.max())
+    for frame, header in enumerate(headers):
+        coarseness = bit_length(header.divisor - 1) + bit_length(header.reach) + header.width
+        made.state[COARSENESS, frame] = min(coarseness, MOST_COUNTED)
+        made.state[REACH, frame] = min(bit_length(header.reach), MOST_COUNTED)
+        for slot in range(slots if header.context else 0):
+            if not context.missing[frame, slot]:
+                made.past[slot, frame] = context_symbol(header, context.counts[frame, slot])
+    history.begin(made)
+    return made
 
 
 @kernel
-def describe(block: Block, count: int) -> None:
-    """Compute the predictor's inputs and the mixture's centres for symbol number `count`."""
-    past, positions = block.past, block.positions[count]
-    look_back(past, count, positions, block.coarseness, block.state, block.features, block.centres)
+def new_mixtures(program: Program, past: History, headers: Header) -> Mixtures:
+    shape = program.centres, len(headers)
+    return Mixtures(
+        np.empty(shape, np.int32),
+        np.empty(shape, np.float32),
+        past.values[program.features : program.features + program.centres],
+        (headers.negative * -SYMBOLS).astype(np.float32),
+        np.empty(len(headers), np.int32),
+        np.empty(len(headers), np.int32),
+    )
 
 
 @kernel
-def predict(block: Block, count: int, layers: Any) -> None:
-    """The distribution of the symbol after `count` others. `layers` are each `Layer.in_floats`."""
-    describe(block, count)
-    values = block.features
+def predict(program: Program, layers: Any, past: History, slot: int, into: Mixtures) -> None:
+    """The distributions of the symbols of `slot`. `layers` are each `Layer.in_floats`."""
+    history.describe(program, past, slot)
+    values = past.values[: program.features]
     for matrix, bias, scalars in layers:
         values = np.dot(matrix, values)
         round_and_saturate(values, bias, scalars[0], scalars[1], scalars[2])
-    read_outputs(values, block.weights, block.sharpness)
-    counts_below(block, block.lowest, block.floor)
-    count_all(block.weights, block.total)
-    for frame in range(len(block.total)):
-        block.total[frame] -= block.floor[frame]
+    read_outputs(values, into.weights, into.sharpness, into.total)
+    sum_below(into.weights, into.sharpness, into.centres, into.lowest, into.cut)
+    for n in range(len(into.total)):
+        into.total[n] = _count(into, n, into.total[n], np.float32(SYMBOLS))
 
 
-@kernel
-def counts_below(block: Block, symbols: Columns, counts: Columns) -> None:
-    count_below(block.weights, block.sharpness, block.centres, symbols, counts)
+@inlined
+def _count(mixtures: Mixtures, n: int, below: Any, symbol: Any) -> Any:
+    """Each symbol gets 1 more than its share, so that none has 0."""
+    return np.int32((below - mixtures.cut[n] >> SUM_SHIFT) + np.int32(symbol - mixtures.lowest[n]))
+
+
+@leaf
+def counts_below(mixtures: Mixtures, symbols: Columns, counts: Sums) -> None:
+    """The cumulative frequency below each symbol."""
+    sum_below(mixtures.weights, mixtures.sharpness, mixtures.centres, symbols, counts)
+    for n in range(len(counts)):
+        counts[n] = _count(mixtures, n, counts[n], symbols[n])

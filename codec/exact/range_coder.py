@@ -1,45 +1,42 @@
-"""A range coder with 48 bits of state. Each coder is a row of integers, beside its bytes.
+"""A range coder with a 32-bit range, so that no product needs more than 32 bits.
 
 A frame ends with the fewest bytes after which anything could follow and decode the same. So no
 frame is the start of another, and a truncated one never passes `is_finished`.
 """
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.base.arrays import Bytes
-from meterpress.quant.exact.history import inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, leaf
 
-Coder = NDArray[np.int64]
+RANGE_BITS = 32
+# A flag is set once in this many times.
+FLAG_ODDS = 8
+# No number has more bits than this.
+LONGEST_NUMBER = 48
 
-STATE_BITS, WIDTH_BITS = 48, 6
-_TOP, _BOTTOM = 1 << STATE_BITS, 1 << STATE_BITS - 8
-# A decoder holds what it has read above `LOW` in `CODE`.
-LOW, RANGE, AT, END, CODE = range(5)
-FIELDS = 5
+# An encoder has `held` bits of `low` that are not yet written. A decoder has, in `low`, how far
+# the frame's value lies above the encoder's `low`, followed by `held` bits that it has read ahead.
+CODER = np.dtype([(name, np.int64) for name in ("low", "range", "held", "at", "end")])
+Coder = Any
 
 
 @inlined
 def start_writing(coder: Coder, at: int, end: int) -> None:
     """Bytes from `end` on are counted, but not written."""
-    coder[LOW], coder[RANGE], coder[AT], coder[END] = 0, _TOP, at, end
-
-
-@inlined
-def _emit(coder: Coder, data: Bytes) -> None:
-    if coder[AT] < coder[END]:
-        data[coder[AT]] = coder[LOW] >> STATE_BITS - 8
-    coder[LOW] = coder[LOW] << 8 & _TOP - 1
-    coder[AT] += 1
+    coder.low, coder.range, coder.held = 0, 1 << RANGE_BITS - 1, RANGE_BITS - 1
+    coder.at, coder.end = at, end
 
 
 @inlined
 def _add(coder: Coder, data: Bytes, amount: int) -> None:
-    coder[LOW] += amount
-    if coder[LOW] >= _TOP:
-        coder[LOW] -= _TOP
-        at = coder[AT] - 1
-        while at < coder[END]:
+    coder.low += amount
+    if coder.low >> coder.held:
+        coder.low -= 1 << coder.held
+        at = coder.at - 1
+        while at < coder.end:
             data[at] += 1
             if data[at]:
                 break
@@ -47,79 +44,103 @@ def _add(coder: Coder, data: Bytes, amount: int) -> None:
 
 
 @inlined
+def _emit(coder: Coder, data: Bytes) -> None:
+    coder.held -= 8
+    if coder.at < coder.end:
+        data[coder.at] = coder.low >> coder.held
+    coder.low &= (1 << coder.held) - 1
+    coder.at += 1
+
+
+@leaf
 def put(coder: Coder, data: Bytes, below: int, count: int, total: int) -> None:
-    unit = coder[RANGE] // total
+    unit = np.int64(np.uint32(coder.range) // np.uint32(total))
     _add(coder, data, unit * below)
-    coder[RANGE] = unit * count
-    while coder[RANGE] <= _BOTTOM:
+    width = bit_length(unit * count)
+    while coder.held - 8 >= width:
         _emit(coder, data)
-        coder[RANGE] <<= 8
+    shift = RANGE_BITS - width
+    coder.low, coder.range, coder.held = (
+        coder.low << shift,
+        unit * count << shift,
+        coder.held + shift,
+    )
 
 
-@kernel
+@leaf
 def put_bits(coder: Coder, data: Bytes, value: int, width: int) -> None:
     for place in range(width - 1, -1, -1):
         put(coder, data, value >> place & 1, 1, 2)
 
 
-@kernel
-def put_number(coder: Coder, data: Bytes, value: int) -> None:
-    """Its bit length, then the bits after its first."""
-    put_bits(coder, data, bit_length(value), WIDTH_BITS)
-    put_bits(coder, data, value, bit_length(value) - 1)
+@leaf
+def put_flag(coder: Coder, data: Bytes, flag: Any) -> None:
+    put(coder, data, FLAG_ODDS - 1 if flag else 0, 1 if flag else FLAG_ODDS - 1, FLAG_ODDS)
+
+
+@leaf
+def put_number(coder: Coder, data: Bytes, value: int, order: int) -> None:
+    """In the Exp-Golomb code of that order."""
+    raised = value + (1 << order)
+    put_bits(coder, data, 0, bit_length(raised) - 1 - order)
+    put_bits(coder, data, raised, bit_length(raised))
 
 
 @inlined
-def _ending(coder: Coder) -> tuple[int, int]:
-    """The last bytes' number, and how far above `LOW` they point."""
-    count, unit = 0, _TOP
-    while (-coder[LOW] & unit - 1) + unit > coder[RANGE]:
+def _ending(low: int, interval: int, held: int) -> tuple[int, int]:
+    """How many of the `held` bits' bytes end the frame, and how far above `low` they point."""
+    count, unit = 0, 1 << held
+    while (-low & unit - 1) + unit > interval:
         count, unit = count + 1, unit >> 8
-    return count, -coder[LOW] & unit - 1
+    return count, -low & unit - 1
 
 
-@kernel
+@leaf
 def finish(coder: Coder, data: Bytes) -> None:
-    count, above = _ending(coder)
+    count, above = _ending(coder.low, coder.range, coder.held)
     _add(coder, data, above)
     for _ in range(count):
         _emit(coder, data)
 
 
 @inlined
-def _take_byte(coder: Coder, data: Bytes) -> None:
-    coder[CODE] = coder[CODE] << 8 | (data[coder[AT]] if coder[AT] < coder[END] else 0)
-    coder[AT] += 1
+def _refill(coder: Coder, data: Bytes) -> None:
+    while coder.held < 0:
+        coder.low = coder.low << 8 | (data[coder.at] if coder.at < coder.end else 0)
+        coder.at, coder.held = coder.at + 1, coder.held + 8
 
 
-@kernel
+@leaf
 def start_reading(coder: Coder, data: Bytes, at: int, end: int) -> None:
     start_writing(coder, at, end)
-    coder[CODE] = 0
-    for _ in range(STATE_BITS // 8):
-        _take_byte(coder, data)
+    coder.held = 1 - RANGE_BITS
+    _refill(coder, data)
+
+
+@inlined
+def fail(coder: Coder) -> None:
+    """For what no encoder writes. The rest decodes as zeros, and `is_finished` is false."""
+    coder.low, coder.end = 0, -1
 
 
 @inlined
 def peek(coder: Coder, total: int) -> tuple[int, int]:
     """The count that the next symbol covers, and the unit to pass to `take`."""
-    unit = coder[RANGE] // total
-    return min(coder[CODE] // unit, total - 1), unit
+    unit = np.uint32(coder.range) // np.uint32(total)
+    return min(np.int64(np.uint32(coder.low >> coder.held) // unit), total - 1), np.int64(unit)
 
 
-@inlined
+@leaf
 def take(coder: Coder, data: Bytes, below: int, count: int, unit: int) -> None:
-    coder[CODE] -= unit * below
-    coder[LOW], coder[RANGE] = coder[LOW] + unit * below & _TOP - 1, unit * count
-    if coder[CODE] >= coder[RANGE]:
-        # No encoder points here. The rest decodes as zeros, and `is_finished` fails.
-        coder[CODE], coder[END] = 0, -1
-    while coder[RANGE] <= _BOTTOM:
-        _take_byte(coder, data)
-        coder[LOW], coder[RANGE] = coder[LOW] << 8 & _TOP - 1, coder[RANGE] << 8
+    coder.low -= unit * below << coder.held
+    if coder.low >> coder.held >= unit * count:
+        fail(coder)
+    shift = RANGE_BITS - bit_length(unit * count)
+    coder.range, coder.held = unit * count << shift, coder.held - shift
+    _refill(coder, data)
 
 
-@kernel
+@leaf
 def take_bits(coder: Coder, data: Bytes, width: int) -> int:
     value = 0
     for _ in range(width):
@@ -129,22 +150,33 @@ def take_bits(coder: Coder, data: Bytes, width: int) -> int:
     return value
 
 
-@kernel
-def take_number(coder: Coder, data: Bytes) -> int:
-    width = take_bits(coder, data, WIDTH_BITS)
-    return 1 << width - 1 | take_bits(coder, data, width - 1) if width else 0
+@leaf
+def take_flag(coder: Coder, data: Bytes) -> bool:
+    count, unit = peek(coder, FLAG_ODDS)
+    flag = count == FLAG_ODDS - 1
+    take(coder, data, count if flag else 0, 1 if flag else FLAG_ODDS - 1, unit)
+    return flag
 
 
-@kernel
-def is_finished(coder: Coder) -> bool:
+@leaf
+def take_number(coder: Coder, data: Bytes, order: int) -> int:
+    width = order
+    while not take_bits(coder, data, 1):
+        width += 1
+        if width == LONGEST_NUMBER:
+            fail(coder)
+            return 0
+    return (1 << width | take_bits(coder, data, width)) - (1 << order)
+
+
+@leaf
+def is_finished(coder: Coder, data: Bytes) -> bool:
     """Whether the frame ends here, and as an encoder would have ended it."""
-    count, above = _ending(coder)
-    return bool(coder[AT] - STATE_BITS // 8 + count == coder[END] and coder[CODE] == above)
-
-
-@inlined
-def bit_length(value: int) -> int:
-    length = 0
-    while value >> length:
-        length += 1
-    return length
+    if coder.end < 0:
+        return False
+    # The last five bytes that were read, less `low`, are the encoder's own `low`.
+    read = 0
+    for at in range(coder.at - 5, coder.at):
+        read = read << 8 | (data[at] if 0 <= at < coder.end else 0)
+    count, above = _ending(read - coder.low, coder.range << coder.held, 40)
+    return bool(coder.at - 5 + count == coder.end and coder.low == above)

@@ -22,7 +22,7 @@ from meterpress.codec.sketch.header import (
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model
 from meterpress.quant.sketch.normaliser import GAINS, Header
 
-_EMPTY, _TAG, _SIZE, _DAMAGED = (each.value for each in Fault)
+_EMPTY, _TAG, _SIZE, _DAMAGED = (Fault[name].value for name in ("EMPTY", "TAG", "SIZE", "DAMAGED"))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from meterpress.codec.sketch.header import smallest_sketch
 from meterpress.flows.train.job import scored
 from meterpress.flows.train.settings import Settings
 from meterpress.flows.train.sketch import fit_floats, fit_integers
-from meterpress.quant.model import Predictor
+from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.storage import save_model
 from meterpress.readings.windows import Windows
 

@@ -16,7 +16,8 @@ from meterpress.flows.train.inputs import Inputs
 from meterpress.flows.train.options import Training, TrainOptions
 from meterpress.flows.train.scoring import hold_out, score
 from meterpress.flows.train.settings import ExactSettings, HostSettings, SelectiveSettings, Settings
-from meterpress.quant.model import TAG_BITS, HostModel, Model, Predictor
+from meterpress.quant.exact.predictor import Predictor
+from meterpress.quant.model import TAG_BITS, HostModel, Model
 from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
 from meterpress.readings.gridding import float_grid, to_float_windows
 from meterpress.readings.labels import UNLABELLED
@@ -50,8 +51,10 @@ def train(options: TrainOptions) -> AnyModel:
 
 
 def _train_exact(inputs: Inputs, options: TrainOptions) -> Model:
-    chosen = ExactSettings(**options.changed(Training))
     pattern = None if options.like is None else load_meter_model(options.like)
+    chosen = ExactSettings(
+        **(_predictor_of(pattern) if pattern else {}) | options.changed(Training)
+    )
     windows = inputs.windows(options.resolution, pattern.grid if pattern else None)
     labels = np.full(len(windows), UNLABELLED)
     held = hold_out(windows.keys, labels, chosen)
@@ -141,7 +144,9 @@ def _predictor(windows: Windows, settings: ExactSettings) -> Predictor:
     from meterpress.flows.train.exact import fit_predictor
 
     bound = in_counts(settings.max_error, windows.grid)
-    return fit_predictor(windows, bound, settings.steps, settings.qat, settings.seed)
+    return fit_predictor(
+        windows, settings.predictor, bound, settings.steps, settings.qat, settings.seed
+    )
 
 
 def _tagged(model: Model, tag: int | None) -> Model:
@@ -154,6 +159,13 @@ def _shape_of(model: Model) -> dict[str, Any]:
         raise MeterpressError("--like takes a model of --kind sae")
     kept = ("sketch_bytes", "recipe", "activation", "weight_bits", "activation_bits", "latent_bits")
     return {name: settings[name] for name in kept} | {
+        **_predictor_of(model),
         "hidden": tuple(model.required_sketch.encoder.sizes[1:-1]),
         "levels": tuple(model.required_sketch.levels.tolist()),
+    }
+
+
+def _predictor_of(model: Model) -> dict[str, Any]:
+    return {
+        "predictor": model.training.get("settings", {}).get("predictor", ExactSettings.predictor)
     }

@@ -19,6 +19,10 @@ Framework = Literal["brevitas", "qkeras"]
 class Training(Options):
     """the model and its training"""
 
+    predictor: Annotated[
+        Literal["small", "large"] | None,
+        Help("for exact frames: small for meters, large for servers and large FPGAs (small)"),
+    ] = None
     sketch_bytes: Annotated[int | None, Help("a sketch's size (16; fs-ae: 58)", "N")] = None
     max_error: Annotated[
         float | None, Help("the bound that frames will mostly have (0)", "E", (0, float("inf")))

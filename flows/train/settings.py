@@ -12,6 +12,7 @@ MOST_HIDDEN_LAYERS = 7
 class ExactSettings:
     """Of the predictor, which every model for a meter has."""
 
+    predictor: str = "small"
     qat: str = "brevitas"
     steps: int = 3000
     holdout: float = 0.1

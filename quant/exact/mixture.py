@@ -1,24 +1,27 @@
-"""The predictor's outputs as a distribution: a mixture of Laplace distributions, in integers."""
+"""The network's outputs as a distribution: a mixture of Laplace distributions, in integers."""
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
-from numpy import int32
+from numpy import float32, int32
 from numpy.typing import NDArray
 
-from meterpress.base.arrays import Floats
-from meterpress.quant.exact.history import COMPONENTS, SYMBOLS, Columns, inlined, kernel
+from meterpress.base.kernels import inlined, leaf, shifted
+from meterpress.quant.exact.history import Columns
 from meterpress.quant.fixed import Fixed
+
+Sums = NDArray[np.int32]
 
 # Outputs come in pairs: a component's weight and its sharpness, each in eighths of an octave.
 OUTPUT = Fixed(8, False, 3)
+# The heaviest component gets this weight, and the others keep their distance from it.
 HIGHEST_WEIGHT, WEIGHT_SHIFT = 103, 4
 HIGHEST_SHARPNESS = 175
 # A tail halves with each 2 ** HALVING_BITS of distance times sharpness, at most 16 times.
 HALVING_BITS, FRACTION_BITS, FARTHEST = 19, 14, 1 << 23
-WHOLE = 3 << FRACTION_BITS
+WHOLE = 2 << FRACTION_BITS
+# The coder drops this many low bits of the mixture's sums.
+SUM_SHIFT = 6
 
 
 @inlined
@@ -26,55 +29,41 @@ def _power(eighths: Any) -> Any:
     return int32((8 + (eighths & 7)) << (eighths >> 3 & 31))
 
 
-@kernel
-def read_outputs(
-    outputs: NDArray[np.float32], weights: Columns, sharpness: NDArray[np.float32]
+@leaf
+def read_outputs(outputs: Columns, weights: Sums, sharpness: Columns, whole: Sums) -> None:
+    """`whole` gets the sum of the mixture over all symbols."""
+    heaviest = sharpness[-1]
+    heaviest[:], whole[:] = 0, 0
+    for index in range(len(weights)):
+        given = outputs[2 * index]
+        for n in range(len(whole)):
+            heaviest[n] = max(heaviest[n], given[n])
+    for index in range(len(weights)):
+        weight, given = weights[index], outputs[2 * index]
+        for n in range(len(whole)):
+            eighths = max(given[n] - heaviest[n] + float32(HIGHEST_WEIGHT), float32(0))
+            weight[n] = _power(int32(eighths)) >> WEIGHT_SHIFT
+            whole[n] += weight[n] * WHOLE
+    for index in range(len(weights)):
+        sharp, given = sharpness[index], outputs[2 * index + 1]
+        for n in range(len(whole)):
+            sharp[n] = _power(int32(min(given[n], float32(HIGHEST_SHARPNESS))))
+
+
+@leaf
+def sum_below(
+    weights: Sums, sharpness: Columns, centres: Columns, symbols: Columns, sums: Sums
 ) -> None:
-    for index in range(COMPONENTS):
-        weight, sharp = weights[index], sharpness[index]
-        first, second = outputs[2 * index], outputs[2 * index + 1]
-        for n in range(len(weight)):
-            weight[n] = _power(min(int32(first[n]), int32(HIGHEST_WEIGHT))) >> WEIGHT_SHIFT
-        for n in range(len(weight)):
-            sharp[n] = _power(min(int32(second[n]), int32(HIGHEST_SHARPNESS)))
+    """The mixture's sum below each symbol.
 
-
-@kernel
-def count_below(
-    weights: Columns, sharpness: Floats, centres: Columns, symbols: Columns, counts: Columns
-) -> None:
-    """The cumulative frequency below each symbol. Each symbol gets 1 more, so that none has 0.
-
-    A float holds a distance times a sharpness exactly: they have 16 and 4 significant bits.
+    A float holds a distance times a sharpness exactly: they have 17 and 4 significant bits.
     """
-    for n in range(len(counts)):
-        counts[n] = symbols[n]
-    for index in range(COMPONENTS):
+    sums[:] = 0
+    for index in range(len(weights)):
         weight, sharp, centre = weights[index], sharpness[index], centres[index]
-        for n in range(len(counts)):
-            halves = int32(2 * (symbols[n] - centre[n]) - 1)
-            far = int32(min(abs(np.float32(halves)) * sharp[n], np.float32(FARTHEST)))
+        for n in range(len(sums)):
+            halves = float32(2) * (symbols[n] - centre[n]) - float32(1)
+            far = int32(min(abs(halves) * sharp[n], float32(FARTHEST)))
             fraction = far >> HALVING_BITS - FRACTION_BITS & (1 << FRACTION_BITS) - 1
-            left = int32((2 << FRACTION_BITS) - fraction)
-            tail: Any = _shifted(  # type: ignore[call-arg]
-                int32(left * left + (2 << 2 * FRACTION_BITS)) >> 16, far >> HALVING_BITS
-            )
-            counts[n] += weight[n] * (tail if halves < 0 else int32(WHOLE - tail))
-
-
-@kernel
-def count_all(weights: Columns, counts: Columns) -> None:
-    counts[:] = SYMBOLS
-    for index in range(COMPONENTS):
-        for n in range(len(counts)):
-            counts[n] += WHOLE * weights[index, n]
-
-
-@intrinsic
-def _shifted(_: Any, value: Any, places: Any) -> Any:
-    """A right shift that stays in 32 bits, where numba's would widen and halve the vectors."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.lshr(*arguments)
-
-    return numba.int32(numba.int32, numba.int32), build
+            tail = shifted(int32(weight[n] * (WHOLE - fraction)), int32((far >> HALVING_BITS) + 1))
+            sums[n] += tail if halves < 0 else int32(weight[n] * WHOLE - tail)

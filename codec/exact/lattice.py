@@ -1,0 +1,174 @@
+"""How readings become quotients within a bound, in a way that keeps their sum.
+
+The points to which readings are rounded are 0, and each multiple of the step less the frame's
+`lowering`. The encoder picks the lowering at which the rounding errors cancel. If too much is
+still left over, it settles that: some readings are moved towards their true values.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meterpress.base.arrays import Longs, Mask
+from meterpress.base.kernels import bit_length, inlined, leaf
+from meterpress.codec.exact.header import (
+    ABOVE_BASE,
+    SIGNED,
+    UNSIGNED,
+    Header,
+    packed_size,
+    step_of,
+)
+from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
+
+Counts = NDArray[np.int32]
+
+# The running sum of the errors stays within 2 ** -TOLERANCE_BITS of the frame's total.
+TOLERANCE_BITS = 7
+MOST_LOWERINGS = 10
+# In a long frame, readings over 2 ** (SYMBOL_BITS - MEAN_BITS) times the mean are escaped.
+MEAN_BITS = 10
+# A reading in the context keeps all its bits below SYMBOLS, and otherwise only this many.
+HELD_BITS = 10
+
+
+@leaf
+def plan_packed(counts: Counts, missing: Mask, period: int, header: Header) -> bool:
+    """The smallest of the packed forms. Returns whether all the readings are equal."""
+    least, greatest, present = np.int32(2**31 - 1), np.int32(-(2**31)), 0
+    for slot in range(len(counts)):
+        count, absent = counts[slot], missing[slot]
+        least = min(least, np.int32(2**31 - 1) if absent else count)
+        greatest = max(greatest, np.int32(-(2**31)) if absent else count)
+        present += not absent
+    header.length, header.present, header.base = len(counts), present, least
+    header.form, header.width = ABOVE_BASE, bit_length(np.int64(greatest) - least)
+    above_base, width = packed_size(header, period), header.width
+    header.form = SIGNED if least < 0 else UNSIGNED
+    header.width = bit_length(np.int64(max(greatest, ~least))) + (least < 0)
+    if above_base < packed_size(header, period):
+        header.form, header.width = ABOVE_BASE, width
+    else:
+        header.base = 0
+    return bool(least == greatest)
+
+
+@leaf
+def plan_predicted(
+    counts: Counts, missing: Mask, period: int, header: Header, multiples: Counts
+) -> int:
+    """Completes a header that has its `bound`. Returns the tolerance of the errors' running sum.
+
+    `multiples` gets the readings over the divisor, with 0 for missing ones.
+    """
+    bound, divisor = header.bound, _common_divisor(counts, missing)
+    # A divisor has to pay for its place in the header.
+    if divisor == 0 or divisor <= 2 * (bound % divisor) + 1 + bound // 4:
+        divisor = 1
+    total, sizes, largest, present, zeros, lowest = 0, 0, 0, 0, 0, 0
+    for slot in range(len(counts)):
+        multiples[slot] = np.int32(counts[slot] / divisor) if not missing[slot] else np.int32(0)
+    for slot in range(len(counts)):
+        multiple = np.int64(multiples[slot])
+        total, sizes, largest = total + multiple, sizes + abs(multiple), max(largest, abs(multiple))
+        present, zeros = present + (not missing[slot]), zeros + (multiple == 0)
+        lowest = min(lowest, multiple)
+    header.length, header.present, header.divisor = len(counts), present, divisor
+    header.reach, header.lowering = bound // divisor, 0
+    # At so wide a bound, telling zeros from the rest could cost more than all else in the frame.
+    if header.reach and not (zeros > len(counts) - present and 2 * header.reach >= largest):
+        header.lowering = _balancing(multiples, header.reach)
+    header.negative = quotient_of(header, lowest) < 0
+    header.width = max(bit_length(quotient_of(header, largest)) - SYMBOL_BITS, 0)
+    if header.length > period and header.width:
+        width = max(bit_length(quotient_of(header, sizes // present)) - MEAN_BITS, 0)
+        header.width, header.escapes = min(width, header.width), width < header.width
+    return abs(total) >> TOLERANCE_BITS
+
+
+@inlined
+def _common_divisor(counts: Counts, missing: Mask) -> int:
+    divisor = np.uint32(0)
+    for slot in range(len(counts)):
+        other = np.uint32(0 if missing[slot] else abs(np.int64(counts[slot])))
+        while other and (not divisor or other % divisor):
+            divisor, other = other, np.uint32(divisor % other)
+        if divisor == 1:
+            break
+    return np.int64(divisor)  # type: ignore[return-value]
+
+
+@leaf
+def _balancing(multiples: Counts, reach: int) -> int:
+    """Bisects for a lowering at which the sum of the errors rises through 0."""
+    low, high = 0, 2 * reach + 1
+    best, least = 0, abs(left_over(multiples, reach, 0))
+    for _ in range(MOST_LOWERINGS):
+        lowering = low + high >> 1
+        if lowering == low:
+            break
+        left = left_over(multiples, reach, lowering)
+        if abs(left) < least:
+            best, least = lowering, abs(left)
+        low, high = (low, lowering) if left > 0 else (lowering, high)
+    return best
+
+
+@leaf
+def left_over(multiples: Counts, reach: int, lowering: int) -> int:
+    """The sum of the readings less that of their points. Doubles hold it exactly, and vectorise."""
+    step, left = np.float64(2 * reach + 1), 0
+    for slot in range(len(multiples)):
+        size = abs(np.float64(multiples[slot]))
+        point = max(np.floor((size + (reach + lowering)) / step) * step - lowering, 0.0)
+        left += np.int32((size - point) * np.sign(np.float64(multiples[slot])))
+    return left
+
+
+@inlined
+def quotient_of(header: Header, multiple: int) -> int:
+    if not header.reach or not multiple:
+        return multiple
+    raised = np.uint32(abs(multiple) + header.reach + header.lowering)
+    size = np.int64(raised // np.uint32(step_of(header)))
+    return -size if multiple < 0 else size  # type: ignore[return-value]
+
+
+@inlined
+def point_of(header: Header, quotient: int) -> int:
+    size = max(abs(quotient) * step_of(header) - header.lowering, 0)
+    return int(-size if quotient < 0 else size)
+
+
+@inlined
+def move_of(header: Header, point: int, left: int) -> int:
+    """How far a point moves to settle some of what is `left`. It never passes zero."""
+    size = min(abs(left), header.reach)
+    if point and (point < 0) != (left < 0):
+        size = min(size, abs(point))
+    return int(-size if left < 0 else size)
+
+
+@inlined
+def symbol_of(header: Header, quotient: int) -> int:
+    return int(min(max(quotient >> header.width, -SYMBOLS * header.negative), SYMBOLS - 1))
+
+
+@leaf
+def context_symbol(header: Header, count: int) -> int:
+    """A meter can keep such a count in 16 bits."""
+    size = min(abs(count), 2**31 - 1)
+    if size >= SYMBOLS:
+        dropped = bit_length(size) - HELD_BITS
+        size = size >> dropped << dropped
+    multiple = np.int64(np.uint32(size + header.divisor // 2) // np.uint32(header.divisor))
+    return symbol_of(header, quotient_of(header, -multiple if count < 0 else multiple))
+
+
+@inlined
+def is_escape(header: Header, symbol: int) -> bool:
+    return bool(header.escapes and (symbol == SYMBOLS - 1 or symbol == -SYMBOLS))
+
+
+def clipped(counts: Longs) -> Counts:
+    """Decoded readings as 32-bit counts. A bounded one may lie just past that range."""
+    return counts.clip(-(2**31), 2**31 - 1).astype(np.int32)

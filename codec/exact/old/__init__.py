@@ -1,0 +1,1 @@
+"""The decoder of the exact and bounded frames of format 2."""
