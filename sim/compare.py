@@ -8,6 +8,7 @@ import numpy as np
 
 from meterpress.base.arrays import Integers, Mask
 from meterpress.base.errors import MeterpressError
+from meterpress.codec.exact.coding import predictor_of
 from meterpress.codec.exact.examples import examples_of
 from meterpress.codec.exact.prediction import Context
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
@@ -61,7 +62,7 @@ class NetworkInputs:
     @classmethod
     def of(cls, model: Model, counts: Integers, missing: Mask) -> Self:
         if model.sketch is None:
-            return cls(model, {"predictor": _predictor_inputs(counts, missing)})
+            return cls(model, {"predictor": _predictor_inputs(model, counts, missing)})
         fields = sketch_fields(model, counts, missing)
         curves = np.array([each.curve for each in model.sections])
         shapes = curves[fields.section[:, None], normalise(counts, missing)[0]]
@@ -81,18 +82,15 @@ class NetworkInputs:
         return [_merged(owners, parts) for parts in zip(*results, strict=True)]
 
 
-def _predictor_inputs(counts: Integers, missing: Mask) -> Integers:
+def _predictor_inputs(model: Model, counts: Integers, missing: Mask) -> Integers:
     """The features of one reading of each window, at a place that moves on with the window."""
-    bounds = np.resize([0, 0, 5, 300], len(counts))
-    program, context = (
-        Program.of(model.predictor.spec, model.grid.length),
-        Context.none(len(counts)),
-    )
+    bounds, context = np.resize([0, 0, 5, 300], len(counts)), Context.none(len(counts))
+    program = Program.of(predictor_of(model).spec, model.grid.length)
     features = examples_of(program, counts.astype(np.int32), missing, bounds, context)[0]
-    # Those are in the order of the readings' places, and then of their windows.
-    present = (~missing).sum(axis=1)
-    places, windows = np.nonzero(np.arange(counts.shape[1])[:, None] < present)
-    chosen = places == windows % present[windows]
+    # Those are in the order of the readings' slots, and then of their windows.
+    slots, windows = np.nonzero(~missing.T)
+    places = (~missing).cumsum(axis=1)[windows, slots] - 1
+    chosen = places == windows % (~missing).sum(axis=1)[windows]
     return features[chosen][np.argsort(windows[chosen])]
 
 

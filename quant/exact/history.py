@@ -31,7 +31,7 @@ _LOWEST, _HIGHEST, _MIDDLE = float32(-SYMBOLS), float32(SYMBOLS - 1), float32(12
 # A candidate's key is its distance and then its number, so the least key is the best match.
 _NUMBER_BITS = 8
 _NO_MATCH = float32(TOO_FAR << _NUMBER_BITS)
-# The rows of `History.state`. The first three hold the latest symbols, with `LAST` for unknown ones.
+# The rows of `History.state`. The first three are the latest symbols, or `LAST` where unknown.
 LAST, _SECOND, _THIRD, COUNT, FRESH, COARSENESS, REACH, _LEAST, _GREATEST, _SPILL = range(10)
 _STATE_ROWS = 10
 
