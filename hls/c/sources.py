@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.base.units import unit_in
-from meterpress.codec.exact import plan, range_coder
+from meterpress.codec.exact import range_coder
 from meterpress.codec.sketch import header
 from meterpress.hls.c import layers
 from meterpress.hls.c.layers import array
 from meterpress.quant.exact import history, mixture
+from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.layers import SLOPE, Network
-from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Predictor, Sketch
+from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
 from meterpress.quant.sketch import normaliser, softmax
 from meterpress.quant.storage import model_hash
 
@@ -78,13 +79,11 @@ def _exact_constants(predictor: Predictor) -> dict[str, object]:
     """The reference encoder's constants, under their own names in lower case."""
     values = {
         name.lower(): ", ".join(map(str, value)) if isinstance(value, tuple) else value
-        for module in (history, mixture, range_coder, plan)
+        for module in (history, mixture, range_coder)
         for name, value in vars(module).items()
         if name.isupper()
     }
-    widths = {"number_width_bits": range_coder.WIDTH_BITS, "form_field_bits": plan.FORM_BITS}
-    del values["form_bits"]
-    return values | widths | {"bound": predictor.bound}
+    return values | {"bound": predictor.bound}
 
 
 def _constants(model: Model) -> dict[str, object]:
