@@ -62,6 +62,7 @@ COMMANDS = {
     "compress": Command(
         "Encode readings into an archive, with no loss unless an option allows some.",
         "flows.data.CompressOptions",
+        requires=("output",),
     ),
     "decompress": Command(
         "Decode an archive, or a table of packets, into readings.",

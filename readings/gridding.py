@@ -28,11 +28,15 @@ def infer_grid(table: Table, window: int | None = None, resolution: float | None
             f"{table.source}: no meter has two readings; give their length with --interval"
         )
     if window is None:
-        daily = interval >= HIGH_RATE_BELOW and DAY % interval == 0
-        window = DAY // interval if daily else HIGH_RATE_WINDOW
+        window = usual_window(interval)
     if resolution is None:
         resolution = infer_resolution(table.values, table.starts)
     return Grid(interval, window, resolution, table.unit)
+
+
+def usual_window(interval: int) -> int:
+    daily = interval >= HIGH_RATE_BELOW and DAY % interval == 0
+    return DAY // interval if daily else HIGH_RATE_WINDOW
 
 
 def float_grid(table: Table, window: int | None = None) -> Grid:

@@ -1,60 +1,92 @@
-"""Between an archive's rows and the readings that they hold, with their flags and kinds."""
+"""Between an archive's frames and the windows of readings that they hold, with flags and kinds."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from meterpress.base.account import Total
-from meterpress.base.arrays import Integers, Mask
+from meterpress.base.arrays import Integers, Longs, Mask
 from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
 from meterpress.base.stamps import zone_of
 from meterpress.base.units import unit_named
-from meterpress.codec.archive.file import Archive
-from meterpress.codec.coding import decode_checked, encode
-from meterpress.codec.frames import NO_BOUND, BadFrame, Frames
+from meterpress.codec.archive.rows import Archive, clock_offset
+from meterpress.codec.archive.spans import frame_numbers
+from meterpress.codec.coding import Kind, decode_checked, encode_windows
+from meterpress.codec.frames import NO_BOUND, BadFrame
 from meterpress.quant.model import Model
 from meterpress.readings.gridding import place, to_counts
 from meterpress.readings.ids import new_categories
-from meterpress.readings.options import OnConflict, ReadOptions
+from meterpress.readings.options import ReadOptions
 from meterpress.readings.provenance import KINDS
 from meterpress.readings.raw import Metadata, RawRows
-from meterpress.readings.runs import flags_of, gaps_of, marks_of, runs_of
+from meterpress.readings.runs import (
+    RUNS,
+    flags_of,
+    gaps_of,
+    marks_of,
+    runs_by_frame,
+    runs_by_window,
+    runs_of,
+)
 from meterpress.readings.table import Table, channel_totals
-from meterpress.readings.tidy.report import first_of
-from meterpress.readings.tidy.steps import to_table
 from meterpress.readings.windows import Windows
 from meterpress.readings.zones import in_zone, standard_offset
 
-Encoder = Callable[[Model, Integers, Mask], Frames]
 
-
-def encode_table(
-    model: Model, table: Table, encoder: Encoder = encode, round_values: bool = False
-) -> tuple[Archive, Windows]:
-    """The table's archive, and the windows that its frames were made from."""
-    grid = model.grid.in_unit(table.unit, table.source)
+def windows_of(table: Table, grid: Grid, round_values: bool = False) -> Windows:
+    """The table's windows, whose `keys` also have the columns of `RUNS` that it needs."""
     keys, cells = place(table, grid)
     windows = to_counts(table, grid, keys, cells, round_values)
+    return replace(windows, keys=keys.with_columns(*runs_of(table, grid, keys, cells)))
+
+
+def encode_rows(
+    model: Model, windows: Windows, kind: Kind, span: int, source: str, apart: Mask | None = None
+) -> tuple[pl.DataFrame, Longs]:
+    """An archive's rows with frames of up to `span` windows, and each window's decoded total.
+
+    The windows are sorted. One that is `apart` opens a frame.
+    """
+    keys, grid, count = windows.keys, model.grid, len(windows)
+    apart = np.zeros(count, np.bool_) if apart is None else apart
+    frame = frame_numbers(keys, np.ones(count, np.int64), apart, grid, span)
+    firsts = np.flatnonzero(np.diff(frame, prepend=-1))
+    starts = keys["start"].to_physical().to_numpy()
+    offsets = (starts - starts[firsts][frame]) // (grid.interval * grid.length)
+    spans = offsets[np.append(firsts[1:], count) - 1] + 1
+    places = (np.cumsum(spans) - spans)[frame] + offsets
+    counts, missing = windows.counts, windows.missing
+    if spans.sum() > count:
+        counts, missing = _spread(counts, places, 0), _spread(missing, places, True)
+    rows = keys["meter", "start"][firsts]
     try:
-        frames = encoder(model, windows.counts, windows.missing)
+        frames, sums = encode_windows(model, counts, missing, spans, kind)
     except BadFrame as bad:
-        raise bad.at(keys, table.source) from None
-    rows = keys.with_columns(frames.to_series(), *runs_of(table, grid, keys, cells))
-    return Archive(model, rows, grid.unit, table.meta.channels), windows
+        raise bad.at(rows, source) from None
+    runs = [keys[name] for name in RUNS if name in keys.columns]
+    if len(firsts) < count:
+        runs = [runs_by_frame(each, frame, offsets * grid.length) for each in runs]
+    return rows.with_columns(frames.to_series(), *runs), sums[places]
+
+
+def _spread(rows: NDArray[Any], places: Longs, between: int) -> NDArray[Any]:
+    spread = np.full((places[-1] + 1, rows.shape[1]), between, rows.dtype)
+    spread[places] = rows
+    return spread
 
 
 @dataclass(frozen=True)
 class Restored:
-    """Decoded windows in one table, which is compact enough to pass between machines.
+    """The decoded windows that have readings, in a table compact enough to pass between machines.
 
-    Beside the archive's keys and runs, `rows` has `counts`, `missing` as packed bits, the frame's
-    `bound` in counts, and the true `total` in counts where the frame carries it.
+    `rows` has each window's keys and runs, its `counts`, `missing` as packed bits, its frame's
+    number `frame` and `bound` in counts, and its true `total` in counts if the frame carries that.
     """
 
     grid: Grid
@@ -62,24 +94,45 @@ class Restored:
 
     @classmethod
     def of(cls, archive: Archive, source: str) -> Self:
+        spans, grid = archive.spans, archive.grid
         try:
-            decoded = decode_checked(archive.model, archive.frames)
+            decoded = decode_checked(archive.model, archive.frames, spans)
         except BadFrame as bad:
             raise bad.at(archive.keys, source) from None
+        frame = np.arange(len(spans)).repeat(spans)
+        rows = archive.rows.drop("payload")
+        if len(frame) > len(spans):
+            slots = (np.arange(len(frame)) - (np.cumsum(spans) - spans)[frame]) * grid.length
+            if not (filled := ~decoded.missing.all(axis=1)).all():
+                decoded, frame, slots = decoded[filled], frame[filled], slots[filled]
+            runs = [runs_by_window(rows[n], frame, slots) for n in RUNS if n in rows.columns]
+            rows = rows.drop(*RUNS, strict=False)[frame]
+            starts = rows["start"].to_physical() + slots * grid.interval
+            rows = rows.with_columns(starts.cast(rows["start"].dtype), *runs)
         narrow = decoded.counts.astype(np.int32)
-        rows = archive.rows.drop("payload").with_columns(
+        rows = rows.with_columns(
             counts=narrow if np.array_equal(narrow, decoded.counts) else decoded.counts,
             missing=np.packbits(decoded.missing, axis=1),
+            frame=frame,
             bound=decoded.bounds,
             total=pl.Series(decoded.totals).set(pl.Series(~decoded.has_total), None),
         )
-        return cls(archive.grid, rows)
+        return cls(grid, rows)
 
     @cached_property
     def windows(self) -> Windows:
         bits = np.unpackbits(self.rows["missing"].to_numpy(), axis=1, count=self.grid.length)
         counts = self.rows["counts"].to_numpy()
         return Windows(self.grid, self.rows["meter", "start"], counts, bits.view(bool))
+
+    @property
+    def extents(self) -> pl.DataFrame:
+        """Each window's `meter`, and its `start` and `end` in microseconds."""
+        start = pl.col("start").to_physical()
+        return self.rows.select("meter", start, end=start + self.grid.interval * self.grid.length)
+
+    def only(self, rows: pl.Series | pl.Expr | Mask) -> Self:
+        return replace(self, rows=self.rows.filter(rows))
 
     def readings(self, channels: bool = False, **by_window: pl.Series) -> pl.DataFrame:
         """The readings that are present, with `kind`, `max_error` and maybe `quality`."""
@@ -114,15 +167,16 @@ def window_totals(rows: pl.DataFrame, grid: Grid, sums: Integers, *sides: str) -
     return [total for side in sides for total in channel_totals(amounts, grid, side)]
 
 
-def raw_of(archive: Archive, source: str, reading: ReadOptions | None = None) -> RawRows:
+def raw_of(
+    restored: Restored, channels: bool, source: str, reading: ReadOptions | None = None
+) -> RawRows:
     """Its readings, as a reader of any other file would give them.
 
     `reading.timezone` converts time stamps that have a zone. `reading.unit` names a missing unit.
     """
-    grid, offset = archive.grid, archive.offset
-    rows = Restored.of(archive, source).readings()
-    rows = rows.with_columns(length=pl.lit(grid.interval, pl.Int64))
-    if (gaps := gaps_of(archive.rows, grid.interval)) is not None:
+    grid, offset = restored.grid, clock_offset(restored.rows, restored.grid)
+    rows = restored.readings().with_columns(length=pl.lit(grid.interval, pl.Int64))
+    if (gaps := gaps_of(restored.rows, grid.interval)) is not None:
         rows = pl.concat([rows, gaps], how="diagonal")
     rows = rows.cast({"meter": new_categories()})
     if reading and reading.timezone and reading.timezone != zone_of(rows["time"]):
@@ -135,53 +189,6 @@ def raw_of(archive: Archive, source: str, reading: ReadOptions | None = None) ->
         raise MeterpressError(
             f"{source} is in {grid.unit}, not --unit {unit}; to convert, pass --to"
         )
-    meta = Metadata(source, zone_of(rows["time"]), offset, [unit or ""], archive.channels)
+    meta = Metadata(source, zone_of(rows["time"]), offset, [unit or ""], channels)
     meta = replace(meta, quality="quality" in rows.columns, layouts=["a meterpress archive"])
     return RawRows(rows, meta)
-
-
-def overlapping(archives: Sequence[Archive]) -> list[pl.Series]:
-    """For each archive, which of its windows share any time with another window of any."""
-    start = pl.col("start").to_physical()
-    spans = pl.concat(
-        each.rows.select("meter", start, end=start + each.grid.interval * each.grid.length, of=n)
-        for n, each in enumerate(archives)
-    )
-    clash = (start < pl.col("end").cum_max().shift()) | (pl.col("end") > start.shift(-1))
-    spans = spans.with_columns(clash=clash.over("meter", order_by="start").fill_null(False))
-    return [spans.filter(of=number)["clash"] for number in range(len(archives))]
-
-
-def merged(
-    archives: Sequence[Archive], source: str, on_conflict: OnConflict = None
-) -> tuple[list[Archive], Table | None]:
-    """The archives with each reading once, and the table of the readings that were merged.
-
-    Windows that overlap are decoded and merged reading by reading. The model with the finest
-    resolution then encodes them exactly, and the `marks` column keeps each reading's kind.
-    """
-    clashes = overlapping(archives)
-    if not (shared := [n for n, clash in enumerate(clashes) if clash.any()]):
-        return list(archives), None
-    raws = [raw_of(archives[n].only(clashes[n]), source) for n in shared]
-    finest = min(reversed(shared), key=lambda n: archives[n].grid.resolution)
-    if len({archives[n].grid.interval for n in shared}) > 1:
-        raise MeterpressError(
-            f"{source}: the readings of {first_of(raws[0].rows)} are stored at two intervals; "
-            "`convert` reads them all, and keeps one of each"
-        )
-    target = archives[finest]
-    raw = RawRows.gathered(raws, source)
-    rows = raw.rows
-    meta = replace(raw.meta, standard_offset=target.only(clashes[finest]).offset)
-    if len({unit for unit in meta.units if unit}) == 1:
-        # Where one of two units is not stated, they are taken to agree.
-        rows = rows.drop("unit", strict=False)
-        meta = replace(meta, units=meta.units[-1:])
-    to = target.unit if len(meta.units) > 1 else None
-    table = to_table(RawRows(rows, meta), ReadOptions(on_conflict=on_conflict, to=to))
-    joined, _ = encode_table(target.model, table)
-    rest = [each.only(~clash) for each, clash in zip(archives, clashes, strict=True)]
-    rows = pl.concat([rest[finest].rows, joined.rows], how="diagonal").sort("meter", "start")
-    rest[finest] = replace(target, rows=rows).with_runs(rows.columns)
-    return rest, table

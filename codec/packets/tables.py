@@ -1,15 +1,18 @@
 """Frames as a network server logs them: a table of meter, start, and payload in hex."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
+from meterpress.base.arrays import Longs
 from meterpress.base.errors import MeterpressError
 from meterpress.base.stamps import zone_of
-from meterpress.codec.archive.file import Archive
-from meterpress.codec.archive.readings import Restored, overlapping
-from meterpress.codec.coding import decode_all, explain
+from meterpress.codec.archive.merging import overlapping
+from meterpress.codec.archive.readings import Restored
+from meterpress.codec.archive.rows import Archive
+from meterpress.codec.coding import decode_all, explain, spans_of
 from meterpress.codec.frames import Frames
 from meterpress.quant.model import TAG_BITS, Model
 from meterpress.quant.storage import model_hash
@@ -20,6 +23,8 @@ from meterpress.readings.raw import Metadata, RawRows
 from meterpress.readings.tidy.conflicts import contradictions
 
 _READINGS_A_PART = 1 << 22
+# A few bytes can claim a long frame, and all of a series' readings are in memory together.
+MOST_IN_LONG_FRAMES = 1 << 25
 
 
 def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
@@ -32,19 +37,15 @@ def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive],
     rows = raw.rows.select(ids, pl.col("time").alias("start"), "payload")
     rows = rows.unique().sort("meter", "start", "payload")
     frames = Frames.from_series(rows["payload"].fill_null(b""))
-    tags = np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
+    tags = _tags(frames)
     faults = np.full(len(rows), "", object)
     for row in np.flatnonzero(~np.isin(tags, list(by_tag))):
         known = " or ".join(map(str, by_tag))
         other = f"has the model tag {tags[row]}, not {known}; give the model that made it"
         faults[row] = "is empty" if tags[row] < 0 else other
     for tag, model in by_tag.items():
-        own, size = frames.take(tags == tag), _READINGS_A_PART // model.grid.length
-        places = np.flatnonzero(tags == tag)
-        for first in range(0, len(own), size):
-            found = decode_all(model, own.part(slice(first, first + size))).faults
-            for at in found.nonzero()[0].tolist():
-                faults[places[first + at]] = explain(model, own[first + at], found[at])
+        own = Archive(model, rows.filter(tags == tag))
+        faults[tags == tag] = _faults(own)
     faults[rows["payload"].is_null().to_numpy()] = "is not in hex"
     faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")
@@ -58,6 +59,38 @@ def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive],
     ]
     reasons = pl.Series("fault", faults[bad].tolist(), pl.String)
     return archives, rows["meter", "start"].filter(bad).with_columns(reasons)
+
+
+def claimed_readings(payloads: pl.Series, by_tag: dict[int, Model]) -> Longs:
+    """How many slots each packet's header says that it covers; 1 if its model is not known."""
+    frames = Frames.from_series(payloads.fill_null(b""))
+    tags, readings = _tags(frames), np.ones(len(frames), np.int64)
+    for tag, model in by_tag.items():
+        readings[tags == tag] = spans_of(model, frames.take(tags == tag)) * model.grid.length
+    return readings
+
+
+def _tags(frames: Frames) -> Longs:
+    return np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
+
+
+def _faults(packets: Archive) -> np.ndarray:
+    """What is wrong with each of one model's packets, or "". They are decoded a part at a time."""
+    model, frames, spans = packets.model, packets.frames, packets.spans
+    faults, slots = np.full(len(spans), "", object), spans * model.grid.length
+    part = (np.cumsum(slots) - slots) // _READINGS_A_PART
+    for first, last in pairwise([*np.flatnonzero(np.diff(part, prepend=-1)), len(part)]):
+        own = spans[first:last]
+        found = decode_all(model, frames.part(slice(first, last)), own).faults
+        found = np.maximum.reduceat(found, np.cumsum(own) - own)
+        for at in found.nonzero()[0].tolist():
+            faults[first + at] = explain(model, frames[first + at], found[at])
+    long = pl.Series("long", np.where((spans > 1) & (faults == ""), slots, 0))
+    so_far = packets.keys.with_columns(long).select(pl.col("long").cum_sum().over("meter"))
+    faults[((long > 0) & (so_far["long"] > MOST_IN_LONG_FRAMES)).to_numpy()] = (
+        f"takes its meter past {MOST_IN_LONG_FRAMES:,} readings in long frames; give fewer"
+    )
+    return faults
 
 
 def models_by_tag(models: Sequence[Model]) -> dict[int, Model]:
@@ -94,10 +127,8 @@ def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model
     if not (shared := [each for each in shared if len(each.rows)]):
         return []
     readings = pl.concat(
-        Restored.of(each, "")
-        .readings(packet=each.rows["packet"])
-        .with_columns(length=each.grid.interval)
-        for each in shared
+        each.readings(packet=each.rows["packet"]).with_columns(length=each.grid.interval)
+        for each in (Restored.of(archive, "") for archive in shared)
     ).sort("meter", "time", "length")
     time, length = pl.col("time").to_physical(), pl.col("length")
     aligned = (time.diff() == 0) & (length.diff() == 0)

@@ -13,9 +13,10 @@ from meterpress.base.arrays import Longs
 from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError
 from meterpress.base.parallel import in_blocks
-from meterpress.codec.archive.file import Archive
 from meterpress.codec.archive.readings import Restored, raw_of, window_totals
+from meterpress.codec.archive.rows import Archive
 from meterpress.codec.coding import classifier_of, sketches_of
+from meterpress.codec.exact.lattice import clipped
 from meterpress.codec.frames import BadFrame
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
 from meterpress.codec.sketch.packing import Fields
@@ -42,12 +43,7 @@ def of_readings(model: AnyModel, rounding: bool, table: Table) -> TaskResult:
     if isinstance(model, HostModel):
         rows = _on_the_host(model, to_float_windows(table, model.grid))
     else:
-        windows = to_windows(table, model.grid, round_values=rounding)
-
-        def sketches(block: slice) -> Fields:
-            return sketch_fields(model, windows.counts[block], windows.missing[block])
-
-        rows, _ = _as_the_meter(model, windows.keys, sketches)
+        rows, _ = _sketched(model, to_windows(table, model.grid, round_values=rounding))
     return _result(model, rows, table.unit, table.meta.channels)
 
 
@@ -71,7 +67,8 @@ def _of_decoded(model: HostModel, archives: list[Archive], source: str) -> TaskR
     same_windows = (grid.interval, grid.length) == (model.grid.interval, model.grid.length)
     if len(archives) > 1 or not same_windows or RUNS.keys() & archive.rows.columns:
         # The readings must be cut anew or their flags read, as for any other file.
-        raw = RawRows.gathered([raw_of(each, source) for each in archives], source)
+        raws = [raw_of(Restored.of(each, source), each.channels, source) for each in archives]
+        raw = RawRows.gathered(raws, source)
         table = to_table(raw, ReadOptions(to=model.grid.unit if len(raw.meta.units) > 1 else None))
         totals = table.totals_in + table.totals("out")
         return of_readings(model, False, table).with_facts(totals=totals)
@@ -79,18 +76,36 @@ def _of_decoded(model: HostModel, archives: list[Archive], source: str) -> TaskR
     counts = to_values(windows.counts, grid.resolution)
     counts /= model.grid.in_unit(grid.unit, source).resolution
     rows = _on_the_host(model, replace(windows, grid=model.grid, counts=counts))
-    totals = window_totals(archive.rows, grid, windows.counts.sum(axis=1), "in", "out")
+    totals = window_totals(windows.keys, grid, windows.counts.sum(axis=1), "in", "out")
     return _result(model, rows, grid.unit, archive.channels).with_facts(totals=totals)
 
 
 def _of_frames(archive: Archive, source: str) -> TaskResult:
-    model = archive.model
-    try:
-        rows, sums = _as_the_meter(model, archive.keys, partial(sketches_of, model, archive.frames))
-    except BadFrame as bad:
-        raise bad.at(archive.keys, source) from None
-    totals = window_totals(archive.rows, archive.grid, sums, "in", "out")
-    return _result(model, rows, archive.unit, archive.channels).with_facts(totals=totals)
+    """A sketch is only unpacked. Any other frame is decoded, and its windows are sketched."""
+    model, grid, parts, totals = archive.model, archive.grid, [], []
+    if len((sketches := archive.only(archive.sketches)).rows):
+        fields = partial(sketches_of, model, sketches.frames)
+        try:
+            rows, sums = _as_the_meter(model, sketches.keys, fields)
+        except BadFrame as bad:
+            raise bad.at(sketches.keys, source) from None
+        parts.append(rows)
+        totals += window_totals(sketches.rows, grid, sums, "in", "out")
+    if len((others := archive.only(~archive.sketches)).rows):
+        restored = Restored.of(others, source)
+        rows, sums = _sketched(model, restored.windows)
+        parts.append(rows)
+        totals += window_totals(restored.rows, grid, sums, "in", "out")
+    return _result(model, pl.concat(parts), archive.unit, archive.channels).with_facts(
+        totals=totals
+    )
+
+
+def _sketched(model: Model, windows: Windows) -> tuple[pl.DataFrame, Longs]:
+    def sketches(block: slice) -> Fields:
+        return sketch_fields(model, clipped(windows.counts[block]), windows.missing[block])
+
+    return _as_the_meter(model, windows.keys, sketches)
 
 
 def _as_the_meter(

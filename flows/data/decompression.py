@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from meterpress.base.grid import Grid
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import zone_of
-from meterpress.codec.archive.file import Archive
 from meterpress.codec.archive.readings import Restored, window_totals
+from meterpress.codec.archive.rows import Archive
 from meterpress.flows.data.options import DecompressOptions, DecompressToOptions
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
 from meterpress.flows.fleet.job import Job, TaskResult
@@ -27,7 +28,7 @@ from meterpress.readings.formats.files import name_of
 from meterpress.readings.ids import join_channels, meter_of, split_channels
 from meterpress.readings.options import listed
 from meterpress.readings.published import published
-from meterpress.readings.runs import gaps_of
+from meterpress.readings.runs import gaps_of, keeps_total
 from meterpress.readings.table import channel_totals
 from meterpress.readings.writer import check_extension, write_table
 
@@ -104,9 +105,9 @@ def decompress_to(options: DecompressToOptions) -> Summary:
     return result
 
 
-def decode_archives(archives: list[Archive], source: str) -> TaskResult:
-    """A table of each archive's windows, by its number, with its grid in the facts."""
-    restored = [Restored.of(each, source) for each in archives]
+def decode_archives(selection: Selection, archives: list[Archive], source: str) -> TaskResult:
+    """A table of each archive's chosen windows, by its number, with its grid in the facts."""
+    restored = [selection.of(Restored.of(each, source)) for each in archives]
     facts = {"grids": [asdict(each.grid) for each in restored], "channels": archives[0].channels}
     return TaskResult({str(number): each.rows for number, each in enumerate(restored)}, facts)
 
@@ -133,7 +134,7 @@ class _Decoding:
             tables = []
             for number, grid in enumerate(part.facts["grids"]):
                 restored = Restored(Grid(**grid), part.tables[str(number)])
-                self.frames += len(restored.rows)
+                self.frames += restored.rows["frame"].n_unique()
                 if unseen:
                     unseen -= set(meter_of(restored.rows["meter"].unique()))
                 if with_totals:
@@ -169,8 +170,7 @@ class _Decoding:
         windows, totals = restored.windows, restored.rows["total"]
         unknown = totals.is_null()
         if "marks" in restored.rows.columns:
-            kinds = pl.element().struct["kind"]
-            unknown |= restored.rows["marks"].list.eval(kinds != "gap").list.any()
+            unknown |= ~keeps_total(restored.rows["marks"])
         values = pl.Series(to_values(totals.fill_null(0).to_numpy(), windows.grid.resolution))
         table = split_channels(windows.keys, channels).with_columns(
             readings=np.count_nonzero(~windows.missing, axis=1), total=values.set(unknown, None)
@@ -197,7 +197,8 @@ def _decoding(
             columns |= {*file.columns, "unit"} if file.grid.unit else set(file.columns)
         if "marks" in columns:
             columns |= {"estimated", "gap_total"}
-    arguments = source, models, selection, decode_archives, output, options.spread, "decompress"
+    work = partial(decode_archives, selection)
+    arguments = source, models, selection, work, output, options.spread, "decompress"
     with over_archives(*arguments) as (job, parts):
         yield _Decoding(name_of(source), parts, selection, columns, job)
 

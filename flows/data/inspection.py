@@ -55,19 +55,18 @@ def _describe_archive(file: ArchiveFile) -> dict[str, Any]:
     open_account()
     for number in range(len(file.groups)):
         archive = file.read([number])
-        tally.add(
-            TaskResult(facts=JobCounts.facts(archive.rows["meter"], count_frames(archive.frames)))
-        )
-        ends += archive.rows["start"].sort()[[0, -1]].to_list()
-        sums = Restored.of(archive, str(file.path)).true_sums()
-        book(window_totals(archive.rows, file.grid, sums, "in", "out"))
+        restored = Restored.of(archive, str(file.path))
+        counts = count_frames(archive, len(restored.rows))
+        tally.add(TaskResult(facts=JobCounts.facts(archive.rows["meter"], counts)))
+        ends += restored.rows["start"].sort()[[0, -1]].to_list()
+        book(window_totals(restored.rows, file.grid, restored.true_sums(), "in", "out"))
     return {
         "kind": "archive",
-        **summarise(tally),
+        **summarise(tally, file.path),
         "first_window": str(min(ends)),
         "last_window": str(max(ends)),
         "unit": file.grid.unit,
-        "model": describe_model(file.model),
+        "model": describe_model(file.model) | {"hash": file.model_hash},
     }
 
 
@@ -75,7 +74,8 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
     if isinstance(model, HostModel):
         return _describe_host_model(model)
     levels, counts = np.unique(model.sketch.levels if model.sketch else [], return_counts=True)
-    predictor = {"predictor": model.predictor.network} if model.predictor else {}
+    own = model.predictor or model.old_predictor
+    predictor = {"predictor": own.network} if own else {}
     networks = {
         name: [
             f"{layer.inputs} to {layer.outputs}, {layer.activation}, "
@@ -84,7 +84,7 @@ def describe_model(model: AnyModel) -> dict[str, Any]:
         ]
         for name, network in (model.networks | predictor).items()
     }
-    bound = np.array(model.predictor.bound if model.predictor else 0)
+    bound = np.array(own.bound if own else 0)
     sections = [
         {
             "from_roughness": threshold,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from meterpress.base.options import Help
 from meterpress.base.outputs import PathLike
-from meterpress.flows.options import Data, ModelFile, Spread, TableFile
+from meterpress.flows.options import Data, Spread, TableFile
 from meterpress.readings.options import OnConflict, ReadOptions
 
 if TYPE_CHECKING:
@@ -36,16 +36,27 @@ class ConvertOptions(ReadOptions, Spread):
 @dataclass(frozen=True)
 class CompressOptions(ReadOptions, Spread):
     data: Data
-    model: ModelFile
-    output: Annotated[PathLike, Help("the Parquet archive to write", "ARCHIVE")]
+    model: Annotated[
+        "AnyModel | PathLike | None", Help("a model from train (the built-in one)", "MODEL")
+    ] = None
+    output: Annotated[PathLike | None, Help("the Parquet archive to write", "ARCHIVE")] = None
     _: KW_ONLY
+    span: Annotated[
+        str | None,
+        Help("how long a frame is: window, or as 30d (8,192 readings)", "window|DURATION"),
+    ] = None
+    resolution: Annotated[
+        float | None, Help("with no model, what one count is worth (from the data)", "R")
+    ] = None
     max_error: Annotated[
         float | None, Help("keep every reading within this much, in its own unit", "E")
     ] = None
     max_bytes: Annotated[
-        int | None, Help("fit each frame in this many bytes, with the least error", "N")
+        int | None, Help("fit each window in this many bytes, with the least error", "N")
     ] = None
-    exact_totals: Annotated[bool, Help("bounded frames also carry their true total")] = False
+    exact_totals: Annotated[
+        bool, Help("each window's bounded readings add up to its true total")
+    ] = False
     sketch: Annotated[bool, Help("lossy frames of a fixed size that keep each total")] = False
     append: Annotated[bool, Help("add to the archive if it exists")] = False
     overwrite: Annotated[bool, Help("replace the archive if it exists")] = False

@@ -47,7 +47,7 @@ def groups_of(file: ArchiveFile) -> list[Group]:
     path = Path(file.path)
     changed = path.stat().st_mtime_ns
     return [
-        Group(str(path), path.resolve(), number, group["frames"] * file.grid.length, changed)
+        Group(str(path), path.resolve(), number, group["windows"] * file.grid.length, changed)
         for number, group in enumerate(file.groups)
     ]
 
@@ -69,7 +69,7 @@ def read_data(piece: Piece | Group, reading: ReadOptions) -> Iterator[RawRows]:
         yield from read_piece(piece, reading)
         return
     from meterpress.codec.archive.file import ArchiveFile
-    from meterpress.codec.archive.readings import raw_of
+    from meterpress.codec.archive.readings import Restored, raw_of
 
     archive = ArchiveFile(piece.path).read([piece.number])
     if chosen := listed(reading.channel):
@@ -80,4 +80,4 @@ def read_data(piece: Piece | Group, reading: ReadOptions) -> Iterator[RawRows]:
             "--cumulative and --stamps out"
         )
     if len(archive.rows):
-        yield raw_of(archive, piece.source, reading)
+        yield raw_of(Restored.of(archive, piece.source), archive.channels, piece.source, reading)

@@ -15,12 +15,19 @@ from meterpress.base.grid import Grid
 from meterpress.base.notes import Notes, note
 from meterpress.base.outputs import PathLike
 from meterpress.base.stamps import zone_of
-from meterpress.codec.archive.file import Archive, ArchiveFile
-from meterpress.codec.archive.readings import merged
-from meterpress.codec.packets.tables import models_by_tag, read_packets, sort_packets
+from meterpress.codec.archive.file import ArchiveFile
+from meterpress.codec.archive.merging import merged
+from meterpress.codec.archive.readings import Restored
+from meterpress.codec.archive.rows import Archive
+from meterpress.codec.packets.tables import (
+    claimed_readings,
+    models_by_tag,
+    read_packets,
+    sort_packets,
+)
 from meterpress.flows.data.sources import Group, groups_of, is_archive
 from meterpress.flows.fleet.job import Job, Task, TaskResult, job_for
-from meterpress.flows.fleet.shuffle import Reader, batched, by_series
+from meterpress.flows.fleet.shuffle import WEIGHT, Loader, Reader, batched, by_series
 from meterpress.flows.options import Spread
 from meterpress.quant.model import Model
 from meterpress.quant.storage import model_hash
@@ -65,13 +72,15 @@ class Selection:
         named = not self.meters or any(least <= each <= greatest for each in self.meters)
         return named and first < span[1] and last + grid.interval * grid.length > span[0]
 
-    def windows(self, archive: Archive) -> Archive:
-        rows, grid = archive.rows, archive.model.grid
-        (since, until), starts = self.span(zone_of(rows["start"])), rows["start"].to_physical()
-        chosen = (starts < until) & (starts + grid.interval * grid.length > since)
+    def of[Part: (Archive, Restored)](self, part: Part) -> Part:
+        """Its frames, or its windows, that may hold a chosen reading."""
+        if not self.meters and self.since is None and self.until is None:
+            return part
+        rows, (since, until) = part.extents, self.span(zone_of(part.rows["start"]))
+        chosen = (rows["start"] < until) & (rows["end"] > since)
         if self.meters:
             chosen &= meter_of(rows["meter"]).is_in(self.meters)
-        return archive.only(chosen)
+        return part.only(chosen)
 
 
 def holds_archives(source: Source) -> bool:
@@ -86,7 +95,7 @@ def open_archives(source: Source, models: Sequence[Model]) -> Iterator[ArchiveFi
     if not paths or not all(map(files.is_parquet, paths)):
         raise MeterpressError(f"{name_of(source)} is not an archive; anything else needs --model")
     for file in map(ArchiveFile, paths):
-        if models and model_hash(file.model) not in map(model_hash, models):
+        if models and file.model_hash not in map(model_hash, models):
             raise MeterpressError(
                 f"{file.path} was made with another model, which it holds; leave --model out to "
                 "use that"
@@ -106,29 +115,28 @@ def over_archives(
 ) -> Iterator[tuple[Job, Iterator[TaskResult]]]:
     """With `models`, the source may be packets. Then each part also has the table `bad`.
 
-    Windows that overlap, among packets or in a folder of archives, are merged before `work`.
+    Frames that overlap, among packets or in a folder of archives, are merged before `work`.
     """
     name, pieces = name_of(source), list[Piece | Group]()
-    if models and not holds_archives(source):
+    if packets := bool(models) and not holds_archives(source):
         # A packet decodes to several times as many readings as its bytes would hold as text.
         quarters = files.pieces_of(source, spread.partition // 4)
         pieces += [replace(each, readings=4 * each.readings) for each in quarters]
-        read: Reader = read_packets
-        on_raw = partial(_on_packets, models_by_tag(models), selection, work)
-        length = max(model.grid.length for model in models)
+        read: Reader = partial(_read_packets, by_tag := models_by_tag(models))
+        on_raw = partial(_on_packets, by_tag, selection, work)
     else:
         kinds, chosen = _chosen_groups(source, models, selection)
         pieces += [group for group, _ in chosen]
         read = partial(_read_frames, {group.path: kind for group, kind in chosen}, selection)
         on_raw = partial(_on_frames, kinds, selection, work)
-        length = max(each.grid.length for each in kinds)
     hashes = list(map(model_hash, models))
     with job_for(output, spread, pieces, hashes, selection, *identity) as job:
         if all(isinstance(n, Group) and n.path == pieces[0].path for n in pieces):
             runs = batched(pieces, [each.readings for each in pieces], spread.partition)
             tasks: list[Task] = [partial(_on_groups, run, selection, work) for run in runs]
         else:
-            tasks = by_series(job, pieces, read, on_raw, name, spread.partition // length + 1)
+            loaders = by_series(job, pieces, read, name, sized=not packets)
+            tasks = [partial(on_raw, each) for each in loaders]
         open_account()
         yield job, map(_booked, job.results("decoding", tasks))
 
@@ -159,20 +167,29 @@ def _chosen_groups(
 
 
 def _on_groups(groups: Sequence[Any], selection: Selection, work: Work) -> TaskResult:
-    """One file has each window once and in order, so its rows need no shuffle."""
+    """One file has each reading once and in order, so its rows need no shuffle."""
     archive = ArchiveFile(groups[0].path).read([each.number for each in groups])
-    return work([selection.windows(archive)], groups[0].source)
+    return work([selection.of(archive)], groups[0].source)
 
 
 def _read_frames(kinds: dict[Path, int], selection: Selection, group: Group) -> Iterator[RawRows]:
-    archive = selection.windows(ArchiveFile(group.path).read([group.number]))
+    archive = selection.of(ArchiveFile(group.path).read([group.number]))
     rows = archive.rows.rename({"start": "time"}).with_columns(
-        pl.col("meter").cast(new_categories()), origin=kinds[group.path]
+        pl.col("meter").cast(new_categories()),
+        pl.Series(WEIGHT, archive.spans * archive.grid.length),
+        origin=kinds[group.path],
     )
     yield RawRows(rows, Metadata(group.source, zone_of(rows["time"]), channels=archive.channels))
 
 
-def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: RawRows) -> TaskResult:
+def _read_packets(by_tag: dict[int, Model], piece: Piece) -> Iterator[RawRows]:
+    for raw in read_packets(piece):
+        readings = pl.Series(WEIGHT, claimed_readings(raw.rows["payload"], by_tag))
+        yield replace(raw, rows=raw.rows.with_columns(readings))
+
+
+def _on_frames(kinds: list[Archive], selection: Selection, work: Work, load: Loader) -> TaskResult:
+    raw = load()
     rows = raw.rows.rename({"time": "start"}).cast({"meter": pl.String})
     rows = rows.unique(maintain_order=True).sort("meter", "start", maintain_order=True)
     archives = [
@@ -185,12 +202,12 @@ def _on_frames(kinds: list[Archive], selection: Selection, work: Work, raw: RawR
 
 
 def _on_packets(
-    by_tag: dict[int, Model], selection: Selection, work: Work, raw: RawRows
+    by_tag: dict[int, Model], selection: Selection, work: Work, load: Loader
 ) -> TaskResult:
-    archives, bad = sort_packets(raw, by_tag)
+    archives, bad = sort_packets(raw := load(), by_tag)
     repeats = len(raw.rows) - len(bad) - sum(len(each.rows) for each in archives)
     notes = note("repeated packets dropped", repeats) | note("bad packets left out", len(bad))
-    chosen = list(map(selection.windows, archives))
+    chosen = [selection.of(each) for each in archives]
     part = _on_merged(chosen, selection, work, raw.meta.source, notes)
     return replace(part, tables=part.tables | {"bad": bad})
 

@@ -31,8 +31,11 @@ from meterpress.readings.table import Table
 from meterpress.readings.tidy.steps import to_table
 
 Reader = Callable[[Any], Iterable[RawRows]]
-Work = Callable[[RawRows], TaskResult]
+Loader = Callable[[], RawRows]
+Work = Callable[[Table], TaskResult]
 
+# Where a row stands for many readings, as a frame does, this column says how many.
+WEIGHT = "readings"
 _INDEXES_AT_ONCE = 16
 
 
@@ -52,11 +55,18 @@ class Parts(NamedTuple):
     results: Iterator[TaskResult]
 
 
+class TwoPasses(NamedTuple):
+    """Work that depends on all partitions. `plan` makes it from what `look` found in each."""
+
+    look: Callable[[Table], dict[str, Any]]
+    plan: Callable[[list[dict[str, Any]]], Work]
+
+
 @contextmanager
 def over_readings(
     data: Source,
     reading: ReadOptions,
-    work: Callable[[Table], TaskResult],
+    work: Work | TwoPasses,
     output: PathLike | None,
     spread: Spread,
     *identity: object,
@@ -67,9 +77,11 @@ def over_readings(
     """
     pieces, source = data_pieces(data, spread.partition), name_of(data)
     read = partial(read_data, reading=reading)
-    on_raw = partial(_on_table, work, reading)
     with job_for(output, spread, pieces, reading, *identity) as job:
-        tasks = by_series(job, pieces, read, on_raw, source, spread.partition)
+        loaders = by_series(job, pieces, read, source)
+        if isinstance(work, TwoPasses):
+            work = _planned(job, work, reading, loaders)
+        tasks: list[Task] = [partial(_on_table, work, reading, each) for each in loaders]
         facts, parts = job.finished("working", tasks)
         open_account()
         book(notes=facts[0]["file_notes"] if facts else None)
@@ -80,10 +92,27 @@ def over_readings(
         yield job, Parts(facts, (part for part in parts if "out" in part.facts))
 
 
-def _on_table(
-    work: Callable[[Table], TaskResult], reading: ReadOptions, raw: RawRows
-) -> TaskResult:
-    table = to_table(raw, reading)
+def _planned(job: Job, passes: TwoPasses, reading: ReadOptions, loaders: list[Loader]) -> Work:
+    """A single partition is read only once."""
+    if len(loaders) > 1:
+        look = partial(_look, passes)
+        tasks: list[Task] = [partial(_on_table, look, reading, each) for each in loaders]
+        facts = job.finished("looking", tasks)[0]
+        if looks := [each["look"] for each in facts if "look" in each]:
+            return passes.plan(looks)
+    return partial(_both_passes, passes)
+
+
+def _look(passes: TwoPasses, table: Table) -> TaskResult:
+    return TaskResult(facts={"look": passes.look(table), "out": []})
+
+
+def _both_passes(passes: TwoPasses, table: Table) -> TaskResult:
+    return passes.plan([passes.look(table)])(table)
+
+
+def _on_table(work: Work, reading: ReadOptions, load: Loader) -> TaskResult:
+    table = to_table(raw := load(), reading)
     facts = {"in": table.totals_in, "notes": table.notes, "file_notes": raw.meta.notes}
     if not table.rows["value"].count() and not len(table.gaps):
         return TaskResult(facts=facts)
@@ -93,19 +122,20 @@ def _on_table(
 
 
 def by_series(
-    job: Job, pieces: Sequence[Piece | Group], read: Reader, work: Work, source: str, most_rows: int
-) -> list[Task]:
-    """Reads and sorts the pieces, and gives a task for `work` on each partition.
+    job: Job, pieces: Sequence[Piece | Group], read: Reader, source: str, sized: bool = True
+) -> list[Loader]:
+    """Reads and sorts the pieces, and gives a function that loads each partition.
 
-    A series of more than `most_rows` makes its partition larger.
+    A long series makes its partition larger. Unless the pieces are `sized`, they may hold far more
+    readings than they say, so even a single one is sorted and cut.
     """
     runs = batched(pieces, [each.readings for each in pieces], job.spread.partition)
-    if len(runs) <= 1:
-        return [partial(_at_once, pieces, read, work, source)]
+    if len(runs) <= (1 if sized else 0):
+        return [partial(_at_once, pieces, read, source)]
     stored = list(job.stored("reading", [partial(_sorted_run, run, read) for run in runs]))
     meta = Metadata.merged([Metadata(**each.facts) for each in stored], source)
     filled = [each for each in stored if each.facts["units"]]
-    return [partial(_on_slices, each, meta, work) for each in _partitions(filled, most_rows)]
+    return [partial(_from_slices, each, meta) for each in _partitions(filled, job.spread.partition)]
 
 
 def batched[Item](items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list[Item]]:
@@ -121,8 +151,8 @@ def batched[Item](items: Sequence[Item], sizes: Sequence[int], most: int) -> lis
     return lists
 
 
-def _at_once(pieces: Sequence[Piece | Group], read: Reader, work: Work, source: str) -> TaskResult:
-    return work(RawRows.gathered([raw for piece in pieces for raw in read(piece)], source))
+def _at_once(pieces: Sequence[Piece | Group], read: Reader, source: str) -> RawRows:
+    return RawRows.gathered([raw for piece in pieces for raw in read(piece)], source)
 
 
 def _sorted_run(pieces: Sequence[Piece | Group], read: Reader) -> TaskResult:
@@ -136,22 +166,25 @@ def _sorted_run(pieces: Sequence[Piece | Group], read: Reader) -> TaskResult:
     if (ranks[1:] < ranks[:-1]).any():
         # Row order settles the hour that repeats in autumn, so the sort must be stable.
         rows = rows[np.argsort(ranks, kind="stable")]
-    index = ids.sort().to_frame().with_columns(rows=np.bincount(ranks, minlength=len(ids)))
+    sizes = readings = np.bincount(ranks, minlength=len(ids))
+    if WEIGHT in rows.columns:
+        readings = np.bincount(ranks, raw.rows[WEIGHT], len(ids)).astype(np.int64)
+    index = ids.sort().to_frame().with_columns(rows=sizes, readings=readings)
     return TaskResult({"rows": rows, "index": index}, asdict(raw.meta))
 
 
-def _partitions(runs: list[SavedResult], most_rows: int) -> list[list[Slice]]:
-    sizes = pl.DataFrame(schema={"meter": pl.String, "rows": pl.Int64})
+def _partitions(runs: list[SavedResult], most: int) -> list[list[Slice]]:
+    sizes = pl.DataFrame(schema={"meter": pl.String, "readings": pl.Int64})
     for first in range(0, len(runs), _INDEXES_AT_ONCE):
         some = runs[first : first + _INDEXES_AT_ONCE]
-        indexes = pl.concat([sizes, *(pl.DataFrame(run.mapped("index")) for run in some)])
-        sizes = indexes.group_by("meter").agg(pl.col("rows").sum())
-    partition = (pl.col("rows").cum_sum() - pl.col("rows")) // most_rows
-    sizes = sizes.filter(pl.col("rows") > 0).sort("meter")
+        indexes = (pl.DataFrame(run.mapped("index")).drop("rows") for run in some)
+        sizes = pl.concat([sizes, *indexes]).group_by("meter").sum()
+    partition = (pl.col("readings").cum_sum() - pl.col("readings")) // most
+    sizes = sizes.filter(pl.col("readings") > 0).sort("meter")
     firsts = sizes.filter(partition.diff().fill_null(1) > 0)
     partitions: list[list[Slice]] = [[] for _ in range(len(firsts))]
     for run in runs:
-        ids, rows = pl.DataFrame(run.mapped("index"))
+        ids, rows, _ = pl.DataFrame(run.mapped("index"))
         cuts = np.append(ids.search_sorted(firsts["meter"], "left"), len(ids))
         ends, meta = np.append(0, rows.cum_sum())[cuts], Metadata(**run.facts)
         bounds = zip(partitions, pairwise(cuts.tolist()), pairwise(ends.tolist()), strict=True)
@@ -161,15 +194,15 @@ def _partitions(runs: list[SavedResult], most_rows: int) -> list[list[Slice]]:
     return partitions
 
 
-def _on_slices(slices: list[Slice], meta: Metadata, work: Work) -> TaskResult:
+def _from_slices(slices: list[Slice], meta: Metadata) -> RawRows:
     raws = []
     # Slices are many and short, so those with the same columns are joined before any other work.
     for _, group in groupby(slices, lambda each: (each.meta.units, each.meta.quality)):
         alike = list(group)
-        ids, sizes = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.ids] for n in alike))
+        ids, sizes, _ = pl.DataFrame(pa.concat_tables(n.run.mapped("index")[n.ids] for n in alike))
         tables = [each.run.mapped("rows")[each.rows] for each in alike]
         rows = pl.DataFrame(pa.concat_tables(tables, promote_options="default").combine_chunks())
         which = np.arange(len(ids), dtype=np.uint32).repeat(sizes)
         meters = ids.cast(new_categories()).gather(which)
         raws.append(RawRows(meters.to_frame().hstack(rows), alike[0].meta))
-    return work(RawRows.joined(raws, meta))
+    return RawRows.joined(raws, meta)

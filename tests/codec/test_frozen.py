@@ -1,15 +1,19 @@
 """Files of each released format version, made from synthetic readings. Never write them again."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import meterpress
+from meterpress.codec.archive.file import ArchiveFile
 
-FIRST, SECOND = (Path(__file__).parents[1] / "frozen" / name for name in "12")
+FROZEN = Path(__file__).parents[1] / "frozen"
+FIRST, SECOND = FROZEN / "1", FROZEN / "2"
 MODELS = sorted(FIRST.glob("*.safetensors"))
 assert MODELS
 
@@ -35,20 +39,38 @@ def test_stored_models_frames_and_archives_give_what_they_gave(model, tmp_path):
     assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
 
 
-@pytest.mark.parametrize(
-    ("name", "model", "kind"),
-    [
-        ("exact", "sae", {}),
-        ("bounded", "sae", {"max_bytes": 20, "exact_totals": True}),
-        ("sections", "fs-ae", {"sketch": True}),
-    ],
-)
-def test_archives_of_version_2_decode_and_encode_as_they_did(name, model, kind, tmp_path):
+@pytest.mark.parametrize("name", ["exact", "bounded", "sections"])
+def test_archives_of_version_2_decode_as_they_did(name):
     archive, decoded = (SECOND / f"{name}-{part}.parquet" for part in ("archive", "decoded"))
     assert_frame_equal(meterpress.decompress(archive), pl.read_parquet(decoded), check_exact=True)
-    given = SECOND / "readings.parquet", SECOND / f"{model}.safetensors", tmp_path / "new"
-    meterpress.compress(*given, timezone="Europe/Paris", **kind)
-    assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
+
+
+def test_sketches_of_version_2_encode_as_they_did(tmp_path):
+    given = SECOND / "readings.parquet", SECOND / "fs-ae.safetensors", tmp_path / "new"
+    meterpress.compress(*given, timezone="Europe/Paris", sketch=True)
+    expected = pl.read_parquet(SECOND / "sections-archive.parquet")
+    assert_frame_equal(pl.read_parquet(tmp_path / "new"), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [("1/default", "1/default"), ("2/exact", "2/sae"), ("2/bounded", None), ("2/marks", None)],
+)
+def test_an_old_archive_can_be_added_to(name, model, tmp_path):
+    archive = Path(shutil.copy(FROZEN / f"{name}-archive.parquet", tmp_path))
+    model = model and FROZEN / f"{model}.safetensors"
+    before = meterpress.decompress(archive)
+    last = before.drop_nulls("value").filter(meter=before["meter"][-1])
+    end = last["time"].max()
+    series = [each for each in ("meter", "channel") if each in last.columns]
+    new = last[-1:].select(series)[[0] * 200]
+    steps = ArchiveFile(archive).grid.interval * pl.int_range(1, 201)
+    new = new.with_columns(time=end + pl.duration(microseconds=steps), value=np.arange(200) % 7 / 4)
+    meterpress.compress(new, model, archive, append=True)
+    after = meterpress.decompress(archive, model)
+    added = (pl.col("meter") == last["meter"][0]) & (pl.col("time") > end)
+    assert_frame_equal(after.filter(added)[new.columns], new, check_exact=True)
+    assert after.filter(~added)[before.columns].rows() == before.rows()
 
 
 @pytest.mark.parametrize("unit", ["kWh", "Wh"])
@@ -74,7 +96,7 @@ def test_an_exact_only_model_and_its_marks_open_as_they_did(tmp_path):
     assert restored["estimated"].sum() == 5
     assert restored.drop_nulls("gap_total")["duration_s", "gap_total"].rows() == [(7200, 1.234)]
     meterpress.compress(SECOND / "marks-readings.csv", model, tmp_path / "new")
-    assert_frame_equal(pl.read_parquet(tmp_path / "new"), pl.read_parquet(archive))
+    assert_frame_equal(meterpress.decompress(tmp_path / "new"), restored, check_exact=True)
 
 
 @pytest.mark.parametrize("name", ["sae", "bigru", "ensemble"])

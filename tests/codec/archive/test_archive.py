@@ -14,13 +14,14 @@ MODEL = random_model()
 
 
 @pytest.fixture
-def archive(tmp_path):
+def archive(tmp_path, request):
+    """Of sketches, unless the test names other options."""
     rows = pl.concat(tidy(np.arange(100) / 8, meter) for meter in ("007", "b"))
     meterpress.compress(
         rows,
         MODEL,
         tmp_path / "archive.parquet",
-        sketch=True,
+        **getattr(request, "param", {"sketch": True}),
         timezone="Europe/Paris",
         cumulative=False,
     )
@@ -41,6 +42,7 @@ def test_an_archive_is_plain_parquet(archive):
     assert table["payload"][0] == meterpress.encode(MODEL, [125 * np.arange(24)], sketch=True)[0]
 
 
+@pytest.mark.parametrize("archive", [{"sketch": True}, {}], ids=["sketch", "long"], indirect=True)
 def test_no_cut_and_no_flipped_bit_yields_other_readings(archive):
     data, expected = archive.read_bytes(), meterpress.decompress(archive)
     random = np.random.default_rng(0)

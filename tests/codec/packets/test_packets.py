@@ -17,8 +17,9 @@ READINGS = pl.concat(tidy(np.arange(96) ** 2 % 301 / 1000, meter) for meter in (
 
 
 def packets_of(readings, model, folder, **kind):
-    meterpress.compress(readings, model, folder / "archive.parquet", overwrite=True, **kind)
-    table = pl.read_parquet(folder / "archive.parquet")
+    archive = folder / "archive.parquet"
+    meterpress.compress(readings, model, archive, span="window", overwrite=True, **kind)
+    table = pl.read_parquet(archive)
     return table.with_columns(pl.col("payload").bin.encode("hex"))
 
 

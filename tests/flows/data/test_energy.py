@@ -57,7 +57,7 @@ def test_an_estimate_stays_marked_through_every_later_command(tmp_path):
     assert summary["account"]["channels"][0]["estimated"] == pytest.approx(estimates, abs=0.01)
 
 
-@pytest.mark.parametrize("lossy", [{"max_error": 0.02}, {"sketch": True}])
+@pytest.mark.parametrize("lossy", [{"model": None, "max_error": 0.02}, {"sketch": True}])
 def test_a_lossy_value_never_becomes_exact(lossy, tmp_path):
     [channel] = compress(READINGS, tmp_path / "a", **lossy)["account"]["channels"]
     first = meterpress.decompress(tmp_path / "a")

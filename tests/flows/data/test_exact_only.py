@@ -21,7 +21,7 @@ READINGS = pl.concat(tidy(np.arange(192) ** 2 % 301 / 1000, meter) for meter in 
 def archive(tmp_path_factory):
     path = tmp_path_factory.mktemp("exact-only") / "archive.parquet"
     early = pl.col("time") < datetime(2024, 1, 1, 20)
-    meterpress.compress(READINGS.filter(early), MODEL, path)
+    meterpress.compress(READINGS.filter(early), MODEL, path, span="window")
     meterpress.compress(READINGS.filter(~early), MODEL, path, append=True)
     return path
 

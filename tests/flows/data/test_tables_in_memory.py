@@ -83,7 +83,7 @@ def test_labels_by_meter_and_by_window():
 @pytest.mark.parametrize("zone", [None, ZONE])
 def test_packets(zone, tmp_path):
     expected = READINGS.with_columns(pl.col("time").dt.replace_time_zone(zone))
-    round_trip(expected, tmp_path)
+    round_trip(expected, tmp_path, span="window")
     packets = pl.read_parquet(tmp_path / "archive")
     frame = packets.to_pandas()
     for table in (

@@ -1,5 +1,6 @@
 """Jobs in partitions: the same results, after a kill or a full disk, and on Dask."""
 
+import math
 import os
 import signal
 import subprocess
@@ -58,7 +59,7 @@ def archive(folder, trained, tmp_path_factory):
 
 def test_a_file_a_day_gives_what_one_table_does(readings, archive, trained, tmp_path):
     whole = meterpress.compress(readings, trained, tmp_path / "whole.parquet")
-    assert_frame_equal(pl.read_parquet(archive), pl.read_parquet(tmp_path / "whole.parquet"))
+    assert archive.read_bytes() == (tmp_path / "whole.parquet").read_bytes()
     assert meterpress.inspect(archive)["meters"] == whole["meters"] == 22
     assert_frame_equal(meterpress.decompress(archive, **SMALL)[:, :3], readings, check_exact=True)
     assert [path.name for path in archive.parent.iterdir()] == [archive.name]
@@ -89,7 +90,9 @@ def test_gaps_are_filled_across_files(readings, folder):
 
 
 def test_packets_in_a_file_a_day(archive, trained, tmp_path):
-    packets = pl.read_parquet(archive).with_columns(pl.col("payload").bin.encode("hex"))
+    meterpress.compress(archive, trained, days := tmp_path / "days", span="window")
+    packets = pl.read_parquet(days).with_columns(pl.col("payload").bin.encode("hex"))
+    days.unlink()
     for number, day in enumerate(packets.partition_by("start")):
         day.write_csv(tmp_path / f"{number}.csv")
     expected = meterpress.decompress(archive).with_columns(
@@ -99,7 +102,9 @@ def test_packets_in_a_file_a_day(archive, trained, tmp_path):
     assert_frame_equal(decoded.drop("unit"), expected)
 
 
-def test_chosen_meters_and_dates_read_only_their_groups(readings, archive, monkeypatch):
+def test_chosen_meters_and_dates_read_only_their_groups(readings, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "GROUP_READINGS", 5000)
+    meterpress.compress(readings, trained, archive := tmp_path / "archive")
     read, original = [], archives.ArchiveFile.read
     monkeypatch.setattr(
         archives.ArchiveFile,
@@ -141,8 +146,10 @@ coding._compress = lambda *given: work(*given) if next(calls) < 5 else os.kill(o
 """
 FULL_DISK = """
 import resource, signal
+from meterpress.flows.data import compression as coding
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+write, fill = coding.write_archive, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+coding.write_archive = lambda *given: fill() or write(*given)
 """
 
 
@@ -158,8 +165,9 @@ def test_a_stopped_job_keeps_the_old_output_and_then_does_what_is_left(
 
     work, calls = coding._compress, []
     monkeypatch.setattr(coding, "_compress", lambda *given: calls.append(1) or work(*given))
-    assert compress(folder, trained, output, overwrite=True)["tasks_already_done"] > 4
-    assert len(calls) <= len(archives.ArchiveFile(archive).groups) - 4
+    summary = compress(folder, trained, output, overwrite=True)
+    assert summary["tasks_already_done"] > 4
+    assert len(calls) <= math.ceil(summary["readings"] / SMALL["partition"]) - 4
     assert output.read_bytes() == archive.read_bytes()
     assert list(tmp_path.iterdir()) == [output]
 
