@@ -130,8 +130,9 @@ def _take_predicted(
     past = start_history(program, headers, context)
     mixtures = new_mixtures(program, past, headers)
     units, lefts = np.zeros((2, frames), np.int64)
-    found, sums = np.zeros((3, frames), np.float32), np.zeros((4, frames), np.int32)
-    (symbols, _, _), (goals, below, above, _) = found, sums
+    columns = len(mixtures.total)
+    found, sums = np.zeros((2, columns), np.float32), np.zeros((4, columns), np.int32)
+    symbols, goals, below, above = found[0], sums[0], sums[1], sums[2]
     for slot in range(headers.length.max()):
         predict(program, layers, past, slot, mixtures)
         if slot % period == 0:

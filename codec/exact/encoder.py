@@ -174,7 +174,7 @@ def _enter(past: History, frame: int, header: Header, multiples: Counts, missing
 @kernel
 def _ranges(program: Program, layers: Any, past: History, headers: Header) -> Any:
     """By frame and slot: the counts below its symbol, its own, and the total."""
-    frames, slots = len(headers), len(past.past) - past.start
+    frames, slots = past.past.shape[1], len(past.past) - past.start
     mixtures, ranges = new_mixtures(program, past, headers), np.empty((frames, slots, 3), np.int32)
     tried, (below, above) = np.empty(frames, np.float32), np.empty((2, frames), np.int32)
     for slot in range(slots):

@@ -75,14 +75,17 @@ def start_history(program: Program, headers: Header, context: Context) -> Histor
 
 @kernel
 def new_mixtures(program: Program, past: History, headers: Header) -> Mixtures:
-    shape = program.centres, len(headers)
+    shape = program.centres, past.past.shape[1]
+    lowest = np.zeros(shape[1], np.float32)
+    for frame, header in enumerate(headers):
+        lowest[frame] = -SYMBOLS * header.negative
     return Mixtures(
         np.empty(shape, np.int32),
         np.empty(shape, np.float32),
         past.values[program.features : program.features + program.centres],
-        (headers.negative * -SYMBOLS).astype(np.float32),
-        np.empty(len(headers), np.int32),
-        np.empty(len(headers), np.int32),
+        lowest,
+        np.empty(shape[1], np.int32),
+        np.empty(shape[1], np.int32),
     )
 
 

@@ -10,30 +10,34 @@ from numpy import float32, int32
 from numpy.typing import NDArray
 
 from meterpress.base.kernels import bits_of, inlined, kernel, leaf
+from meterpress.base.vectors import LANES
+from meterpress.quant.exact.search import (
+    FOUND_ROWS,
+    GREATEST,
+    KEYS,
+    LEAST,
+    NO_MATCH,
+    NUMBER_BITS,
+    search,
+)
+from meterpress.quant.exact.search import UNKNOWN as UNKNOWN
+from meterpress.quant.exact.search import Columns as Columns
 from meterpress.quant.exact.spec import (
     AVERAGE_FRAC,
-    COMPARED,
     DAYS,
     MOST_COUNTED,
     SYMBOLS,
-    TOO_FAR,
     Op,
     Spec,
     age_of,
 )
 
-Columns = NDArray[np.float32]
 Table = NDArray[np.int64]
 
-# A slot that is missing, or lies before the context. It is too far from any symbol to match it.
-UNKNOWN = float32(1 << 20)
 _LOWEST, _HIGHEST, _MIDDLE = float32(-SYMBOLS), float32(SYMBOLS - 1), float32(128)
-# A candidate's key is its distance and then its number, so the least key is the best match.
-_NUMBER_BITS = 8
-_NO_MATCH = float32(TOO_FAR << _NUMBER_BITS)
 # The rows of `History.state`. The first three are the latest symbols, or `LAST` where unknown.
-LAST, _SECOND, _THIRD, COUNT, FRESH, COARSENESS, REACH, _LEAST, _GREATEST, _SPILL = range(10)
-_STATE_ROWS = 10
+LAST, _SECOND, _THIRD, COUNT, FRESH, COARSENESS, REACH = range(7)
+_STATE_ROWS = 7
 
 
 class Program(NamedTuple):
@@ -44,8 +48,9 @@ class Program(NamedTuple):
 
     steps: Table
     """Rows of the operation, the value that it writes, and its two operands."""
-    candidates: Table
-    """Rows of the age and the factor."""
+    ages: Table
+    terms: Columns
+    """Of each candidate, as `search` takes them."""
     values: int
     features: int
     centres: int
@@ -65,9 +70,13 @@ class Program(NamedTuple):
             steps.append((op, rows.index(number), a, rows.index(b) if step.operands[1:] else b))
         copies = [(row, rows.index(n)) for row, n in enumerate(outputs) if rows.index(n) != row]
         steps += [(Op.MIN, row, source, source) for row, source in copies]
-        tried = [(age_of(days, slots, period), factor) for days, slots, factor in spec.candidates]
+        ages = np.array(
+            [age_of(days, slots, period) for days, slots, _ in spec.candidates], np.int64
+        )
+        scales = np.array([each.factor << NUMBER_BITS for each in spec.candidates])
+        terms = np.column_stack([scales, 2 * scales + np.arange(len(scales))]).astype(float32)
         sizes = len(rows), len(spec.features), len(spec.centres), spec.matches
-        tables = np.array(steps, np.int64), np.array(tried, np.int64).reshape(-1, 2)
+        tables = np.array(steps, np.int64), ages, terms
         return cls(*tables, *sizes, period, spec.depth(period))
 
 
@@ -77,19 +86,23 @@ class History(NamedTuple):
     past: Columns
     start: int
     state: Columns
-    keys: Columns
+    found: Columns
     values: Columns
     averages: Columns
 
 
 @kernel
 def new_history(program: Program, frames: int, context: int, length: int) -> History:
-    """Everything is unknown. Fill in any context, and then call `begin`."""
+    """Everything is unknown. Fill in any context, and then call `begin`.
+
+    There may be a few more columns than frames.
+    """
+    frames += -frames % LANES
     return History(
         np.full((context + length, frames), UNKNOWN, float32),
         context,
         np.zeros((_STATE_ROWS, frames), float32),
-        np.empty((max(program.matches + program.matches % 2, 2), frames), float32),
+        np.empty((FOUND_ROWS, frames), float32),
         np.empty((program.values, frames), float32),
         np.zeros((program.values, frames), float32),
     )
@@ -145,7 +158,15 @@ def describe(program: Program, history: History, slot: int) -> None:
     now, values = history.start + slot, history.values
     _look_back(history, now - 2, history.state[_SECOND])
     _look_back(history, now - 3, history.state[_THIRD])
-    _search(program, history, now)
+    search(
+        history.past,
+        now,
+        program.ages,
+        program.terms,
+        history.state,
+        program.matches,
+        history.found,
+    )
     for step in program.steps:
         op, out, a, b = step[0], values[step[1]], step[2], step[3]
         if op == Op.AVERAGE:
@@ -157,11 +178,11 @@ def describe(program: Program, history: History, slot: int) -> None:
         elif op == Op.BACK:
             _look_back(history, now - a, out)
         elif op == Op.MATCH:
-            _follow(program, history, now, history.keys[a], out)
+            _follow(program, history, now, history.found[KEYS + a], out)
         elif op == Op.DISTANCE:
-            keys = history.keys[a]
+            keys = history.found[KEYS + a]
             for n in range(len(out)):
-                out[n] = np.floor(keys[n] * float32(0.5 ** (_NUMBER_BITS + 2)))
+                out[n] = np.floor(keys[n] * float32(0.5 ** (NUMBER_BITS + 2)))
         elif op == Op.DAYS:
             _count_days(history.past, now, program.period, out)
         elif op == Op.POSITION:
@@ -169,7 +190,7 @@ def describe(program: Program, history: History, slot: int) -> None:
         elif op == Op.CONSTANT:
             out[:] = a
         else:
-            _copy_state(op, history.state, out)
+            _copy_state(op, history, out)
 
 
 @inlined
@@ -207,15 +228,14 @@ def _combine(op: int, a: Columns, b: Columns, out: Columns) -> None:
 
 
 @inlined
-def _copy_state(op: int, state: Columns, out: Columns) -> None:
-    row, scale = LAST, float32(1)
+def _copy_state(op: int, history: History, out: Columns) -> None:
+    source, scale = history.state[LAST], float32(1)
     if op == Op.LEAST:
-        row = _LEAST
+        source = history.found[LEAST]
     elif op == Op.GREATEST:
-        row = _GREATEST
+        source = history.found[GREATEST]
     elif op != Op.LAST:
-        row, scale = FRESH + op - Op.FRESH.value, float32(16)
-    source = state[row]
+        source, scale = history.state[FRESH + op - Op.FRESH.value], float32(16)
     for n in range(len(out)):
         out[n] = source[n] * scale
 
@@ -238,52 +258,12 @@ def _count_days(past: Columns, now: int, period: int, out: Columns) -> None:
             out[n] += float32(32) if symbols[n] < UNKNOWN else float32(0)
 
 
-@leaf
-def _search(program: Program, history: History, now: int) -> None:
-    """The keys of the best candidates in order, and the extremes of all that are known."""
-    past, state, keys = history.past, history.state, history.keys
-    one, two, three = state[LAST], state[_SECOND], state[_THIRD]
-    least, greatest, key = state[_LEAST], state[_GREATEST], state[_SPILL]
-    for rank in range(len(keys)):
-        keys[rank][:] = _NO_MATCH
-    for n in range(len(one)):
-        least[n], greatest[n] = one[n], one[n]
-    for number in range(len(program.candidates)):
-        at, factor = now - program.candidates[number, 0], float32(program.candidates[number, 1])
-        if at < 0:
-            continue
-        symbols = past[at]
-        for n in range(len(one)):
-            symbol, low, high = symbols[n], least[n], greatest[n]
-            least[n] = min(low, symbol)
-            greatest[n] = max(high, symbol if symbol < UNKNOWN else _LOWEST)
-        if at < COMPARED:
-            continue
-        first, second, third = past[at - 1], past[at - 2], past[at - 3]
-        scale, own = factor * float32(1 << _NUMBER_BITS), float32(number)
-        for n in range(len(one)):
-            near = float32(4) * abs(first[n] - one[n]) + float32(2) * abs(second[n] - two[n])
-            apart = near + abs(third[n] - three[n]) + float32(2)
-            key[n] = apart * scale + own if symbols[n] < UNKNOWN else _NO_MATCH
-        for rank in range(0, len(keys), 2):
-            _insert(key, keys[rank], keys[rank + 1])
-
-
-@inlined
-def _insert(key: Columns, best: Columns, next_best: Columns) -> None:
-    """Sorts three keys. The worst is left in `key`."""
-    for n in range(len(key)):
-        new, first, second = key[n], best[n], next_best[n]
-        worse = max(new, first)
-        best[n], next_best[n], key[n] = min(new, first), min(worse, second), max(worse, second)
-
-
 @inlined
 def _follow(program: Program, history: History, now: int, keys: Columns, out: Columns) -> None:
     """The symbol of the candidate that each key names."""
     for n in range(len(out)):
-        if keys[n] < _NO_MATCH:
-            age = program.candidates[np.uint8(int32(keys[n])), 0]
+        if keys[n] < NO_MATCH:
+            age = program.ages[np.uint8(int32(keys[n]))]
             out[n] = history.past[np.uint64(now - age), n]
         else:
             out[n] = history.state[LAST, n]
