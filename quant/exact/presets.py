@@ -9,7 +9,7 @@ ZERO, LAST = Expression(Op.CONSTANT), Expression(Op.LAST)
 LEAST, GREATEST = Expression(Op.LEAST), Expression(Op.GREATEST)
 smaller, larger = partial(Expression, Op.MIN), partial(Expression, Op.MAX)
 plus, minus = partial(Expression, Op.PLUS), partial(Expression, Op.MINUS)
-mean, average = partial(Expression, Op.MEAN), partial(Expression, Op.AVERAGE)
+average = partial(Expression, Op.AVERAGE)
 apart, differs = partial(Expression, Op.APART), partial(Expression, Op.DIFFERS)
 match, distance = partial(Expression, Op.MATCH), partial(Expression, Op.DISTANCE)
 
@@ -32,12 +32,11 @@ def in_order(values: list[Expression]) -> list[Expression]:
     return values
 
 
-def _candidates(recent: int, around: int) -> list[Candidate]:
-    """The latest slots, and those around this one on each earlier day. Nearer ones count more."""
+def _candidates(recent: int) -> list[Candidate]:
+    """The latest slots, and five around this one on each earlier day. Nearer ones count more."""
     latest = [Candidate(0, slots, min(4 + slots // 3, 12)) for slots in range(1, recent + 1)]
-    offsets = sorted(range(-around, around + 1), key=abs)
-    earlier = [Candidate(day, n, 4 + abs(n)) for n in offsets for day in range(1, DAYS + 1)]
-    return latest + earlier
+    days = range(1, DAYS + 1)
+    return latest + [Candidate(day, n, 4 + abs(n)) for n in (0, -1, 1, -2, 2) for day in days]
 
 
 def _week(slots: int = 0) -> list[Expression]:
@@ -53,7 +52,8 @@ def small() -> Spec:
         *map(Expression, (Op.FRESH, Op.DAYS)),
     ]
     centres = [LAST, LAST, LEAST, median, match(0), match(1)]
-    return Spec.of(features, centres, _candidates(16, 2))
+    # One factor for all is cheaper on a meter, and here costs no bytes.
+    return Spec.of(features, centres, [each._replace(factor=4) for each in _candidates(16)])
 
 
 def large() -> Spec:
@@ -61,7 +61,6 @@ def large() -> Spec:
     median, earlier = week[3], in_order(_week(1))[3]
     matches = [match(rank) for rank in range(6)]
     usual = plus(LAST, minus(median, earlier))
-    onward = plus(LAST, minus(LAST, back(2)))
     yesterday = [back(slots, 1) for slots in (-1, 0, 1)]
     features = [
         *(above(back(slots)) for slots in range(2, 9)),
@@ -74,8 +73,8 @@ def large() -> Spec:
         *(average(apart(LAST, earlier), 6), average(apart(LAST, LEAST), 7)),
         *map(Expression, (Op.POSITION, Op.FRESH, Op.DAYS, Op.COARSENESS, Op.REACH)),
     ]
-    centres = [LAST, LAST, LAST, back(2), back(3), LEAST, usual, onward, yesterday[1], median]
-    return Spec.of(features, [*centres, *matches], _candidates(64, 3))
+    centres = [LAST, LAST, back(2), LEAST, usual, median]
+    return Spec.of(features, [*centres, *matches], _candidates(64))
 
 
 class Preset(NamedTuple):
@@ -87,4 +86,4 @@ class Preset(NamedTuple):
     batch: int
 
 
-PRESETS = {"small": Preset(small(), 12, 8, 512), "large": Preset(large(), 48, 6, 1024)}
+PRESETS = {"small": Preset(small(), 12, 8, 512), "large": Preset(large(), 40, 6, 1024)}
