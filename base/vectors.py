@@ -1,4 +1,4 @@
-"""Eight 32-bit floats as one value in a numba kernel.
+"""Sixteen 32-bit floats as one value in a numba kernel.
 
 numba vectorises only innermost loops. These let a loop keep several vectors in registers.
 """
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-LANES = 8
+LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -88,6 +88,12 @@ def _times_plus(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _VECTOR(_VECTOR, _VECTOR, _VECTOR), build
 
 
+def _rounded(_: Any, vector: Any) -> Any:
+    """Half to even."""
+    return _VECTOR(_VECTOR), lambda _, builder, __, given: _call(builder, "rint", *given)
+
+
+rounded: Any = intrinsic(_rounded)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 repeated: Any = intrinsic(_repeated)

@@ -66,7 +66,7 @@ def decode_exact(
     counts, missing = decoded.counts.ravel(), decoded.missing.ravel()
     missing[:] = True
     _take_plain(coders, frames.data, headers, gaps, faults, firsts * period, counts, missing)
-    program, layers = Program.of(predictor.spec, period), predictor.network.in_floats
+    program, layers = Program.of(predictor.spec, period), predictor.layers
     predicted = np.flatnonzero((headers["form"] == 0) & (faults == 0))
     decoded.has_total[:] = True
     for block in (predicted[each] for each in blocks_of(headers["length"][predicted])):
@@ -128,7 +128,7 @@ def _take_predicted(
 ) -> None:  # fmt: skip
     frames, period = len(headers), program.period
     past = start_history(program, headers, context)
-    mixtures = new_mixtures(program, past, headers)
+    mixtures = new_mixtures(program, layers, past, headers)
     units, lefts = np.zeros((2, frames), np.int64)
     columns = len(mixtures.total)
     found, sums = np.zeros((2, columns), np.float32), np.zeros((4, columns), np.int32)

@@ -88,7 +88,7 @@ def encode_exact(predictor: Predictor, tag: int, runs: Runs, asked: Asked, lost:
     `lost` has an entry for each window, which gets its true total less its decoded one.
     """
     program = Program.of(predictor.spec, runs.counts.shape[1])
-    layers, starts = predictor.network.in_floats, np.zeros(len(runs.lengths) + 1, np.int64)
+    layers, starts = predictor.layers, np.zeros(len(runs.lengths) + 1, np.int64)
     np.cumsum(largest_frame(runs.lengths), out=starts[1:])
     data, coders = np.empty(starts[-1], np.uint8), np.empty(len(runs.lengths), CODER)
     for block in blocks_of(runs.lengths):
@@ -175,7 +175,10 @@ def _enter(past: History, frame: int, header: Header, multiples: Counts, missing
 def _ranges(program: Program, layers: Any, past: History, headers: Header) -> Any:
     """By frame and slot: the counts below its symbol, its own, and the total."""
     frames, slots = past.past.shape[1], len(past.past) - past.start
-    mixtures, ranges = new_mixtures(program, past, headers), np.empty((frames, slots, 3), np.int32)
+    mixtures, ranges = (
+        new_mixtures(program, layers, past, headers),
+        np.empty((frames, slots, 3), np.int32),
+    )
     tried, (below, above) = np.empty(frames, np.float32), np.empty((2, frames), np.int32)
     for slot in range(slots):
         predict(program, layers, past, slot, mixtures)

@@ -11,10 +11,10 @@ from meterpress.base.kernels import bit_length, inlined, kernel, leaf
 from meterpress.codec.exact.header import Header
 from meterpress.codec.exact.lattice import context_symbol
 from meterpress.quant.exact import history
+from meterpress.quant.exact.dense import run_layer
 from meterpress.quant.exact.history import COARSENESS, REACH, Columns, History, Program
 from meterpress.quant.exact.mixture import SUM_SHIFT, Sums, read_outputs, sum_below
 from meterpress.quant.exact.spec import MOST_COUNTED, SYMBOLS
-from meterpress.quant.layers import round_and_saturate
 
 # Frames worked on at once: enough to fill SIMD vectors, and few enough for the cache.
 BLOCK = 128
@@ -49,6 +49,8 @@ class Context(NamedTuple):
 class Mixtures(NamedTuple):
     """One column a frame."""
 
+    outputs: Columns
+    """For each layer of the network."""
     weights: Sums
     sharpness: Columns
     centres: Columns
@@ -74,12 +76,16 @@ def start_history(program: Program, headers: Header, context: Context) -> Histor
 
 
 @kernel
-def new_mixtures(program: Program, past: History, headers: Header) -> Mixtures:
+def new_mixtures(program: Program, layers: Any, past: History, headers: Header) -> Mixtures:
     shape = program.centres, past.past.shape[1]
     lowest = np.zeros(shape[1], np.float32)
     for frame, header in enumerate(headers):
         lowest[frame] = -SYMBOLS * header.negative
+    widest = 0
+    for layer in layers:
+        widest = max(widest, len(layer.biases))
     return Mixtures(
+        np.empty((len(layers), widest, shape[1]), np.float32),
         np.empty(shape, np.int32),
         np.empty(shape, np.float32),
         past.values[program.features : program.features + program.centres],
@@ -89,14 +95,14 @@ def new_mixtures(program: Program, past: History, headers: Header) -> Mixtures:
     )
 
 
-@kernel
+@leaf
 def predict(program: Program, layers: Any, past: History, slot: int, into: Mixtures) -> None:
-    """The distributions of the symbols of `slot`. `layers` are each `Layer.in_floats`."""
+    """The distributions of the symbols of `slot`."""
     history.describe(program, past, slot)
-    values = past.values[: program.features]
-    for matrix, bias, scalars in layers:
-        values = np.dot(matrix, values)
-        round_and_saturate(values, bias, scalars[0], scalars[1], scalars[2])
+    values = past.values
+    for number, layer in enumerate(layers):
+        run_layer(layer, values, into.outputs[number])
+        values = into.outputs[number]
     read_outputs(values, into.weights, into.sharpness, into.total)
     sum_below(into.weights, into.sharpness, into.centres, into.lowest, into.cut)
     for n in range(len(into.total)):

@@ -1,11 +1,13 @@
 """The part of a model that makes exact and bounded frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from meterpress.quant.container import Description, Tensors
+from meterpress.quant.exact.dense import Dense
 from meterpress.quant.exact.mixture import OUTPUT
 from meterpress.quant.exact.spec import FEATURE, Spec
 from meterpress.quant.layers import Network
@@ -34,6 +36,10 @@ class Predictor:
             self.network, sizes, self.network.input == FEATURE and 0 <= self.bound <= LARGEST_BOUND
         )
 
+    @cached_property
+    def layers(self) -> tuple[Dense, ...]:
+        return tuple(map(Dense.of, self.network.layers))
+
     @classmethod
     def from_stored(cls, description: Description, tensors: Tensors) -> Self:
         network = get_network(description["predictor"], "predictor", tensors)
@@ -61,7 +67,8 @@ def _check(network: Network, ends: tuple[int, int], rest_fits: bool) -> None:
         rest_fits
         and (network.sizes[0], network.sizes[-1], network.output) == (*ends, OUTPUT)
         and all(
-            n.activation == "relu" and n.in_floats[0].dtype == np.float32 for n in network.layers
+            n.activation == "relu" and not n.output.signed and n.in_floats[0].dtype == np.float32
+            for n in network.layers
         )
     ):
         raise ValueError("a predictor's parts do not fit together")

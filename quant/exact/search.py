@@ -42,8 +42,9 @@ def search(
     past: Columns, now: int, ages: NDArray[np.int64], terms: Columns, latest: Columns,
     matches: int, found: Columns,
 ) -> None:  # fmt: skip
-    """`latest` has the last three symbols. A candidate's key is its distance, before the 2 is added,
-    times its first term, plus its second. The columns must be a multiple of `LANES`.
+    """`latest` has the last three symbols. The columns must be a multiple of `LANES`.
+
+    A candidate's key is its weighted differences times its first term, plus its second.
     """
     columns = past.shape[1]
     unknown, none, two = repeated(UNKNOWN), repeated(NO_MATCH), repeated(2)
