@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from enum import IntFlag
 from typing import Self
 
 import numpy as np
@@ -23,12 +24,24 @@ _PLAUSIBLE_READINGS = 1 << 15
 _STALL_SEED = 0x1F2E3D4C
 
 
+class Action(IntFlag):
+    """What firmware that keeps a context does with a window, as c_main.c reads it."""
+
+    FORGET = 1
+    """Empties the context first."""
+    FIT = 2
+    """The window's mode holds a size."""
+    LOSE = 4
+    """The frame does not arrive."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Windows that run together, under random stalls unless the seed is 0.
 
     For exact and fitted frames, each window has a mode: a bound or a size, and the flag
-    `WITH_TOTAL`. `setting` is the format that names that number in a message.
+    `WITH_TOTAL`. `setting` is the format that names that number in a message. With context, each
+    also has its `actions`.
     """
 
     name: str
@@ -39,6 +52,7 @@ class Batch:
     source: Windows | None = None
     modes: Integers = field(default_factory=lambda: np.empty(0, np.int64))
     setting: str = ""
+    actions: Integers = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.counts)

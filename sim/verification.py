@@ -19,7 +19,7 @@ from meterpress.sim.compare import (
     first_difference,
 )
 from meterpress.sim.stimulus import Batch
-from meterpress.sim.tasks import EXACT, EXACT_FRAME, FIT, SKETCH, Task
+from meterpress.sim.tasks import CONTEXT, EXACT, EXACT_FRAME, FIT, SKETCH, Task
 
 # The summary lists those of these that the model has and the back end leaves out.
 _RESULTS = NORMALISER, FRAME, EXACT_FRAME, CLASS, PROBABILITIES
@@ -41,7 +41,7 @@ def compare_stages(
     if exact_frames is None:
         exact_frames = -(-backend.exact_readings // model.grid.length)
     elif exact_frames == 0:
-        declared -= {*stages[EXACT], *stages[FIT]}
+        declared -= {*stages[EXACT], *stages[FIT], *stages[CONTEXT]}
 
     compared, frames, seconds = set[str](), dict[Task, int](), dict[Task, float]()
     pool = ThreadPoolExecutor(os.cpu_count() if backend.concurrent else 1)
@@ -74,6 +74,7 @@ def compare_stages(
         "stages": [stage for stage in known if stage in compared],
         "not_compared": [n for n in _RESULTS if n in known and n not in compared],
         **backend.figures(),
+        **backend.costs(batches[0]),
         "frames_a_second": int(frames[first] / seconds[first]),
     }
 

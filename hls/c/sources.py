@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.base.units import unit_in
-from meterpress.codec.exact import range_coder
 from meterpress.codec.sketch import header
 from meterpress.hls.c import layers
+from meterpress.hls.c.exact import exact_values
 from meterpress.hls.c.layers import array
-from meterpress.quant.exact import history, mixture
-from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.layers import SLOPE, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
 from meterpress.quant.sketch import normaliser, softmax
@@ -44,9 +42,8 @@ def write_sources(model: Model, folder: Path) -> None:
     marker = f"const uint8_t meterpress_model_{values['model_id']} = 1;\n"
     files["meterpress_model.c"] = _weights_source(values, [marker, *tables], networks)
     if model.predictor:
-        files |= _fill_in("exact_templates", values | _exact_constants(model.predictor))
-        predictor = {"predictor": [model.predictor.network]}
-        files["meterpress_predictor.c"] = _weights_source(values, [], predictor)
+        exact = exact_values(model.predictor, model.grid.length)
+        files |= _fill_in("exact_templates", values | exact)
     for name, source in files.items():
         (folder / name).write_text(source + _SAME_MODEL.format(name=name, **values))
 
@@ -73,17 +70,6 @@ def _weights_source(
     )
     sources = (layers.network_source(*each, fields) for each in networks.items())
     return "\n".join([opening, *tables, *sources])
-
-
-def _exact_constants(predictor: Predictor) -> dict[str, object]:
-    """The reference encoder's constants, under their own names in lower case."""
-    values = {
-        name.lower(): ", ".join(map(str, value)) if isinstance(value, tuple) else value
-        for module in (history, mixture, range_coder)
-        for name, value in vars(module).items()
-        if name.isupper()
-    }
-    return values | {"bound": predictor.bound}
 
 
 def _constants(model: Model) -> dict[str, object]:

@@ -62,6 +62,10 @@ class Backend(ABC):
     def figures(self) -> Figures:
         return {}
 
+    def costs(self, batch: Batch) -> Figures:
+        """What a window of the batch takes, where that depends on its readings."""
+        return {}
+
     def write_waveform(self, batch: Batch, path: Path) -> None:
         raise NotImplementedError
 

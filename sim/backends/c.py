@@ -1,5 +1,7 @@
-"""The generated C: its portable code natively, and its DSP code on an emulated Cortex-M4."""
+"""The generated C: natively, and on an emulated Cortex-M4 and Cortex-M0+."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,25 +10,43 @@ from meterpress.hls.c.sources import c_files, write_sources
 from meterpress.quant.model import Model
 from meterpress.sim.backends.base import Backend, Figures, NoOptions
 from meterpress.sim.compare import CLASS, FRAME, NOTHING, PROBABILITIES, Stages, until_last
-from meterpress.sim.harness.bench import Channel, exact_steps, reading_steps
-from meterpress.sim.harness.c_runs import TASKS_IN_C, CortexM4, Native
+from meterpress.sim.harness.bench import Channel
+from meterpress.sim.harness.c_runs import TASKS_IN_C, CortexM0, CortexM4, Emulated, Native, steps_of
 from meterpress.sim.harness.rtl_run import stages_of
-from meterpress.sim.stimulus import Batch, synthetic_windows
-from meterpress.sim.tasks import CALLS, EXACT, EXACT_FRAME, EXACT_SIZE, FITTED_FRAME, SKETCH, Task
+from meterpress.sim.stimulus import Batch
+from meterpress.sim.tasks import (
+    CALLS,
+    CONTEXT,
+    CONTEXT_FRAME,
+    EXACT,
+    EXACT_FRAME,
+    EXACT_SIZE,
+    FITTED_FRAME,
+    KEPT,
+    SKETCH,
+    Task,
+    context_depth,
+)
 
-_BUILDS: dict[str, type[Native | CortexM4]] = {"native": Native, "cortex-m4": CortexM4}
+_BUILDS: dict[str, type[Native | Emulated]] = {
+    "native": Native,
+    "cortex-m4": CortexM4,
+    "cortex-m0": CortexM0,
+}
+# What firmware that keeps a context calls, if it gives a bound.
+CONTEXT_CALLS = tuple(f"meterpress_{n}" for n in ("forget", "exact_after", "remember", "skip"))
 
 
 class C(Backend):
     simulators = tuple(_BUILDS)
-    exact_readings = 100_000
+    exact_readings = 50_000
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
         self.variants = self.simulators if simulator is None else (simulator,)
-        self._builds = {
-            variant: _BUILDS[variant](model, folder, scratch) for variant in self.variants
-        }
+        with ThreadPoolExecutor() as pool:
+            builds = pool.map(lambda name: _BUILDS[name](model, folder, scratch), self.variants)
+            self._builds = dict(zip(self.variants, builds, strict=True))
 
     @classmethod
     def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
@@ -43,25 +63,45 @@ class C(Backend):
         return [stage for stage in stages if stage not in absent]
 
     def run(self, task: Task, batch: Batch, variant: str) -> Stages:
-        build, windows = self._builds[variant], (batch.counts, batch.missing)
-        steps = exact_steps(*windows, batch.modes) if batch.setting else reading_steps(*windows)
-        run = build.run(task.name, steps)
+        build = self._builds[variant]
+        run = build.run(task.name, steps_of(batch))
         if task is SKETCH:
             return stages_of(run, self.model, probes=build.probes)
         values = run.events[Channel.FRAME].astype(np.int64)
         rows = until_last(np.where(values < 0, NOTHING, values), (values < 0).astype(np.int64))
         if task is CALLS:
             return {stage: rows[n : n + 1] for n, stage in enumerate(self.model_stages[CALLS])}
+        if task is CONTEXT:
+            kept = run.events[Channel.RESULT].reshape(batch.counts.shape)
+            return {CONTEXT_FRAME: rows, KEPT: kept}
         return {EXACT_FRAME if task is EXACT else FITTED_FRAME: rows}
 
     def figures(self) -> Figures:
-        figures: Figures = {"ran_on": list(self._builds)}
-        if isinstance(emulated := self._builds.get("cortex-m4"), CortexM4):
-            counts = synthetic_windows(self.model, 1, np.random.default_rng(0))
-            missing = np.zeros(counts.shape, np.bool_)
-            if self.model.sketch:
-                figures["cortex_m4"] = emulated.figures("sketch", reading_steps(counts, missing))
-            if self.model.predictor:
-                steps = exact_steps(counts, missing, np.zeros(1, np.int64))
-                figures["cortex_m4_exact"] = emulated.figures("exact", steps)
+        return {"ran_on": list(self._builds)}
+
+    def costs(self, batch: Batch) -> Figures:
+        """Of the first window that has a whole context before it, or else of the last."""
+        week = batch[: 1 - (-context_depth(self.model) // self.model.grid.length)]
+        figures: Figures = {}
+        for variant, build in self._builds.items():
+            if isinstance(build, Emulated):
+                name = variant.replace("-", "_")
+                figures |= {name + kind: each for kind, each in self._costs(build, week).items()}
+        return figures
+
+    def _costs(self, build: Emulated, week: Batch) -> Figures:
+        figures, day = {}, week[-1:]
+        if self.model.sketch:
+            cost = build.cost("sketch", steps_of(day))
+            figures[""] = build.figures(cost, "meterpress_sketch") | {
+                "encoder_instructions": cost.instructions["meterpress_encoder"],
+                "encoder_flash_bytes": build.flash_bytes("meterpress_encoder"),
+            }
+        if predictor := self.model.predictor:
+            alone, after = (
+                steps_of(replace(each, modes=np.full(len(each), predictor.bound)))
+                for each in (day, week)
+            )
+            figures["_exact"] = build.figures(build.cost("exact", alone), "meterpress_exact")
+            figures["_context"] = build.figures(build.cost("day", after), *CONTEXT_CALLS)
         return figures

@@ -6,6 +6,7 @@
 #include "meterpress.h"
 #if EXACT
 #include "meterpress_exact.h"
+#include "meterpress_history.h"
 #endif
 
 #include "c_probe.h"
@@ -89,6 +90,65 @@ int32_t *run_exact(const uint64_t *step, const uint64_t *end, int32_t *events) {
 int32_t *run_fit(const uint64_t *step, const uint64_t *end, int32_t *events) {
     return run_modes(step, end, events, 1);
 }
+
+/* Each window follows its mode, which has these above it. */
+enum { FORGET = 1, FIT = 2, LOSE = 4 };
+#define ACTIONS(step) ((int)((step) >> 40))
+
+int32_t *run_context(const uint64_t *step, const uint64_t *end, int32_t *events) {
+    meterpress_context context;
+    meterpress_window window;
+    meterpress_receipt receipt;
+    uint8_t frame[METERPRESS_EXACT_BYTES];
+    for (size_t slot = 0; slot < METERPRESS_CONTEXT_SLOTS; slot++) {
+        context.kept[slot] = 1;
+    }
+    while (end - step > METERPRESS_READINGS) {
+        const uint32_t number = *step & INT32_MAX;
+        const int total = *step >> 31 & 1, actions = ACTIONS(*step);
+        step = read_window(step + 1, &window);
+        if (actions & FORGET) {
+            meterpress_forget(&context);
+        }
+        const size_t size = actions & FIT ? meterpress_fit_after(&context, &window, number, total, frame, &receipt)
+                                          : meterpress_exact_after(&context, &window, number, total, frame, &receipt);
+        emit_bytes(frame, size);
+        end_row();
+        if (size && !(actions & LOSE)) {
+            meterpress_remember(&context, &window, &receipt);
+        } else {
+            meterpress_skip(&context);
+        }
+        for (size_t slot = METERPRESS_CONTEXT_SLOTS - METERPRESS_READINGS; slot < METERPRESS_CONTEXT_SLOTS; slot++) {
+            emit(RESULT, context.kept[slot] ? count_of(context.kept[slot]) : INT32_MIN);
+        }
+    }
+    emit(INPUT, 0);
+    return events;
+}
+
+/* Instructions are counted from here. */
+__attribute__((noinline)) void start_counting(void) { __asm__ volatile(""); }
+
+/* For its costs: the last window is encoded, with those before it as context. */
+int32_t *run_day(const uint64_t *step, const uint64_t *end, int32_t *events) {
+    meterpress_context context;
+    meterpress_window window;
+    meterpress_receipt receipt = {*step & INT32_MAX, 0};
+    uint8_t frame[METERPRESS_EXACT_BYTES];
+    meterpress_forget(&context);
+    for (; end - step > 1 + METERPRESS_READINGS; step += 1 + METERPRESS_READINGS) {
+        read_window(step + 1, &window);
+        meterpress_remember(&context, &window, &receipt);
+    }
+    start_counting();
+    read_window(step + 1, &window);
+    const size_t size = ACTIONS(*step) & FIT ? meterpress_fit_after(&context, &window, *step & INT32_MAX, 0, frame, NULL)
+                                             : meterpress_exact_after(&context, &window, *step & INT32_MAX, 0, frame, NULL);
+    emit(FRAME, (int32_t)size);
+    emit(INPUT, 0);
+    return events;
+}
 #endif
 
 /* The rest of what the headers promise, on one window without gaps. */
@@ -151,6 +211,7 @@ int main(int count, char **arguments) {
 #if EXACT
     if (!strcmp(task, "exact")) run_exact(steps, end, NULL);
     if (!strcmp(task, "fit")) run_fit(steps, end, NULL);
+    if (!strcmp(task, "context")) run_context(steps, end, NULL);
 #endif
     return fclose(given) || fclose(recorded);
 }

@@ -1,7 +1,8 @@
-"""The generated C on the bench's steps: natively under sanitizers, and on an emulated Cortex-M4."""
+"""The generated C on the bench's steps: natively under sanitizers, and on emulated Cortex-Ms."""
 
 import tempfile
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +12,41 @@ from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
 from meterpress.hls.c.sources import c_files
 from meterpress.quant.model import Model
-from meterpress.sim.harness.bench import Run, Steps
-from meterpress.sim.tasks import CALLS, EXACT, FIT, SKETCH
+from meterpress.sim.harness.bench import Channel, Run, Steps, exact_steps, reading_steps
+from meterpress.sim.stimulus import Batch
+from meterpress.sim.tasks import CALLS, CONTEXT, EXACT, FIT, SKETCH
 
 # c_main.c has a function `run_<name>` for each.
-TASKS_IN_C = SKETCH, EXACT, FIT, CALLS
+TASKS_IN_C = SKETCH, EXACT, FIT, CONTEXT, CALLS
 _MAIN = Path(__file__).with_name("c_main.c")
 _C99 = ("-std=c99", "-pedantic-errors", "-O2")
-CORTEX_M4 = (
-    "-mcpu=cortex-m4",
-    "-mthumb",
-    "-ffreestanding",
-    "-ffunction-sections",
-    "-fdata-sections",
-)
+_FIRMWARE = ("-mthumb", "-ffreestanding", "-ffunction-sections", "-fdata-sections")
 _API = ("meterpress_start", "meterpress_put")
+_ACTIONS_SHIFT = 40
 
 _FLASH, _STACK, _STEPS, _EVENTS, _RETURN, _MEMORY = (n << 26 for n in (0, 1, 2, 3, 4, 5))
 _STACK_BYTES = 1 << 17
 _PAINT = b"\xa5"
 # The instruction limit per reading and byte of flash. A usual reading takes under 1.
 _INSTRUCTIONS_PER_BYTE = 16
-# meterpress_fit doubles its bound up to 31 times, and then bisects it as often.
-_ENCODINGS_PER_FIT = 64
+# Where no bound fits, meterpress_fit climbs its whole ladder in about this many encodings.
+_ENCODINGS_PER_FIT = 16
+
+
+def steps_of(batch: Batch) -> Steps:
+    if not len(batch.modes):
+        return reading_steps(batch.counts, batch.missing)
+    actions = batch.actions << _ACTIONS_SHIFT if len(batch.actions) else 0
+    return exact_steps(batch.counts, batch.missing, batch.modes | actions)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one run: each function's instructions, the deepest stack, and the events of its frame."""
+
+    instructions: Counter[str]
+    ram_bytes: int
+    frame: list[int]
 
 
 def _sources(model: Model, design: Path) -> list[str]:
@@ -65,53 +78,65 @@ class Native:
             return Run.read(np.fromfile(Path(name) / "events", np.int32))
 
 
-class CortexM4:
-    """The DSP path as firmware would build it, linked with no library at all."""
+class Emulated:
+    """The C as firmware would build it, linked with no library at all."""
 
     probes = False
+    name: str
+    cpu: str
+    """As GCC names it."""
+    emulated_as: str
 
     def __init__(self, model: Model, design: Path, folder: Path) -> None:
-        self._folder = folder
+        self._folder = folder / self.cpu
+        self._folder.mkdir()
         self._gcc("-c", *(sources := _sources(model, design)))
         self._objects = [f"{Path(each).stem}.o" for each in sources if each.endswith(".c")]
-        self._image = self._link("run_calls", *(f"run_{task.name}" for task in TASKS_IN_C))
-        listing = tools.run("arm-none-eabi-nm", "-S", "run_calls.elf", folder=folder)
-        self._functions = {
-            line[3]: range(int(line[0], 16), int(line[0], 16) + int(line[1], 16))
+        self._image = self._link("run_calls", "run_day", *(f"run_{n.name}" for n in TASKS_IN_C))
+        listing = tools.run("arm-none-eabi-nm", "-S", "run_calls.elf", folder=self._folder)
+        self._symbols = [
+            (line[3], range(int(line[0], 16), int(line[0], 16) + int(line[1], 16)))
             for line in map(str.split, listing.splitlines())
             if len(line) == 4
-        }
+        ]
+        self._functions = dict(self._symbols)
 
     def run(self, task: str, steps: Steps) -> Run:
         return self._emulate(steps, f"run_{task}")[0]
 
-    def figures(self, task: str, window: Steps) -> dict[str, int]:
-        """Instructions, flash and RAM for one window. RAM is its buffers and the stack."""
+    def cost(self, task: str, steps: Steps) -> Cost:
+        """The harness's own instructions do not count. Its buffers are on the stack."""
         blocks, entry = Counter[tuple[int, int]](), f"run_{task}"
-        _, stack = self._emulate(
-            window, entry, lambda _, start, size, __: blocks.update([(start, size)])
-        )
+        marker = self._functions.get("start_counting", range(0))
 
-        def instructions(counted: Any) -> int:
-            return sum(
-                times * self._instructions(start, size)
-                for (start, size), times in blocks.items()
-                if counted(start)
-            )
+        def count(_: object, start: int, size: int, __: object) -> None:
+            if start in marker:
+                blocks.clear()
+            else:
+                blocks[start, size] += 1
 
-        figures = {
-            "instructions": instructions(lambda at: at not in self._functions[entry]),
-            "flash_bytes": len(self._link(*_API, f"meterpress_{task}")),
-            "ram_bytes": len(stack.lstrip(_PAINT)),
+        run, stack = self._emulate(steps, entry, count)
+        instructions = Counter[str]()
+        for (start, size), times in blocks.items():
+            function = next(name for name, places in self._symbols if start in places)
+            instructions[function] += times * self._instructions(start, size)
+        del instructions[entry]
+        return Cost(instructions, len(stack.lstrip(_PAINT)), run.events[Channel.FRAME].tolist())
+
+    def figures(self, cost: Cost, *calls: str) -> dict[str, int]:
+        """Flash is all that a window's collection and those calls need."""
+        return {
+            "instructions": cost.instructions.total(),
+            "flash_bytes": self.flash_bytes(*_API, *calls),
+            "ram_bytes": cost.ram_bytes,
         }
-        if task == "sketch":
-            encoder = self._functions["meterpress_encoder"]
-            figures["encoder_instructions"] = instructions(encoder.__contains__)
-            figures["encoder_flash_bytes"] = len(self._link("meterpress_encoder"))
-        return figures
+
+    def flash_bytes(self, *functions: str) -> int:
+        return len(self._link(*functions))
 
     def _gcc(self, *arguments: str) -> None:
-        tools.run("arm-none-eabi-gcc", *_C99, *CORTEX_M4, *arguments, folder=self._folder)
+        options = *_C99, f"-mcpu={self.cpu}", *_FIRMWARE
+        tools.run("arm-none-eabi-gcc", *options, *arguments, folder=self._folder)
 
     def _link(self, entry: str, *others: str) -> bytes:
         """The flash image of all that these functions need."""
@@ -132,8 +157,8 @@ class CortexM4:
         import unicorn
         from unicorn import arm_const as arm
 
-        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
-        cpu.ctl_set_cpu_model(arm.UC_CPU_ARM_CORTEX_M4)
+        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        cpu.ctl_set_cpu_model(getattr(arm, self.emulated_as))
         cpu.mem_map(_FLASH, _STACK - _FLASH, unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC)
         cpu.mem_map(_STACK, _MEMORY - _STACK)
         cpu.mem_write(_FLASH, self._image)
@@ -151,12 +176,24 @@ class CortexM4:
             cpu.hook_add(unicorn.UC_HOOK_BLOCK, on_block, begin=_FLASH, end=_STACK)
         # Not Unicorn's timeout, which under load at times fires long before it is due.
         most = _INSTRUCTIONS_PER_BYTE * len(self._image) * (len(steps) + 1)
-        most *= _ENCODINGS_PER_FIT if entry == f"run_{FIT.name}" else 1
+        most *= _ENCODINGS_PER_FIT if entry in ("run_fit", "run_context", "run_day") else 1
         try:
             cpu.emu_start(self._functions[entry].start | 1, _RETURN, count=most)
         except unicorn.UcError as error:
-            raise MeterpressError(f"the C code faulted on the Cortex-M4: {error}") from None
+            raise MeterpressError(f"the C code faulted on the {self.name}: {error}") from None
         if cpu.reg_read(arm.UC_ARM_REG_PC) != _RETURN:
-            raise MeterpressError(f"the C code ran past {most:,} instructions on the Cortex-M4")
+            raise MeterpressError(f"the C code ran past {most:,} instructions on the {self.name}")
         events = cpu.mem_read(_EVENTS, cpu.reg_read(arm.UC_ARM_REG_R0) - _EVENTS)
         return Run.read(np.frombuffer(events, "<i4")), bytes(cpu.mem_read(_STACK, _STACK_BYTES))
+
+
+class CortexM4(Emulated):
+    """The DSP path."""
+
+    name, cpu, emulated_as = "Cortex-M4", "cortex-m4", "UC_CPU_ARM_CORTEX_M4"
+
+
+class CortexM0(Emulated):
+    """The portable path, with no divider and no long multiply. An M0 has the M0+'s instructions."""
+
+    name, cpu, emulated_as = "Cortex-M0+", "cortex-m0plus", "UC_CPU_ARM_CORTEX_M0"

@@ -2,87 +2,103 @@
 #ifndef METERPRESS_CODER_H
 #define METERPRESS_CODER_H
 
-#include "meterpress_exact.h"
+#include "meterpress_bits.h"
 
-#define STATE_BITS $state_bits
-#define NUMBER_WIDTH_BITS $number_width_bits
-#define STATE_TOP ((uint64_t)1 << STATE_BITS)
+#define FLAG_ODDS $flag_odds
 
-/* Bytes past the frame's end are counted in `size`, but not written. */
+/* The code so far is `size` bytes, then the `bits` low bits of `pending`, and then `low`. Bytes past
+ * the `room` are counted, but not written. */
 typedef struct {
-    uint64_t low, range;
+    uint32_t low, range, pending;
+    int bits;
     uint8_t *frame;
-    size_t size;
+    size_t size, room;
 } coder;
 
-static int bit_length(uint64_t value) {
-    int bits = 0;
-    for (; value; value >>= 1) {
-        bits++;
-    }
-    return bits;
+INLINED void start_writing(coder *out, uint8_t *frame, size_t room, uint32_t first_byte) {
+    out->low = first_byte << 31;
+    out->range = (uint32_t)1 << 31;
+    out->pending = first_byte >> 1;
+    out->bits = 7;
+    out->frame = frame;
+    out->size = 0;
+    out->room = room;
 }
 
-/* By hand, since a 32-bit core would call a library for it. */
-static uint64_t divide(uint64_t dividend, uint32_t divisor) {
-    uint32_t quotient = (uint32_t)(dividend >> 17) / divisor;
-    uint32_t remainder = (uint32_t)(dividend >> 17) % divisor, low_bits = 0;
-    for (int place = 16; place >= 0; place--) {
-        remainder = remainder << 1 | ((uint32_t)dividend >> place & 1);
-        low_bits = low_bits << 1 | (remainder >= divisor);
-        remainder -= remainder >= divisor ? divisor : 0;
-    }
-    return (uint64_t)quotient << 17 | low_bits;
-}
-
-static void add(coder *out, uint64_t amount) {
-    out->low += amount;
-    if (out->low >= STATE_TOP) {
-        out->low -= STATE_TOP;
-        for (size_t at = out->size - 1; at < METERPRESS_EXACT_BYTES && ++out->frame[at] == 0;) {
+/* Adds `amount` to the code, and moves on by 0 to 25 bits. */
+SHARED void add_and_shift(coder *out, uint32_t amount, int shift) {
+    const uint32_t low = out->low + amount;
+    uint32_t pending = out->pending + (low < amount);
+    int bits = out->bits;
+    if (pending >> bits) {
+        pending = 0;
+        for (size_t at = out->size - 1; at < out->room && ++out->frame[at] == 0;) {
             at--;
         }
     }
-}
-
-static void emit_byte(coder *out) {
-    if (out->size < METERPRESS_EXACT_BYTES) {
-        out->frame[out->size] = (uint8_t)(out->low >> (STATE_BITS - 8));
+    pending = pending << shift | low >> 1 >> (31 - shift);
+    out->low = low << shift;
+    for (bits += shift; bits >= 8; out->size++) {
+        bits -= 8;
+        if (out->size < out->room) {
+            out->frame[out->size] = (uint8_t)(pending >> bits);
+        }
+        pending &= ((uint32_t)1 << bits) - 1;
     }
-    out->low = out->low << 8 & (STATE_TOP - 1);
-    out->size++;
+    out->pending = pending;
+    out->bits = bits;
 }
 
-static void put(coder *out, uint32_t below, uint32_t count, uint32_t total) {
-    const uint64_t unit = total == 2 ? out->range >> 1 : divide(out->range, total);
-    add(out, unit * below);
-    for (out->range = unit * count; out->range <= STATE_TOP >> 8; out->range <<= 8) {
-        emit_byte(out);
-    }
+/* Keeps `range` of the coder's range, from `start` on. */
+INLINED void narrow(coder *out, uint32_t start, uint32_t range) {
+    const int shift = leading_zeros(range);
+    out->range = range << shift;
+    add_and_shift(out, start, shift);
 }
 
-static void put_bits(coder *out, uint64_t value, int width) {
+INLINED void put(coder *out, uint32_t below, uint32_t count, uint32_t total) {
+    const uint32_t unit = divide(out->range, total);
+    narrow(out, unit * below, unit * count);
+}
+
+/* The `width` low bits of `value`; at most 32. */
+SHARED void put_bits(coder *out, uint32_t value, int width) {
     while (width-- > 0) {
-        put(out, (uint32_t)(value >> width) & 1, 1, 2);
+        const uint32_t unit = out->range >> 1;
+        out->range = unit << 1;
+        add_and_shift(out, value >> width & 1 ? unit : 0, 1);
     }
 }
 
-static void put_number(coder *out, uint64_t value) {
-    put_bits(out, (uint64_t)bit_length(value), NUMBER_WIDTH_BITS);
-    put_bits(out, value, bit_length(value) - 1);
+/* Returns the flag. */
+SHARED int put_flag(coder *out, int flag) {
+    const uint32_t unit = out->range / FLAG_ODDS, usual = unit * (FLAG_ODDS - 1);
+    narrow(out, flag ? usual : 0, flag ? unit : usual);
+    return flag;
 }
 
-/* With the fewest bytes after which anything could follow and decode the same. */
-static size_t finish(coder *out) {
-    uint64_t unit = STATE_TOP;
-    int bytes = 0;
-    for (; ((0 - out->low) & (unit - 1)) + unit > out->range; unit >>= 8) {
-        bytes++;
+/* In the Exp-Golomb code of an order under 32. */
+RARE void put_long_number(coder *out, uint64_t value, int order) {
+    const uint64_t raised = value + ((uint32_t)1 << order);
+    const uint32_t high = (uint32_t)(raised >> 32), low = (uint32_t)raised;
+    const int high_bits = bit_length(high), low_bits = high ? 32 : bit_length(low);
+    for (int zeros = high_bits + low_bits - 1 - order; zeros; zeros--) {
+        put_bits(out, 0, 1);
     }
-    add(out, (0 - out->low) & (unit - 1));
-    while (bytes--) {
-        emit_byte(out);
+    put_bits(out, high, high_bits);
+    put_bits(out, low, low_bits);
+}
+
+RARE void put_number(coder *out, uint32_t value, int order) { put_long_number(out, value, order); }
+
+/* With the fewest bytes after which anything could follow and decode the same. Returns the size. */
+RARE size_t finish(coder *out) {
+    int shift = 8 - out->bits;
+    uint32_t unit = (uint32_t)1 << (32 - shift);
+    for (; ((0 - out->low) & (unit - 1)) > out->range - unit; unit >>= 8) {
+        shift += 8;
     }
+    add_and_shift(out, (0 - out->low) & (unit - 1), shift);
     return out->size;
 }
 

@@ -14,23 +14,68 @@ extern "C" {
 
 /* No exact frame is larger. */
 #define METERPRESS_EXACT_BYTES (2 + 4 * METERPRESS_READINGS + METERPRESS_MASK_BYTES)
-/* The bound that the model was trained for, in counts. Frames at another are about 2 bytes larger. */
+/* The bound that the model was trained for, in counts. Frames at another are a byte or two larger. */
 #define METERPRESS_USUAL_MAX_ERROR ${bound}ul
-#define METERPRESS_LARGEST_MAX_ERROR 0x7FFFFFFFul
+/* A wider bound is lowered to this. */
+#define METERPRESS_LARGEST_MAX_ERROR ${largest_bound}ul
 
 /* Writes a frame from which every reading comes back within `max_error` counts, so exactly at 0.
- * With `exact_total` it also carries the window's total. Returns its size, or 0 for a window with
- * no readings. */
+ * The decoded readings add up to within 1/128 of the window's total, and with `exact_total` to
+ * just that. Returns the frame's size, or 0 for a window with no readings. */
 size_t meterpress_exact(const meterpress_window *window, uint32_t max_error, int exact_total,
                         uint8_t frame[METERPRESS_EXACT_BYTES]);
 
-/* The same, at the tightest bound whose frame has at most `max_bytes` bytes. It encodes about twice
- * for each bit of that bound. Returns 0 also if no bound fits, as scattered gaps can cause. */
+/* The same, at a tight bound whose frame has at most `max_bytes` bytes. It encodes two or three
+ * times. Returns 0 also if no bound fits, as scattered gaps can cause. */
 size_t meterpress_fit(const meterpress_window *window, size_t max_bytes, int exact_total,
                       uint8_t frame[METERPRESS_EXACT_BYTES]);
 
-#define meterpress_exact(window, ...) meterpress_exact((meterpress_same_model(), (window)), __VA_ARGS__)
-#define meterpress_fit(window, ...) meterpress_fit((meterpress_same_model(), (window)), __VA_ARGS__)
+/* Frames are smaller with a context: the readings of the slots just before the window, as the
+ * server has decoded them. The server needs the very same context, and a frame has no check of it.
+ * So after each window, in order, call meterpress_remember if its frame is known to have arrived,
+ * and otherwise meterpress_skip. The server must leave the skipped ones out too. */
+#define METERPRESS_CONTEXT_SLOTS $depth
+
+typedef struct {
+    int16_t kept[METERPRESS_CONTEXT_SLOTS];
+} meterpress_context;
+
+/* How a window was coded. Keep it with the window until the frame has arrived. */
+typedef struct {
+    uint32_t max_error; /* that the frame keeps; it may be less than was asked */
+    int exact_total;
+} meterpress_receipt;
+
+/* Empties a context. One that is all zero bytes is empty too. */
+void meterpress_forget(meterpress_context *context);
+
+/* As meterpress_exact and meterpress_fit, for the window that follows `context`. They leave the
+ * context as it is. Either that or `receipt` may be NULL. */
+size_t meterpress_exact_after(const meterpress_context *context, const meterpress_window *window,
+                              uint32_t max_error, int exact_total,
+                              uint8_t frame[METERPRESS_EXACT_BYTES], meterpress_receipt *receipt);
+size_t meterpress_fit_after(const meterpress_context *context, const meterpress_window *window,
+                            size_t max_bytes, int exact_total,
+                            uint8_t frame[METERPRESS_EXACT_BYTES], meterpress_receipt *receipt);
+
+/* Appends the readings that the server decodes from the frame of this window and receipt. */
+void meterpress_remember(meterpress_context *context, const meterpress_window *window,
+                         const meterpress_receipt *receipt);
+
+/* Appends a window of which nothing is known: its frame was lost, or it had none. */
+void meterpress_skip(meterpress_context *context);
+
+/* Each call first checks its model, as in meterpress.h. */
+#define METERPRESS_CHECKED(argument) (meterpress_same_model(), (argument))
+#define meterpress_exact(window, ...) meterpress_exact(METERPRESS_CHECKED(window), __VA_ARGS__)
+#define meterpress_fit(window, ...) meterpress_fit(METERPRESS_CHECKED(window), __VA_ARGS__)
+#define meterpress_forget(context) meterpress_forget(METERPRESS_CHECKED(context))
+#define meterpress_exact_after(context, window, ...) \
+    meterpress_exact_after(context, METERPRESS_CHECKED(window), __VA_ARGS__)
+#define meterpress_fit_after(context, window, ...) \
+    meterpress_fit_after(context, METERPRESS_CHECKED(window), __VA_ARGS__)
+#define meterpress_remember(context, ...) meterpress_remember(METERPRESS_CHECKED(context), __VA_ARGS__)
+#define meterpress_skip(context) meterpress_skip(METERPRESS_CHECKED(context))
 
 #ifdef __cplusplus
 }

@@ -105,11 +105,13 @@ static void write_bits(writer *out, uint32_t value, int bits) {
     }
 }
 
+/* A shift of 64 bits by a variable would call a library on a Cortex-M0+. */
 static void write_number(writer *out, uint64_t value, int bits) {
     while (bits) {
-        const int step = bits < 8 ? bits : 8;
+        const int step = ((bits - 1) & 7) + 1;
         bits -= step;
-        write_bits(out, bits < 64 ? (uint32_t)(value >> bits) : 0, step);
+        const uint32_t word = bits < 32 ? (uint32_t)value : bits < 64 ? (uint32_t)(value >> 32) : 0;
+        write_bits(out, word >> (bits & 31), step);
     }
 }
 

@@ -27,28 +27,12 @@ typedef struct {
     int32_t low, high;
 } layer;
 
-#if defined(__ARM_FEATURE_SIMD32) && defined(__thumb2__) && defined(__GNUC__) && \
-    !defined(METERPRESS_PORTABLE)
-/* As intrinsics these take a fifth more instructions: GCC splits the loads, and hoists the masks
- * until it runs out of registers. `volatile` keeps the order. */
-
-/* Loads four values as two pairs, and steps past them. */
-INLINED void take_four(const int16_t **next, uint32_t pairs[2]) {
-    __asm__ volatile("ldrd %0, %1, [%2], #8"
-                     : "=r"(pairs[0]), "=r"(pairs[1]), "+r"(*next)
-                     : "m"(*(const int16_t(*)[4])*next));
-}
-
-INLINED uint32_t add_pair(uint32_t sum, uint32_t words, uint32_t inputs) {
-    __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(words), "r"(inputs));
-    return sum;
-}
-
+#if DSP
 INLINED void add_block(uint32_t sums[FIELDS], const int16_t **weights, const int16_t **inputs) {
     UNROLLED for (int done = 0; done < BLOCK; done += 4) {
         uint32_t words[2], values[2];
-        take_four(weights, words);
-        take_four(inputs, values);
+        TAKE_TWO(*weights, words[0], words[1]);
+        TAKE_TWO(*inputs, values[0], values[1]);
         UNROLLED for (int pair = 0; pair < 2; pair++) {
             UNROLLED for (int field = FIELDS - 1; field >= 0; field--) {
                 sums[field] = add_pair(sums[field], words[pair], values[pair]);
@@ -61,7 +45,7 @@ INLINED void add_block(uint32_t sums[FIELDS], const int16_t **weights, const int
 INLINED int32_t add_inputs(const int16_t *inputs, int count) {
     uint32_t sum = 0, values[2];
     UNROLLED for (int done = 0; done < count; done += 4) {
-        take_four(&inputs, values);
+        TAKE_TWO(inputs, values[0], values[1]);
         sum = add_pair(add_pair(sum, 0x10001u, values[0]), 0x10001u, values[1]);
     }
     return (int32_t)sum;
@@ -106,8 +90,8 @@ INLINED int32_t activate(const layer *self, int neuron, int32_t products) {
 INLINED void run_layer(const layer *self, const int16_t *inputs, int16_t *outputs) {
     const int32_t all_offsets = self->firsts ? 0 : OFFSET * add_inputs(inputs, self->inputs);
     const int16_t *weights = self->weights;
-    for (int first = 0; first < self->outputs; first += FIELDS) {
-        const int16_t *band = self->firsts ? inputs + self->firsts[first / FIELDS] : inputs;
+    for (int first = 0, row = 0; first < self->outputs; first += FIELDS, row++) {
+        const int16_t *band = self->firsts ? inputs + self->firsts[row] : inputs;
         const int32_t offsets = self->firsts ? OFFSET * add_inputs(band, self->inputs) : all_offsets;
         uint32_t sums[FIELDS];
         UNROLLED for (int field = 0; field < FIELDS; field++) {

@@ -24,6 +24,26 @@
 #define UNROLLED
 #endif
 
+#if defined(__ARM_FEATURE_SIMD32) && defined(__thumb2__) && defined(__GNUC__) && \
+    !defined(METERPRESS_PORTABLE)
+#define DSP 1
+/* As intrinsics these take a fifth more instructions: GCC splits the loads, and hoists the masks
+ * until it runs out of registers. `volatile` keeps the order. */
+
+/* Loads two words, and steps the pointer past them. */
+#define TAKE_TWO(next, first, second)                      \
+    __asm__ volatile("ldrd %0, %1, [%2], #8"               \
+                     : "=r"(first), "=r"(second), "+r"(next) \
+                     : "m"(*(const char(*)[8])(next)))
+
+INLINED uint32_t add_pair(uint32_t sum, uint32_t words, uint32_t inputs) {
+    __asm__ volatile("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(words), "r"(inputs));
+    return sum;
+}
+#else
+#define DSP 0
+#endif
+
 INLINED void pad(int16_t *values, int count) {
     UNROLLED for (int index = count; index < PADDED(count); index++) {
         values[index] = 0;

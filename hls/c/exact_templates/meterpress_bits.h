@@ -1,0 +1,117 @@
+/* Logarithms and division. Without instructions for them they are worked out here, so that no
+ * compiler calls a library. Not for use by firmware. */
+#ifndef METERPRESS_BITS_H
+#define METERPRESS_BITS_H
+
+#include "meterpress_model.h"
+
+/* Whether this is a Cortex-M4, or has all that is used of one. */
+#if DSP && defined(__ARM_FEATURE_IDIV) && defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
+#define SIMD 1
+#else
+#define SIMD 0
+#endif
+
+/* A SHARED function is never inlined, and a RARE one is also compiled for size. IN_ORDER stops the
+ * compiler from putting sums off, and then running out of registers. */
+#if defined(__GNUC__)
+#define SHARED static __attribute__((noinline, unused))
+#define RARE static __attribute__((noinline, unused, cold))
+#define WHOLLY_UNROLLED _Pragma("GCC unroll 64")
+#define IN_ORDER(a, b) __asm__ volatile("" : "+r"(a), "+r"(b))
+#else
+#define SHARED static
+#define RARE static
+#define WHOLLY_UNROLLED
+#define IN_ORDER(a, b) ((void)0)
+#endif
+
+INLINED uint32_t magnitude(int32_t value) { return value < 0 ? 0 - (uint32_t)value : (uint32_t)value; }
+INLINED int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
+INLINED int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
+
+#if SIMD
+INLINED int bit_length(uint32_t value) { return value ? 32 - __builtin_clz(value) : 0; }
+/* Of a value that is not 0. */
+INLINED int leading_zeros(uint32_t value) { return __builtin_clz(value); }
+
+/* log2(size + 1) in eighths: the place of its top bit, and the three bits after that. */
+INLINED int32_t logarithm(uint32_t size) {
+    const int zeros = __builtin_clz(size + 1);
+    return (int32_t)((size + 1) << zeros >> 28) + 8 * (30 - zeros);
+}
+
+INLINED uint32_t divide(uint32_t dividend, uint32_t divisor) { return dividend / divisor; }
+
+/* For many divisions by one number. */
+typedef struct {
+    uint32_t divisor;
+} divider;
+
+INLINED void set_divider(divider *by, uint32_t divisor) { by->divisor = divisor; }
+INLINED uint32_t divide_by(uint32_t dividend, const divider *by) { return dividend / by->divisor; }
+#else
+SHARED int bit_length(uint32_t value) {
+    int bits = 0;
+    for (; value; value >>= 1) {
+        bits++;
+    }
+    return bits;
+}
+
+/* Of a value that is not 0. */
+INLINED int leading_zeros(uint32_t value) {
+    int zeros = 0;
+    for (; value <= INT32_MAX; value <<= 1) {
+        zeros++;
+    }
+    return zeros;
+}
+
+/* log2(size + 1) in eighths: the place of its top bit, and the three bits after that. */
+extern const uint8_t meterpress_logarithms[$logarithms];
+INLINED int32_t logarithm(uint32_t size) {
+    int32_t dropped = 0;
+    for (size++; size >= sizeof meterpress_logarithms; size >>= 2) {
+        dropped += 16;
+    }
+    return dropped + meterpress_logarithms[size];
+}
+
+SHARED uint32_t divide(uint32_t dividend, uint32_t divisor) {
+    uint32_t quotient = 0, bit = 1;
+    for (const uint32_t most = dividend >> 4; divisor <= most; divisor <<= 4) {
+        bit <<= 4;
+    }
+    for (const uint32_t most = dividend >> 1; divisor <= most; divisor <<= 1) {
+        bit <<= 1;
+    }
+    for (; bit; bit >>= 1, divisor >>= 1) {
+        if (dividend >= divisor) {
+            dividend -= divisor;
+            quotient += bit;
+        }
+    }
+    return quotient;
+}
+
+/* For many divisions by one number. A reciprocal that is rounded up gives the exact quotient of
+ * any dividend of up to SHORT_BITS bits, and their product fits 32. */
+#define SHORT_BITS 15
+typedef struct {
+    uint32_t divisor, reciprocal;
+    int shift;
+} divider;
+
+SHARED void set_divider(divider *by, uint32_t divisor) {
+    by->divisor = divisor;
+    by->shift = divisor >> SHORT_BITS ? 0 : SHORT_BITS + bit_length(divisor - 1);
+    by->reciprocal = by->shift ? divide(((uint32_t)1 << by->shift) - 1, divisor) + 1 : 0;
+}
+
+INLINED uint32_t divide_by(uint32_t dividend, const divider *by) {
+    return dividend >> SHORT_BITS ? divide(dividend, by->divisor) : dividend * by->reciprocal >> by->shift;
+}
+#endif
+
+#endif
