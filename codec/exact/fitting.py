@@ -15,8 +15,8 @@ from meterpress.codec.frames import Frames
 
 SMALLEST_PACKET = 8
 RUNG_BITS, RUNGS = 4, 416
-# Sizes are in eighths of a bit. A step costs its logarithm less that of the bound, plus `MARGIN`.
-MARGIN, HEADER_BYTES = 16, 5
+# A step's rough size is its logarithm in eighths, less that of twice the bound, plus `MARGIN`.
+MARGIN, ROUGH_A_BYTE, HEADER_BYTES = 32, 96, 4
 ENOUGH_TRIES = 3
 
 Encoder = Callable[[Longs, Longs], Frames]
@@ -29,20 +29,24 @@ def fitting_bounds(
     """Each row's bound, or -1 if none fits; and the frames that fitted, the best last."""
     steps, rows = _steps(counts, missing), np.arange(len(counts))
     too_tight, fitting = np.full(len(rows), -1), np.full(len(rows), RUNGS)
-    goals, made, tries = 64 * (limits - HEADER_BYTES).clip(min=0), [], 0
+    goals, made, tries = ROUGH_A_BYTE * (limits - HEADER_BYTES).clip(min=0), [], 0
+    rungs, rough = _choose(steps, rows, too_tight, fitting, goals, tries)
     while len(rows):
-        rungs, rough = _choose(steps, rows, too_tight, fitting, goals, tries)
         frames, tries = encode(rows, bound_at(rungs)), tries + 1
         sizes, limit = frames.sizes, limits[rows]
         fits = sizes <= limit
         made.append((rows[fits], frames.take(fits)))
         fitting[rows[fits]], too_tight[rows[~fits]] = rungs[fits], rungs[~fits]
         # After two misses it aims a little lower.
-        aim = limit - HEADER_BYTES - (tries > 1) * (fitting[rows] == RUNGS) * (1 + (limit >> 5))
+        found = fitting[rows] < RUNGS
+        aim = limit - HEADER_BYTES - np.where(found | (tries < 2), 0, 1 + (limit >> 5))
         goals[rows] = rough * aim.clip(min=0) // (sizes - HEADER_BYTES).clip(min=1)
-        close = fits & (sizes >= limit - (limit >> 5))
-        enough = (fitting[rows] < RUNGS) & (tries >= ENOUGH_TRIES)
-        rows = rows[~close & ~enough & (fitting[rows] - too_tight[rows] > 1)]
+        good = (fits & (sizes >= limit - (limit >> 5))) | (found & (tries >= ENOUGH_TRIES))
+        untried = fitting[rows] - too_tight[rows] > 1
+        rows, good = rows[untried], good[untried]
+        rungs, rough = _choose(steps, rows, too_tight, fitting, goals, tries)
+        # An exact frame that may fit is always worth a try.
+        rows, rungs, rough = (each[~good | (rungs == 0)] for each in (rows, rungs, rough))
     return np.where(fitting < RUNGS, bound_at(fitting), -1), made
 
 
@@ -67,7 +71,7 @@ def _steps(counts: Counts, missing: Mask) -> Counts:
         for slot in range(counts.shape[1]):
             if not missing[row, slot]:
                 steps[row, slot] = _logarithm(min(abs(counts[row, slot] - before), 2**31 - 1))
-                before = np.int64(counts[row, slot])
+                before = counts[row, slot]
     return steps
 
 
@@ -75,8 +79,8 @@ def _steps(counts: Counts, missing: Mask) -> Counts:
 def _rough(steps: Counts, rung: int) -> int:
     octaves = max((rung >> RUNG_BITS) - 1, 0)
     level, size = _logarithm(rung - (octaves << RUNG_BITS) << octaves + 1) - MARGIN, 0
-    for step in steps:
-        size += max(step - level, 0) if step else 0
+    for slot in range(len(steps)):
+        size += max(steps[slot] - level, 0) if steps[slot] else 0
     return size
 
 
@@ -89,14 +93,15 @@ def _choose(
     for number, row in enumerate(rows):
         # While nothing fits, each try is at least twice as far from the last.
         stride = 1 << min(tries, 9) if tries > 1 and fitting[row] == RUNGS else 1
-        high = fitting[row] - 1
+        high, goal = fitting[row] - 1, goals[row]
         low = min(too_tight[row] + stride, high)
-        if low == 0 and _rough(steps[row], 0) <= goals[row] + (goals[row] >> 3):
+        if low == 0 and _rough(steps[row], 0) <= goal + (goal >> 2):
             high = 0
         while low < high:
             middle = low + high >> 1
-            low, high = (
-                (low, middle) if _rough(steps[row], middle) <= goals[row] else (middle + 1, high)
-            )
+            if _rough(steps[row], middle) <= goal:
+                high = middle
+            else:
+                low = middle + 1
         rungs[number], sizes[number] = low, _rough(steps[row], low)
     return rungs, sizes
