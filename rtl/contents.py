@@ -1,6 +1,7 @@
 """A model's weights, tables and settings, laid out as the cores hold them."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from meterpress.base.errors import MeterpressError
 from meterpress.codec.sketch.header import LARGEST_SKETCH, LARGEST_TOTAL_EXTRA
 from meterpress.quant.bands import Bands
+from meterpress.quant.exact.predictor import LARGEST_BOUND
 from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, Layer, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
 from meterpress.quant.sketch.gate import roughness_bits
@@ -22,7 +24,7 @@ from meterpress.quant.storage import model_hash
 DEFAULT_LANES = 4
 MOST_LANES = 64
 # Raise this when the cores' ports, their behaviour or the load image's layout change.
-REVISION = 1
+REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -210,7 +212,10 @@ def core_contents(model: Model, options: Options) -> Contents:
         contents.settings["tag"] = TAG_BITS, model.tag
     contents.settings["model_id"] = 32, int(model_hash(model)[:8], 16)
     if predictor:
-        contents.settings["bound"] = 31, predictor.bound
+        contents.settings["bound"] = LARGEST_BOUND.bit_length(), predictor.bound
+        spec = hashlib.sha256(json.dumps(predictor.spec.to_json()).encode()).hexdigest()[:8]
+        contents.shape.append(f"the predictor's specification {spec}")
+        contents.shape.append(f"windows of {model.grid.length} readings")
     for number, threshold in enumerate(model.thresholds):
         contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
     return contents

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from amaranth import Module, ResetInserter, signed
+from amaranth import Module, Mux, ResetInserter, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import Model
 from meterpress.rtl import streams
 from meterpress.rtl.contents import Options, core_contents, main_networks
 from meterpress.rtl.engine import PROBE, Engine
+from meterpress.rtl.exact.encoder import ExactEncoder
 from meterpress.rtl.exact.window import WindowBuffer
 from meterpress.rtl.hls_networks import HlsNetworks
 from meterpress.rtl.sketch.normaliser import Normaliser
@@ -84,9 +84,24 @@ class Core(wiring.Component):
         m.submodules.engine = engine
         connect(m, flipped(self.reading), front.readings)
         packer = self._add_sketch(m, gated, front, engine) if model.sketch else None
-        if packer is None or store.contents.exact:
-            raise MeterpressError("the core has no encoder of format 3 frames; use --sketch-only")
-        connect(m, packer.frame, flipped(self.frame))
+        if store.contents.exact and model.predictor:
+            exact = gated(ExactEncoder(model.predictor.spec, model.grid.length, store))
+            m.submodules.exact = exact
+            connect(m, flipped(self.mode), front.mode)
+            connect(m, front.window, exact.window)
+            connect(m, exact.features, getattr(engine, f"in{len(networks) - 1}"))
+            connect(m, getattr(engine, f"out{len(networks) - 1}"), exact.outputs)
+            m.d.comb += self.exact_size.eq(exact.size)
+        if packer and store.contents.exact:
+            # An exact frame waits for the sketch before it. No sketch starts while it is made.
+            m.d.comb += [
+                self.frame.valid.eq(Mux(packer.idle, exact.frame.valid, packer.frame.valid)),
+                self.frame.payload.eq(Mux(packer.idle, exact.frame.payload, packer.frame.payload)),
+                packer.frame.ready.eq(self.frame.ready),
+                exact.frame.ready.eq(self.frame.ready & packer.idle),
+            ]
+        else:
+            connect(m, (packer or exact).frame, flipped(self.frame))
         m.d.comb += self.probe.input_valid.eq(streams.moves(engine.in0))
         m.d.comb += self.probe.input.eq(engine.in0.payload.data)
         if not self._hls:

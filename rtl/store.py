@@ -10,6 +10,8 @@ from amaranth.lib.wiring import In, Out
 from meterpress.rtl.contents import Contents, Table
 from meterpress.rtl.streams import IMAGE
 
+_MOST_ROWS_IN_LOGIC = 128
+
 
 def ram(
     m: Module, name: str, shape: Any, depth: int, init: list[int] | None = None, **attrs: str
@@ -20,6 +22,17 @@ def ram(
     )
     m.submodules[name] = block
     return block
+
+
+def small_rom(
+    m: Module, name: str, layout: data.Layout, rows: list[Any], address: Value, enable: Any = 1
+) -> Any:
+    """The row at `address`, one cycle later. A few rows stay in logic, to spare a block RAM."""
+    style = {"rom_style": "logic"} if len(rows) <= _MOST_ROWS_IN_LOGIC else {}
+    words = [layout.const(row).as_bits() for row in rows]
+    port = ram(m, name, layout.size, 1 << len(address), words, **style).read_port()
+    m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+    return data.View(layout, port.data)
 
 
 def _bytes(bits: int) -> int:

@@ -7,8 +7,7 @@ both high, and `valid` neither waits for `ready` nor falls before that edge.
 from typing import Any
 
 from amaranth import Module, Shape, Signal, Value, signed
-from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import data, stream
 
 from meterpress.codec.sketch.header import widest_total
 from meterpress.quant.fixed import Fixed
@@ -33,27 +32,6 @@ def header(length: int, section_bits: int) -> stream.Signature:
     total = signed(widest_total(length))
     fields = {"exponent": MAGNITUDE_BITS, "gain": 2, "negative": 1, "gaps": 1}
     return stream_of(total=total, **fields, section=max(section_bits, 1))
-
-
-def buffered_window(length: int) -> wiring.Signature:
-    """A window that the exact encoder reads from its buffer, until it raises `ready`.
-
-    `reading` is that of `slot`, a cycle later. `exponent` is the bit length of the readings' range.
-    `mode` comes ahead of the window, on a cycle when `mode_valid` is high.
-    """
-    return wiring.Signature(
-        {
-            "valid": Out(1),
-            "ready": In(1),
-            "slot": In(range(length)),
-            "reading": Out(READINGS.members["payload"].shape),
-            "mode": Out(MODE.members["payload"].shape),
-            "mode_valid": Out(1),
-            "least": Out(signed(32)),
-            "exponent": Out(MAGNITUDE_BITS),
-            "gaps": Out(1),
-        }
-    )
 
 
 MODE = stream_of(max_error=31, exact_total=1)

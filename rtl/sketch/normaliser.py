@@ -8,8 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.sketch.normaliser import GAIN_FRAC, GAINS, SHAPE, TOP_BITS
 from meterpress.rtl import streams
+from meterpress.rtl.exact.window import WindowMemory, lent_window
 from meterpress.rtl.sketch.gate import GATE_LATENCY, Gate
-from meterpress.rtl.store import Store, ram
+from meterpress.rtl.store import Store
 from meterpress.rtl.streams import moves
 
 
@@ -21,7 +22,7 @@ class Normaliser(wiring.Component):
     the last reading. With several sections, one more scan feeds the gate. A window with no readings
     gives nothing.
 
-    A `mode`, taken before a window's first reading, sends that window to the exact encoder instead.
+    A `mode`, taken before a window's first reading, lends that window to the exact encoder instead.
     """
 
     def __init__(self, length: int, store: Store) -> None:
@@ -33,7 +34,7 @@ class Normaliser(wiring.Component):
                 "header": Out(streams.header(length, (store.contents.banks - 1).bit_length())),
                 "mask": Out(streams.MASK),
                 "mode": In(streams.MODE),
-                "window": Out(streams.buffered_window(length)),
+                "window": Out(lent_window(length)),
             }
         )
 
@@ -50,11 +51,17 @@ class Normaliser(wiring.Component):
         at_end = slot == self._length - 1
         step = slot.eq(Mux(at_end, 0, slot + 1))
 
-        buffer = ram(m, "buffer", 33, self._length)
-        write = buffer.write_port()
-        read = buffer.read_port()
-        m.d.comb += [write.addr.eq(slot), write.data.eq(readings.payload), read.addr.eq(slot)]
-        value, absent = read.data[:32].as_signed(), read.data[32]
+        m.submodules.memory = memory = WindowMemory(self._length, self._store.contents.exact)
+        wiring.connect(m, memory.window, wiring.flipped(self.window))
+        m.d.comb += [
+            memory.slot.eq(slot),
+            memory.fetched.eq(slot),
+            memory.reading.eq(readings.payload),
+            memory.store_reading.eq(moves(readings)),
+            memory.mode.eq(self.mode.payload),
+            memory.store_mode.eq(moves(self.mode)),
+        ]
+        value, absent = memory.stored.value, memory.stored.missing
 
         # The pipeline: read, subtract, shift, multiply, look up. It stalls when `shape` does.
         walk = Signal()
@@ -70,7 +77,7 @@ class Normaliser(wiring.Component):
         top = Signal(TOP_BITS, reset_less=True)
         scaled = Signal(SHAPE.bits, reset_less=True)
         m.d.comb += [
-            read.en.eq(flowing),
+            memory.fetch.eq(flowing),
             difference.eq((Cat(1, value).as_signed() + Cat(1, not_extreme).as_signed())[1:]),
         ]
         shifted = (Cat(Const(0, TOP_BITS), above) >> exponent)[:TOP_BITS]
@@ -104,11 +111,7 @@ class Normaliser(wiring.Component):
         with m.If(walk & flowing & at_end):
             m.d.sync += walked.eq(1)
 
-        window, exact = self.window, Signal()
-        m.d.comb += [window.reading.eq(read.data), window.least.eq(~not_extreme)]
-        m.d.comb += [window.mode.eq(self.mode.payload), window.mode_valid.eq(moves(self.mode))]
-        m.d.comb += [window.exponent.eq(exponent), window.gaps.eq(gaps)]
-
+        exact = Signal()
         sections = self._store.contents.banks
         with m.FSM() as fsm:
             with m.State("CLEAR"):
@@ -116,11 +119,10 @@ class Normaliser(wiring.Component):
                 m.d.sync += not_extreme.eq(~Const(-(1 << 31), signed(32)))
                 m.next = "LOAD"
             with m.State("LOAD"):
-                m.d.comb += [readings.ready.eq(1), write.en.eq(readings.valid)]
-                m.d.comb += self.mode.ready.eq(slot == 0)
+                m.d.comb += [self.mode.ready.eq(slot == 0), readings.ready.eq(~moves(self.mode))]
                 with m.If(moves(self.mode)):
                     m.d.sync += exact.eq(1)
-                with m.If(readings.valid):
+                with m.If(moves(readings)):
                     m.d.sync += step
                     with m.If(readings.payload.missing):
                         m.d.sync += gaps.eq(1)
@@ -129,6 +131,8 @@ class Normaliser(wiring.Component):
                     with m.If(at_end):
                         m.d.sync += walked.eq(0)
                         m.next = "LARGEST"
+                        with m.If(exact):
+                            m.next = "LEND"
             with m.State("LARGEST"):
                 m.d.comb += walk.eq(~walked)
                 with m.If(live[0] & ~absent & ~difference[-1]):
@@ -144,13 +148,13 @@ class Normaliser(wiring.Component):
                     m.d.sync += [walked.eq(0), exponent.eq(32)]
                     m.next = "SETTLE"
             with m.State("SETTLE"):
-                m.d.comb += read.addr.eq(peak)
+                m.d.comb += memory.fetched.eq(peak)
                 with m.If(live == 0):
                     m.next = "EXPONENT"
                 with m.If(~any_present):
                     m.next = "CLEAR"
             with m.State("EXPONENT"):
-                m.d.comb += read.addr.eq(peak)
+                m.d.comb += memory.fetched.eq(peak)
                 with m.If(shifted[-1] | (exponent == 0)):
                     m.next = "GAIN"
                 with m.Else():
@@ -161,11 +165,9 @@ class Normaliser(wiring.Component):
                         m.d.sync += gain.eq(each - GAINS[0])
                 m.d.sync += scaled.eq(0)
                 m.next = "GATE" if sections > 1 else "SHAPE"
-                with m.If(exact):
-                    m.next = "OFFER"
-            with m.State("OFFER"):
-                m.d.comb += [window.valid.eq(1), read.addr.eq(window.slot)]
-                with m.If(window.ready):
+            with m.State("LEND"):
+                m.d.comb += memory.lent.eq(1)
+                with m.If(self.window.ready):
                     m.next = "CLEAR"
             if sections > 1:
                 m.submodules.gate = gate = Gate(self._length, sections, self._store)

@@ -1,0 +1,192 @@
+"""The network's outputs and a reading's centres to the range coder's counts."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from meterpress.quant.exact.mixture import (
+    FARTHEST,
+    FRACTION_BITS,
+    HALVING_BITS,
+    HIGHEST_SHARPNESS,
+    HIGHEST_WEIGHT,
+    OUTPUT,
+    SUM_SHIFT,
+    WEIGHT_SHIFT,
+    WHOLE,
+)
+from meterpress.quant.exact.spec import SYMBOLS
+from meterpress.rtl.exact.arithmetic import added, flipped_if, multiply_step, shifted_left
+from meterpress.rtl.exact.ports import COUNT_BITS, COUNTS, POINTS, SYMBOL, WORD
+from meterpress.rtl.streams import moves, no_reset, register, vector
+
+# Each count is a difference of two of the mixture's sums. These are their passes, in order.
+_LOWEST, _ALL, _LOWEST_AGAIN, _SYMBOL, _SYMBOL_AGAIN, _ABOVE = range(6)
+_TOTAL, _BELOW, _COUNT = range(3)
+# A weight or a sharpness is a mantissa of this many bits, shifted. A beat multiplies by one bit.
+_MANTISSA_BITS = 4
+_BEATS = _MANTISSA_BITS + 1
+_LARGEST_WEIGHT_SHIFT = (HIGHEST_WEIGHT >> 3) - WEIGHT_SHIFT
+_FAR_BITS = FARTHEST.bit_length() - 1
+_MOST_HALVINGS = FARTHEST >> HALVING_BITS
+
+# Goes down the pipeline with a component's share.
+_LABEL = data.StructLayout({"live": 1, "passes": 3, "first": 1, "final": 1})
+
+
+class Mixture(wiring.Component):
+    """Takes 30 cycles for each centre. The last count follows about 10 cycles after those.
+
+    The components go round a ring six times. Their shares pass through a pipeline of two
+    multiplications, one share every 5 cycles, and it stalls while a count waits. The next reading's
+    `outputs` and `points` can enter once the last share has left the ring.
+    """
+
+    def __init__(self, centres: int) -> None:
+        self._centres = centres
+        inputs = {"outputs": In(vector(OUTPUT)), "points": In(POINTS)}
+        super().__init__({**inputs, "counts": Out(COUNTS)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        self._flowing = ~self.counts.valid
+        self._beat = beat = Signal(_BEATS, init=1)
+        self._tick = self._flowing & beat[-1]
+        with m.If(self._flowing):
+            m.d.sync += beat.eq(beat.rotate_left(1))
+        self._symbol, self._negative = no_reset("symbol", SYMBOL), no_reset("negative")
+        self._add_up(m, *self._tails(m, *self._circulate(m)))
+        return m
+
+    def _stage(self, m: Module, name: str, value: Any, *, reset: bool = False) -> Any:
+        """`value`, as it was at the last tick."""
+        held = Signal.like(value, name=name, reset_less=not reset)
+        with m.If(self._tick):
+            m.d.sync += held.eq(value)
+        return held
+
+    def _multiplied(
+        self, m: Module, name: str, mantissa: Value, factor: Value, carry: Value | None = None
+    ) -> Signal:
+        """The product is whole at the tick."""
+        product = no_reset(name, len(factor) + _MANTISSA_BITS)
+        bit = (mantissa[::-1] & self._beat).any()
+        with m.If(self._flowing):
+            grown = multiply_step(product, bit, factor, carry)
+            m.d.sync += product.eq(Mux(self._beat[-1], 0, grown))
+        return product
+
+    def _circulate(self, m: Module) -> tuple[Any, Value, Value, Value]:
+        """For each share: its label, x - centre - 1, and its weight and sharpness in eighths."""
+        outputs, points = self.outputs, self.points
+        has_outputs, has_points, odd = Signal(), Signal(), Signal()
+        top, passes = Signal(OUTPUT.bits), Signal(3)
+        component = Signal(range(max(self._centres, 2)))
+        running, final = has_outputs & has_points, component == self._centres - 1
+        turning = running & self._tick
+
+        def ring(name: str, port: Any, entering: Value) -> Signal:
+            places = [
+                no_reset(f"{name}{n}", port.payload.data.shape()) for n in range(self._centres)
+            ]
+            with m.If(entering | turning):
+                newest = Mux(running, places[0], port.payload.data)
+                m.d.sync += [a.eq(b) for a, b in zip(places, [*places[1:], newest], strict=True)]
+            return places[0]
+
+        weight = ring("weight", outputs, moves(outputs) & ~odd)
+        sharpness = ring("sharpness", outputs, moves(outputs) & odd)
+        centre = ring("centre", points, moves(points))
+        m.d.comb += [outputs.ready.eq(~has_outputs), points.ready.eq(~has_points)]
+        with m.If(moves(outputs)):
+            m.d.sync += [odd.eq(~odd), has_outputs.eq(outputs.payload.last)]
+            with m.If(~odd & (outputs.payload.data > top)):
+                m.d.sync += top.eq(outputs.payload.data)
+        with m.If(moves(points)):
+            # The lowest symbol and the reading's own go through the ring, ahead of the centres.
+            m.d.sync += [self._symbol.eq(centre), self._negative.eq(self._symbol[-1])]
+            m.d.sync += has_points.eq(points.payload.last)
+        with m.If(turning):
+            m.d.sync += [component.eq(Mux(final, 0, component + 1)), passes.eq(passes + final)]
+            with m.If(final & (passes == _ABOVE)):
+                m.d.sync += [each.eq(0) for each in (has_outputs, has_points, passes, top)]
+
+        label = Signal(_LABEL)
+        m.d.comb += label.eq(Cat(running, passes, component == 0, final))
+        x, opposite = Signal(WORD), Signal(WORD)
+        lowest = Mux(self._negative, -SYMBOLS, 0)
+        m.d.comb += x.eq(Mux(register(m, passes >= _SYMBOL, "at_symbol"), self._symbol, lowest))
+        m.d.comb += opposite.eq(~centre)
+        offset = added(x, opposite, passes == _ABOVE)[: WORD.width]
+        eighths = weight + register(m, HIGHEST_WEIGHT - top, "lift")
+        return (
+            self._stage(m, "label", label, reset=True),
+            self._stage(m, "offset", offset.as_signed()),
+            self._stage(m, "weight", Mux(eighths < 0, 0, eighths[: HIGHEST_WEIGHT.bit_length()])),
+            self._stage(
+                m, "sharpness", Mux(sharpness > HIGHEST_SHARPNESS, HIGHEST_SHARPNESS, sharpness)
+            ),
+        )
+
+    def _tails(
+        self, m: Module, label: Any, offset: Value, weight: Value, sharpness: Value
+    ) -> tuple[Any, Value, Value, Value]:
+        """For each share: its label, whether x is above the centre, its weight, and its tail."""
+        halves = Cat(1, flipped_if(offset[:-1], offset[-1]))
+        scaled = self._multiplied(m, "scaled", Cat(sharpness[:3], 1), halves)
+        far, too_far = shifted_left(scaled, sharpness[3:], _FAR_BITS)
+        fraction = far[HALVING_BITS - FRACTION_BITS : HALVING_BITS]
+        not_fraction = self._stage(m, "not_fraction", ~Mux(too_far, 0, fraction))
+        halvings = self._stage(m, "halvings", Mux(too_far, _MOST_HALVINGS, far[HALVING_BITS:]))
+
+        octave, eighths = weight[3:], Cat(weight[:3], 1)
+        light = octave < WEIGHT_SHIFT
+        cut = (eighths << octave[:2])[WEIGHT_SHIFT:]
+        mantissa = self._stage(m, "mantissa", Mux(light, cut, eighths))
+        shift = self._stage(m, "shift", Mux(light, 0, (octave - WEIGHT_SHIFT)[: len(octave)]))
+        upper = self._stage(m, "upper", ~offset[-1] | (label.passes == _ALL))
+        label = self._stage(m, "later_label", label, reset=True)
+
+        # WHOLE less the fraction is its complement, plus 1.
+        weighted = self._multiplied(m, "weighted", mantissa, Cat(not_fraction, 1), Const(1))
+        amount = (halvings + _LARGEST_WEIGHT_SHIFT - shift)[:5]
+        # Beyond all symbols there is no tail, so it is shifted away.
+        amount = register(m, amount | (label.passes == _ALL).replicate(5), "amount")
+        tail = weighted.shift_left(_LARGEST_WEIGHT_SHIFT - 1) >> amount
+        return label, upper, (mantissa << shift)[: _MANTISSA_BITS + _LARGEST_WEIGHT_SHIFT], tail
+
+    def _add_up(self, m: Module, label: Any, upper: Value, weight: Value, tail: Value) -> None:
+        """A share is its tail or, above the centre, the component's whole less the tail."""
+        beat, total = self._beat, no_reset("total", SUM_SHIFT + COUNT_BITS)
+        whole = weight.shift_left(WHOLE.bit_length() - 1)
+        term, minus, adding = no_reset("term", len(whole)), no_reset("minus"), Signal()
+        subtracts = ~label.passes[0]
+        closes = self._stage(m, "closes", label.live & label.final & ~subtracts, reset=True)
+        signed_term = Signal(signed(len(total)))
+        m.d.comb += signed_term.eq(Cat(flipped_if(term, minus), minus).as_signed())
+        m.d.comb += self.counts.payload.eq(total[SUM_SHIFT:])
+        with m.If(self._flowing):
+            m.d.sync += [
+                term.eq(Mux(beat[-1], tail, whole)),
+                minus.eq(subtracts ^ (beat[-1] & upper)),
+                adding.eq(label.live & (beat[-1] | beat[2] & upper)),
+                self.counts.valid.eq(beat[0] & closes),
+            ]
+            with m.If(adding):
+                m.d.sync += total.eq(added(total, signed_term, minus))
+            with m.If(beat[1] & label.live & label.first & subtracts):
+                # Each symbol has a count of 1 besides its share.
+                above_lowest = Cat(self._symbol[:-1], self._symbol[-1] ^ self._negative)
+                with m.Switch(label.passes[1:]):
+                    with m.Case(_TOTAL):
+                        symbols = Mux(self._negative, 2 * SYMBOLS, SYMBOLS)
+                        m.d.sync += total.eq(symbols << SUM_SHIFT)
+                    with m.Case(_BELOW):
+                        m.d.sync += total.eq(above_lowest << SUM_SHIFT)
+                    with m.Default():
+                        # The low bits stay, so that this count ends where the next symbol's starts.
+                        m.d.sync += total[SUM_SHIFT:].eq(1)
+        with m.Elif(self.counts.ready):
+            m.d.sync += self.counts.valid.eq(0)

@@ -1,0 +1,54 @@
+"""What flows between the exact encoder's components."""
+
+from amaranth import signed
+from amaranth.lib import enum, stream
+
+from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
+from meterpress.rtl.streams import stream_of
+
+SYMBOL = signed(SYMBOL_BITS + 1)
+# Holds a symbol, and the sum or difference of two.
+WORD = signed(SYMBOL_BITS + 2)
+# The word for a missing slot, which is no symbol.
+UNKNOWN = SYMBOLS
+# A window's symbols are followed by the lowest symbol, the coarseness and the reach.
+TRAILER = 3
+COUNT_BITS = 25
+
+
+class Token(enum.Enum, shape=2):
+    """What the range coder is to code next."""
+
+    BIT = 0
+    FLAG = 1
+    SYMBOL = 2
+    """With the mixture's next counts."""
+    END = 3
+
+
+class Verdict(enum.Enum, shape=2):
+    """What becomes of the bytes that were coded. A frame's verdict is its kind."""
+
+    DROPPED = 0
+    PREDICTED = 2
+    PACKED = 3
+
+
+WORDS = stream.Signature(WORD)
+# For each reading: the lowest symbol, its own symbol, and the mixture's centres.
+POINTS = stream_of(data=SYMBOL, last=1)
+# For each reading: the total, the counts below its symbol, and its own.
+COUNTS = stream.Signature(COUNT_BITS)
+TOKENS = stream_of(kind=Token, bit=1)
+# `carry` adds 1 to the bytes before this one.
+CODED = stream_of(data=8, carry=1, last=1)
+VERDICTS = stream.Signature(Verdict)
+
+
+def largest_frame(length: int) -> int:
+    """No packed frame has more bytes, so a predicted one of this size is dropped."""
+    return 2 + 4 * length + -(-length // 8)
+
+
+def sizes(length: int) -> stream.Signature:
+    return stream.Signature(range(largest_frame(length) + 1))
