@@ -9,7 +9,7 @@ from typing import ClassVar
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import DEFAULT_LANES, Options, core_contents
+from meterpress.rtl.contents import DEFAULT_LANES, Options, part_in_core
 from meterpress.rtl.design import write_design
 
 TOP = "meterpress_top"
@@ -64,6 +64,10 @@ class Board:
     """Its logic cells and its block RAMs."""
     program: str = ""
     """The command that programs it, unless the driver does."""
+    program_flash: str = ""
+    """The command that writes its flash, if `program` lasts only until the power is off."""
+    held_high: tuple[str, ...] = ()
+    """The pins that the design must drive high, though it has no use for them."""
     pack_options: tuple[str, ...] = ()
     lanes: int = DEFAULT_LANES
 
@@ -72,7 +76,7 @@ class Board:
     ) -> None:
         """Write the core, the bus bridge and the pin constraints."""
         write_design(model, options, folder, hls)
-        exact = core_contents(model, options).exact
-        self.bus.write_bridge(self, model.classifier is not None, exact, folder)
+        part = part_in_core(model, options)
+        self.bus.write_bridge(self, part.classifier is not None, part.predictor is not None, folder)
         pins = (self.toolchain.pin(name, site) for name, site in self.pins.items())
         (folder / self.toolchain.constraints).write_text("\n".join(pins) + "\n")

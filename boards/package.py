@@ -8,7 +8,7 @@ import numpy as np
 from meterpress.codec.coding import classify, encode
 from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options, core_contents, part_in_core
 from meterpress.rtl.store import load_image
 
 PACKAGE = "model.npz"
@@ -36,9 +36,9 @@ def write_package(
     model: Model, options: Options, vectors: tuple[np.ndarray, np.ndarray], baud: int, path: Path
 ) -> None:
     """Writes the ids, the self-test's vectors and, unless the design is ROM, the load image."""
-    contents = core_contents(model, options)
+    contents, model = core_contents(model, options), part_in_core(model, options)
     counts, missing = vectors
-    # Exact frames are slow, so the self-test makes them of the first few vectors only.
+    # Beside sketches, the self-test makes exact frames of the first few vectors only.
     modes = np.array(_MODES if contents.exact else [], np.int64)
     if model.sketch is None:
         modes = np.tile(modes, 3)

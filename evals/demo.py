@@ -25,7 +25,7 @@ from meterpress.readings.gridding import infer_grid, to_windows
 from meterpress.readings.labels import read_labels
 
 BOARD = "icebreaker"
-_EXACT_FRAMES = 6
+_EXACT_FRAMES = 200
 
 
 @takes(DemoOptions)
@@ -92,7 +92,9 @@ def demo(options: DemoOptions) -> Summary:
             np.mean(labels[held] == np.bincount(labels[~held]).argmax())
         ),
         "frames_compared": verified["frames"],
+        "exact_frames_compared": verified["exact_frames"],
         "cycles_a_frame": verified["cycles_a_frame"],
+        "cycles_an_exact_reading": verified["cycles_an_exact_reading"],
         **report,
         "report": page.write(folder / REPORT),
         **{name: str(path) for name, path in files.items()},

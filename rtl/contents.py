@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from meterpress.base.errors import MeterpressError
 from meterpress.codec.sketch.header import LARGEST_SKETCH, LARGEST_TOTAL_EXTRA
 from meterpress.quant.bands import Bands
-from meterpress.quant.exact.predictor import LARGEST_BOUND
+from meterpress.quant.exact.predictor import LARGEST_BOUND, Predictor
 from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, Layer, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
 from meterpress.quant.sketch.gate import roughness_bits
@@ -35,10 +35,14 @@ class Options:
     rom: bool = False
     sketch_only: bool = field(default=False, repr=False)
     """Leaves the exact encoder out. Not in `repr`, since `build_id` sees it in the shape."""
+    exact_only: bool = field(default=False, repr=False)
+    """Leaves the sketch and the classifier out."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.lanes <= MOST_LANES:
             raise MeterpressError(f"--lanes must be from 1 to {MOST_LANES}, not {self.lanes}")
+        if self.sketch_only and self.exact_only:
+            raise MeterpressError("--sketch-only and --exact-only leave nothing; give one of them")
 
 
 @dataclass(frozen=True)
@@ -100,9 +104,29 @@ class Contents:
 
 def main_networks(model: Model) -> dict[str, Network]:
     """The networks of the sketch and its class or, for a model without a sketch, the predictor."""
-    if model.sketch is None and model.predictor:
-        return {"predictor": model.predictor.network}
-    return model.networks
+    return model.networks if model.sketch else {"predictor": _predictor(model).network}
+
+
+def _predictor(model: Model) -> Predictor:
+    if model.predictor is None:
+        raise MeterpressError(
+            "this model is from an earlier release, and its exact frames can only be decoded; "
+            "train it again"
+        )
+    return model.predictor
+
+
+def part_in_core(model: Model, options: Options) -> Model:
+    """The model without what the options leave out."""
+    if options.exact_only:
+        return Model(model.grid, model.tag, predictor=_predictor(model))
+    if not options.sketch_only:
+        return model
+    if model.sketch is None:
+        raise MeterpressError(
+            "a --sketch-only design needs a model with a sketch; train without --exact-only"
+        )
+    return replace(model, predictor=None)
 
 
 def exported_networks(model: Model) -> dict[str, Network]:
@@ -194,28 +218,23 @@ def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
     return Table.of(data.StructLayout(fields), start=starts, slope=np.concatenate(slopes))
 
 
-def core_contents(model: Model, options: Options) -> Contents:
-    predictor = None if options.sketch_only else model.predictor
-    networks = list(main_networks(model).values())
+def core_contents(whole: Model, options: Options) -> Contents:
+    model = part_in_core(whole, options)
+    predictor, networks = model.predictor, list(main_networks(model).values())
     if model.sketch:
         later = [[each.encoder] for each in model.later_sections]
         side = predictor.network if predictor else None
         contents = engine_contents(networks, options, later, side)
         _add_sketch(contents, model, model.sketch)
-    elif options.sketch_only:
-        raise MeterpressError(
-            "a --sketch-only design needs a model with a sketch; train without --exact-only"
-        )
     else:
         contents = engine_contents(networks, options)
         contents.shape.insert(0, "exact frames only")
         contents.settings["tag"] = TAG_BITS, model.tag
-    contents.settings["model_id"] = 32, int(model_hash(model)[:8], 16)
+    contents.settings["model_id"] = 32, int(model_hash(whole)[:8], 16)
     if predictor:
         contents.settings["bound"] = LARGEST_BOUND.bit_length(), predictor.bound
         spec = hashlib.sha256(json.dumps(predictor.spec.to_json()).encode()).hexdigest()[:8]
-        contents.shape.append(f"the predictor's specification {spec}")
-        contents.shape.append(f"windows of {model.grid.length} readings")
+        contents.shape.append(f"a predictor's specification {spec}, for {model.grid.length} slots")
     for number, threshold in enumerate(model.thresholds):
         contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
     return contents

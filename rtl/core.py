@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from meterpress.quant.model import Model
 from meterpress.rtl import streams
-from meterpress.rtl.contents import Options, core_contents, main_networks
+from meterpress.rtl.contents import Options, core_contents, main_networks, part_in_core
 from meterpress.rtl.engine import PROBE, Engine
 from meterpress.rtl.exact.encoder import ExactEncoder
 from meterpress.rtl.exact.window import WindowBuffer
@@ -56,7 +56,10 @@ class Core(wiring.Component):
 
     def __init__(self, model: Model, options: Options, hls: bool = False) -> None:
         self._hls = hls
-        self._model, self._store = model, Store(core_contents(model, options))
+        self._model, self._store = (
+            part_in_core(model, options),
+            Store(core_contents(model, options)),
+        )
         super().__init__(ports(self._store.contents.exact))
 
     def elaborate(self, platform: Any) -> Module:
@@ -84,7 +87,7 @@ class Core(wiring.Component):
         m.submodules.engine = engine
         connect(m, flipped(self.reading), front.readings)
         packer = self._add_sketch(m, gated, front, engine) if model.sketch else None
-        if store.contents.exact and model.predictor:
+        if model.predictor:
             exact = gated(ExactEncoder(model.predictor.spec, model.grid.length, store))
             m.submodules.exact = exact
             connect(m, flipped(self.mode), front.mode)

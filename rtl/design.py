@@ -1,12 +1,13 @@
 """Writes a core's Verilog and design.json into a folder, and reads the latter back."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 
 from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import Model
 from meterpress.rtl import core
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import REVISION, Options, core_contents, part_in_core
 from meterpress.rtl.verilog import to_verilog
 
 CORE_FILE = f"{core.NAME}.v"
@@ -31,8 +32,8 @@ _MODE_PORTS = """
 
 
 def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
-    contents = core_contents(model, options)
-    if model.sketch:
+    contents, part = core_contents(model, options), part_in_core(model, options)
+    if part.sketch:
         frame = f"one sketch of {model.framing.size} bytes out, plus a mask if any are missing"
     else:
         frame = f"one frame out: within {contents.settings['bound'][1]} counts, or as mode_* says"
@@ -46,7 +47,7 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         length=model.grid.length,
         frame=frame,
         resolution=model.grid.resolution,
-        result=result if model.classifier else "unused: this model has no classifier",
+        result=result if part.classifier else "unused: this core has no classifier",
         mode=_MODE_PORTS if contents.exact else "",
         image="unused" if options.rom else image,
     )
@@ -58,9 +59,11 @@ def write_design(model: Model, options: Options, folder: Path, hls: bool = False
     settings = {
         "model_id": f"{contents.model_id:08x}",
         "build_id": f"{contents.build_id:08x}",
+        "revision": REVISION,
         "lanes": options.lanes,
         "rom": options.rom,
         "sketch_only": not contents.exact,
+        "exact_only": part_in_core(model, options).sketch is None,
         "shape": contents.shape,
     }
     (folder / CORE_FILE).write_text(core_verilog(model, options, hls))
@@ -78,7 +81,9 @@ def read_settings(folder: Path) -> tuple[Options, list[str]]:
     path = design_file(folder, SETTINGS)
     try:
         settings = json.loads(path.read_text())
-        options = Options(settings["lanes"], settings["rom"], settings["sketch_only"])
+        if "build_id" in settings and settings.get("revision") != REVISION:
+            raise MeterpressError(f"another release of meterpress wrote {folder}; build it again")
+        options = Options(**{each.name: settings[each.name] for each in fields(Options)})
         return options, settings["shape"]
     except (ValueError, KeyError, TypeError) as error:
         raise MeterpressError(f"{path} is damaged") from error

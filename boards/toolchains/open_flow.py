@@ -45,7 +45,7 @@ class OpenToolchain(Toolchain):
             if routed.mhz < goal:
                 raise DoesNotFit(
                     f"the design reaches {routed.mhz:.1f} MHz on {board.name}, short of {goal:g}; "
-                    "try fewer --lanes, or --rom, or --sketch-only"
+                    f"try {', or '.join(['fewer --lanes', '--rom', *_leaving_out(options)])}"
                 )
             tools.run(self.pack[0], *board.pack_options, *self.pack[1:], folder=work)
             for kept in (self.bitstream, "nextpnr.log"):
@@ -91,13 +91,17 @@ def _resources(log: str) -> dict[str, tuple[int, int]]:
     return {name: (int(used), int(available)) for name, used, available in rows}
 
 
+def _leaving_out(options: Options) -> list[str]:
+    return [] if options.sketch_only or options.exact_only else ["--sketch-only", "--exact-only"]
+
+
 def _refuse_overfull(board: Board, options: Options, resources: dict[str, tuple[int, int]]) -> None:
     faults = []
     for name, (used, available) in resources.items():
         if used <= available:
             continue
         cures = [f"fewer --lanes than {options.lanes}"] if options.lanes > 1 else []
-        cures += [] if options.sketch_only else ["--sketch-only"]
+        cures += _leaving_out(options)
         if name == board.toolchain.memory:
             kind = "block RAMs"
             cures = ["training with fewer --weight-bits, --hidden units or --sketch-bytes", *cures]

@@ -45,6 +45,8 @@ def bitstream(asked: BitstreamOptions) -> Summary:
             "--backend hls4ml takes a model of one section; generate --target hls4ml writes each "
             "section's encoder"
         )
+    if backend == "rtl" and model.sketch is None and not options.sketch_only:
+        options = replace(options, exact_only=True)
     if backend == "rtl" and asked.lanes is None:
         # If the board's usual number of lanes does not fit, one lane may.
         with suppress(DoesNotFit):
@@ -75,8 +77,9 @@ def _build(model: Model, board: Board, backend: str, options: Any, output: Path)
     (output / REPORT).write_text(json.dumps(report, indent=2) + "\n")
     Manifest.record(backend, model, output, {*files, toolchain.bitstream})
     report["bitstream"] = str(output / toolchain.bitstream)
-    if board.program:
-        report["program"] = f"{board.program} {shlex.quote(report['bitstream'])}"
+    for name, command in (("program", board.program), ("program_flash", board.program_flash)):
+        if command:
+            report[name] = f"{command} {shlex.quote(report['bitstream'])}"
     return report
 
 

@@ -25,6 +25,7 @@ class Design(Options):
     lanes: Annotated[int | None, Help("rtl: multipliers that work at once (4)", "N")] = None
     rom: Annotated[bool, Help("rtl: fix the weights, for the smallest design")] = False
     sketch_only: SketchOnly = False
+    exact_only: Annotated[bool, Help("rtl: leave the sketch and the classifier out")] = False
     reuse: Annotated[
         int | None, Help("hls4ml: products that share a multiplier (a layer's inputs)", "N")
     ] = None

@@ -56,7 +56,8 @@ def verify(options: VerifyOptions) -> Summary:
     if design is not None and not kind.has_sources:
         raise MeterpressError(f"{target} has no sources, so it takes no --design")
     if design is not None and named:
-        raise MeterpressError(f"--design checks sources as they stand; leave --{min(named)} out")
+        flag = min(named).replace("_", "-")
+        raise MeterpressError(f"--design checks sources as they stand; leave --{flag} out")
     if simulator not in (None, *kind.simulators):
         known = f"one of {', '.join(kind.simulators)}" if kind.simulators else "left out"
         raise MeterpressError(f"for --target {target}, --simulator must be {known}")

@@ -47,7 +47,7 @@ def lent_window(length: int) -> wiring.Signature:
 
 
 class WindowMemory(wiring.Component):
-    """Stores `reading` at `slot`, or else the window's `mode`. `stored` follows `fetched` by a cycle.
+    """Stores `reading` at `slot`, or the window's `mode`. `stored` follows `fetched` by a cycle.
 
     If it is `lendable`, `window` takes over its ports while `lent` is high.
     """

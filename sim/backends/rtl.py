@@ -1,12 +1,13 @@
 """The emitted Verilog under a simulator."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from meterpress.quant.model import Model
 from meterpress.rtl import design
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options, core_contents, part_in_core
 from meterpress.rtl.store import load_image
 from meterpress.sim import tasks
 from meterpress.sim.backends.base import Backend, Figures
@@ -24,6 +25,9 @@ from meterpress.sim.harness.simulators import SIMULATORS, Waveform
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import EXACT, PORTS, RELOADED, SKETCH, Task
 
+# For each reading that is timed, this many are compared by default.
+_READINGS_PER_TIMED = 10
+
 
 class Rtl(Backend):
     options = Options
@@ -35,7 +39,11 @@ class Rtl(Backend):
         self._simulator = SIMULATORS[simulator or "cxxrtl"](self._core, scratch)
         self.exact_readings = self._simulator.exact_readings
         self._options = design.read_settings(folder)[0]
+        self._part = part_in_core(model, self._options) if self._options.exact_only else model
         self._unstalled: list[tuple[int, int]] = []
+        self._made_exact_frames = False
+        self._ports_task = replace(PORTS, reference=self._port_results)
+        self.model_stages[self._ports_task] = self.model_stages.pop(PORTS)
 
     @classmethod
     def generate(cls, model: Model, options: Options, folder: Path) -> None:
@@ -46,20 +54,22 @@ class Rtl(Backend):
         return {design.CORE_FILE}
 
     def stages(self, variant: str) -> list[str]:
-        able = (SKETCH, PORTS) if self._options.sketch_only else (SKETCH, EXACT, PORTS)
+        left_out = {SKETCH: self._options.exact_only, EXACT: self._options.sketch_only}
+        able = [*(task for task in left_out if not left_out[task]), self._ports_task]
         stages = [stage for task in able for stage in self.model_stages[task]]
         return [stage for stage in stages if not (stage == RELOADED and self._options.rom)]
 
     def run(self, task: Task, batch: Batch, variant: str) -> Stages:
-        if task is PORTS:
+        if task is self._ports_task:
             return self._ports(batch)
         windows = batch.counts, batch.missing
         if task is EXACT:
             steps = exact_steps(*windows, batch.modes)
-            if self.model.sketch is None and self.model.predictor:
+            if self._part.sketch is None and self.model.predictor:
                 # Such a core must take the usual bound for a window that has no mode.
                 steps = steps[steps != step(Step.MODE, self.model.predictor.bound)]
             run = run_exact(self._simulator, self.model, steps, 1)
+            self._made_exact_frames = True
             return {
                 tasks.EXACT_FRAME: frames_of(run),
                 tasks.EXACT_SIZE: run.events[Channel.SIZE][:, None],
@@ -69,13 +79,18 @@ class Rtl(Backend):
             self._unstalled.append((run.cycles, len(batch)))
         return stages_of(run, self.model)
 
+    def _port_results(self, model: Model, batch: Batch) -> Stages:
+        """A core has the id of the whole model, even if it leaves the sketch out."""
+        model_id = PORTS.reference(model, batch)[tasks.MODEL_ID]
+        return PORTS.reference(self._part, batch) | {tasks.MODEL_ID: model_id}
+
     def _ports(self, batch: Batch) -> Stages:
         steps, loads = step(Step.IDENTIFY, [0, 1]), RELOADED in self.stages("")
         other = core_contents(tasks.retagged(self.model), self._options)
         if loads:
             steps = np.concatenate([steps, image_steps(load_image(other))])
         windows = batch.counts, batch.missing
-        if self.model.sketch:
+        if self._part.sketch:
             run = run_windows(self._simulator, self.model, *windows, before=steps)
         else:
             run = run_exact(self._simulator, self.model, np.append(steps, reading_steps(*windows)))
@@ -88,6 +103,16 @@ class Rtl(Backend):
             return {}
         cycles, frames = np.sum(self._unstalled, axis=0)
         return {"cycles_a_frame": round(cycles / frames)}
+
+    def costs(self, batch: Batch) -> Figures:
+        """Of some of its windows at the usual bound, from the first reading to the last byte."""
+        if not (self._made_exact_frames and self.model.predictor):
+            return {}
+        count = max(self.exact_readings // _READINGS_PER_TIMED // self.model.grid.length, 1)
+        some = batch[:: -(-len(batch) // count)]
+        modes = np.full(len(some), self.model.predictor.bound)
+        run = run_exact(self._simulator, self.model, exact_steps(some.counts, some.missing, modes))
+        return {"cycles_an_exact_reading": round(run.cycles / some.counts.size)}
 
     def write_waveform(self, batch: Batch, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()

@@ -19,8 +19,8 @@ from meterpress.sim.harness.compilers import BENCH_MAIN, compile_cxxrtl, compile
 class Simulator(ABC):
     """Compiled once in `folder`, from the text of a core; `run` may be called from many threads."""
 
-    # Exact frames take thousands of cycles a reading, so `verify` runs this many.
-    exact_readings = 2000
+    # Exact frames take hundreds of cycles a reading, so `verify` runs this many.
+    exact_readings = 10_000
 
     def __init__(self, core: str, folder: Path) -> None:
         self.folder, self.exact = folder, makes_exact_frames(core)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from specs import model_with, random_spec
 from support import exact_only_model, predicting_model
 
 import meterpress
@@ -27,10 +28,19 @@ SHORT = {"length": 5, "levels": (2, 3), "size": 8}
     [
         (predicting_model(**SHORT, classes=0), {"lanes": 1, "rom": True}, 560),
         (predicting_model(10, length=17, hidden=(4,), activation="prelu"), {"lanes": 3}, 160),
-        (predicting_model(length=140, classes=0, size=12), {"lanes": 8}, 12),
-        (exact_only_model(2, length=5), {"lanes": 5, "rom": True}, 300),
+        (predicting_model(length=140, classes=0, size=12), {"lanes": 8, "exact_only": True}, 60),
+        (model_with(random_spec(0, 4, centres=1), 4, 2), {"lanes": 5, "rom": True}, 560),
+        (model_with(random_spec(1, 64, 16, 40, 3), 64), {"lanes": 4}, 60),
+        (exact_only_model(length=2048, preset="large"), {"lanes": 4, "rom": True}, 2),
     ],
-    ids=["5", "17", "140", "no sketch"],
+    ids=[
+        "5",
+        "17",
+        "140 without its sketch",
+        "4 and any spec",
+        "64 and any spec",
+        "2048 and large",
+    ],
 )
 def test_frames_are_equal_over_shapes(model, options, frames, tmp_path):
     meterpress.generate(model, tmp_path, **options)
@@ -45,7 +55,7 @@ def test_kinds_take_turns_after_a_reset_and_a_new_model(kind, windows, tmp_path)
     simulator = kind(core_verilog(first, Options()), tmp_path)
     counts, missing = hard_windows(model)
     begun = exact_steps(counts[:1], missing[:1], np.array([1]))
-    steps = [begun, step(Step.WAIT, 3000), step(Step.RESET)]
+    steps = [begun, step(Step.WAIT, 2000), step(Step.RESET)]
     steps, expected = [*steps, image_steps(load_image(core_contents(model, Options())))], []
     for row in range(windows):
         window = counts[[row]], missing[[row]]

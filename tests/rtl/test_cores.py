@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from amaranth.sim import Simulator
+from stalls import check, framed
 from support import random_model
 
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
@@ -27,14 +27,6 @@ def store(lanes=1):
     return Store(core_contents(MODEL, Options(lanes, rom=True)))
 
 
-def framed(rows, name="data"):
-    return [
-        {name: int(value), "last": int(at == len(row) - 1)}
-        for row in rows
-        for at, value in enumerate(row)
-    ]
-
-
 def headers():
     header = FIELDS.header
     columns = (
@@ -50,60 +42,6 @@ def headers():
 
 
 MASKS = framed(MISSING[MISSING.any(axis=1)], "missing")
-
-
-def check(core, sends, expects):
-    """Each port stalls on its own. An output must not change or vanish while it waits."""
-    simulator = Simulator(core)
-    simulator.add_clock(1e-6)
-    received = {name: [] for name in expects}
-
-    def sender(port, items, random):
-        async def run(ctx):
-            for item in items:
-                for _ in range(random.integers(3)):
-                    await ctx.tick()
-                ctx.set(port.payload, item)
-                ctx.set(port.valid, 1)
-                await ctx.tick().until(port.ready)
-                ctx.set(port.valid, 0)
-
-        return run
-
-    def receiver(port, name, random):
-        async def run(ctx):
-            waiting = None
-            while True:
-                ready = random.random() < 0.5
-                ctx.set(port.ready, ready)
-                _, _, valid, payload = await ctx.tick().sample(port.valid, port.payload)
-                item = (
-                    {field: getattr(payload, field) for field in expects[name][0]}
-                    if valid
-                    else None
-                )
-                assert waiting in (None, item)
-                waiting = None if ready else item
-                if valid and ready:
-                    received[name].append(item)
-
-        return run
-
-    async def until_done(ctx):
-        for _ in range(300):
-            if all(len(received[name]) >= len(items) for name, items in expects.items()):
-                break
-            await ctx.tick().repeat(100)
-        await ctx.tick().repeat(100)
-
-    seeds = iter(np.random.default_rng(0).spawn(9))
-    for name, items in sends.items():
-        simulator.add_testbench(sender(getattr(core, name), items, next(seeds)), background=True)
-    for name in expects:
-        simulator.add_testbench(receiver(getattr(core, name), name, next(seeds)), background=True)
-    simulator.add_testbench(until_done)
-    simulator.run()
-    assert received == expects
 
 
 def test_normaliser():

@@ -1,6 +1,7 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from meterpress.sim.compare import NOTHING, NetworkInputs, first_difference
 from meterpress.sim.stimulus import batches_for, tie_windows
 from meterpress.sim.tasks import EXACT, EXACT_FRAME, RELOADED
 from meterpress.sim.verification import compare_stages
+
+FROZEN = Path(__file__).parents[1] / "frozen"
 
 
 @pytest.mark.parametrize("target", ["qonnx", "brevitas"])
@@ -92,14 +95,30 @@ def compare_stand_in(model, declared, given, exact_readings=200):
     return compare_stages(StandIn(model, None, None, None), "it", batches_for(model, None))
 
 
-def test_a_core_without_a_sketch_has_no_sketch_hardware_and_equal_frames(tmp_path):
-    meterpress.generate(model := exact_only_model(bound=3, length=6), tmp_path)
+def test_a_core_without_its_sketch_has_no_sketch_hardware_and_equal_frames(tmp_path):
+    meterpress.generate(model := predicting_model(bound=3, length=12), tmp_path, exact_only=True)
     assert not re.search("normaliser|packer|softmax", (tmp_path / "meterpress_core.v").read_text())
-    result = meterpress.verify(model, design=tmp_path, exact_frames=16)
+    result = meterpress.verify(model, design=tmp_path, exact_frames=60)
     assert {EXACT_FRAME, RELOADED} <= set(result["stages"])
-    assert (result["frames"], result["not_compared"]) == (16, [])
-    with pytest.raises(meterpress.MeterpressError, match="--sketch-only design needs a model with"):
-        meterpress.generate(model, tmp_path, sketch_only=True)
+    assert result["frames"] == 60
+    assert {"frame bytes", "class"} <= set(result["not_compared"])
+    assert 100 < result["cycles_an_exact_reading"] < 800
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "cause"),
+    [
+        (exact_only_model(), {"sketch_only": True}, "--sketch-only design needs a model with"),
+        (predicting_model(), {"sketch_only": True, "exact_only": True}, "give one of them"),
+        (random_model(), {"exact_only": True}, "train it again"),
+        (FROZEN / "2" / "exact-only.safetensors", {}, "train it again"),
+    ],
+)
+def test_a_core_with_nothing_to_do_is_refused(model, options, cause, tmp_path):
+    with pytest.raises(meterpress.MeterpressError, match=cause):
+        meterpress.generate(model, tmp_path, **options)
+    with pytest.raises(meterpress.MeterpressError, match=cause):
+        meterpress.bitstream(model, tmp_path, board="icebreaker", **options)
 
 
 def test_a_model_without_a_sketch_is_compared_at_its_predictor_in_qonnx(tmp_path):

@@ -1,0 +1,213 @@
+"""Each part of the exact encoder alone, under seeded stalls and back to back."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from amaranth import Module
+from amaranth.lib import wiring
+from specs import random_spec
+from stalls import check, framed, run
+from support import exact_only_model
+
+from meterpress.codec.exact import range_coder
+from meterpress.codec.exact.examples import examples_of
+from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
+from meterpress.codec.exact.prediction import Context
+from meterpress.quant.exact.history import Program
+from meterpress.quant.exact.presets import PRESETS
+from meterpress.quant.exact.spec import SYMBOLS, Op
+from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.exact.features import Features
+from meterpress.rtl.exact.frame_buffer import FrameBuffer
+from meterpress.rtl.exact.mixture import Mixture
+from meterpress.rtl.exact.planner import Planner
+from meterpress.rtl.exact.ports import UNKNOWN, Token, Verdict, largest_frame
+from meterpress.rtl.exact.pruning import Pruned
+from meterpress.rtl.exact.range_coder import RangeCoder
+from meterpress.rtl.exact.window import WindowBuffer
+from meterpress.rtl.store import Store
+
+
+def counts_of(outputs, points):
+    """The total, the counts below the symbol and its own, as docs/frames.md gives them."""
+    outputs, (lowest, symbol, *centres) = list(map(int, outputs)), map(int, points)
+
+    def power(eighths):
+        return 8 + (eighths & 7) << (eighths >> 3)
+
+    weights = [power(max(each - max(outputs[::2]) + 103, 0)) >> 4 for each in outputs[::2]]
+
+    def shares(x):
+        total = 0
+        for weight, sharpness, centre in zip(weights, outputs[1::2], centres, strict=True):
+            halves = 2 * (x - centre) - 1
+            far = min(abs(halves) * power(min(sharpness, 175)), 2**23)
+            tail = weight * (32768 - (far >> 5 & 16383)) >> (far >> 19) + 1
+            total += tail if halves < 0 else 32768 * weight - tail
+        return total
+
+    cut = shares(lowest)
+    below, above = ((shares(x) - cut >> 6) + x - lowest for x in (symbol, symbol + 1))
+    return [(32768 * sum(weights) - cut >> 6) + 16384 - lowest, below, above - below]
+
+
+def coded(tokens, counts):
+    """By the reference's coder. `counts` has a triple for each symbol."""
+    data, counts = np.zeros(400, np.uint8), iter(counts)
+    coder = np.zeros(1, range_coder.CODER)[0]
+    range_coder.start_writing(coder, 0, len(data))
+    for token in tokens:
+        match token["kind"]:
+            case Token.BIT:
+                range_coder.put_bits(coder, data, token["bit"], 1)
+            case Token.FLAG:
+                range_coder.put_flag(coder, data, token["bit"])
+            case Token.SYMBOL:
+                total, below, count = next(counts)
+                range_coder.put(coder, data, below, count, total)
+    range_coder.finish(coder, data)
+    return data[: coder["at"]].tobytes()
+
+
+def split(items, ends):
+    rows = [[]]
+    for item in items:
+        rows[-1].append(item)
+        rows += [[]] * bool(ends(item))
+    return rows[:-1]
+
+
+def described(spec, counts, missing, bound):
+    """A window's features and points, a row for each present reading."""
+    given = np.array([counts], np.int32), np.array([missing]), np.array([bound]), Context.none(1)
+    features, points = examples_of(Program.of(spec, len(counts)), *given)
+    points[:, :2] = points[:, 1::-1]
+    return features, points
+
+
+def test_range_coder():
+    random, frames = np.random.default_rng(0), []
+    for number in range(60):
+        kinds = [Token.BIT] * number if 0 < number <= 9 else random.choice(list(Token)[:3], 3)
+        tokens = [{"kind": kind, "bit": int(random.integers(2))} for kind in kinds]
+        counts = []
+        for _ in range(list(kinds).count(Token.SYMBOL)):
+            total = int(2 ** random.uniform(14, 25))
+            count = int(total ** random.random())
+            counts.append([total, int(random.integers(total - count + 1)), count])
+        frames.append(([*tokens, {"kind": Token.END}], counts))
+    sends = {
+        "tokens": [token for tokens, _ in frames for token in tokens],
+        "counts": [word for _, counts in frames for triple in counts for word in triple],
+    }
+    got = run(RangeCoder(), sends, ["coded"], lambda n: sum(m["last"] for m in n["coded"]) >= 60)
+    for row, frame in zip(split(got["coded"], lambda n: n["last"]), frames, strict=True):
+        value = sum(n["data"] + 256 * n["carry"] << 8 * at for at, n in enumerate(row[::-1]))
+        assert value.to_bytes(len(row)) == coded(*frame)
+
+
+def test_frame_buffer():
+    """256 stands for a carry. The second frame is too long, and the third is dropped too."""
+    rows = [[0x12, 0xFF, 0xFF, 256 + 3, 0xFF, 256], [256 + 255] * 40, [1, 2], [0]]
+    rows[1][0] = 0
+    sends = {
+        "coded": [
+            {"data": n["data"] & 255, "carry": n["data"] >> 8, "last": n["last"]}
+            for n in framed(rows)
+        ],
+        "verdict": [Verdict.PREDICTED, Verdict.DROPPED, Verdict.DROPPED, Verdict.PACKED],
+    }
+    frames = framed([[0x80, 0x13, 0, 0, 4, 0, 0], [0xC0, 0]])
+    check(FrameBuffer(4), sends, {"size": [7, largest_frame(4), 3, 2], "frame": frames})
+
+
+@pytest.mark.parametrize("centres", [1, 3])
+def test_mixture(centres):
+    random, rows = np.random.default_rng(centres), 24
+    outputs = random.integers(256, size=(rows, 2 * centres))
+    outputs[:2] = [[0], [255]]
+    outputs[2::2] = outputs[2::2] // 3 + 90
+    lowest = random.choice([0, -SYMBOLS], (rows, 1))
+    spread = random.choice([3, 50, 4 * SYMBOLS], (rows, 1))
+    near = random.integers(-spread, spread, (rows, 1 + centres)) + random.integers(
+        99, size=(rows, 1)
+    )
+    points = np.hstack([lowest, near.clip(-SYMBOLS, SYMBOLS - 1)])
+    points[:, :2] = points[:, :2].clip(lowest)
+    counts = [word for row in zip(outputs, points, strict=True) for word in counts_of(*row)]
+    sends = {"outputs": framed(outputs), "points": framed(points)}
+    check(Mixture(centres), sends, {"counts": counts})
+
+
+def test_features():
+    spec, random = random_spec(3, 9, candidates=5, rounds=1), np.random.default_rng(0)
+    windows = [
+        (random.integers(9, size=9), np.zeros(9, bool)),
+        (random.choice([1 - SYMBOLS, 1, SYMBOLS - 1], 9), np.arange(9) % 8 == 0),
+        (random.integers(-99, 99, 9), np.arange(9) % 3 != 1),
+    ]
+    symbols, expects = [], {"features": [], "points": []}
+    for counts, missing in windows:
+        features, points = described(spec, counts, missing, 0)
+        symbols += [*np.where(missing, UNKNOWN, counts).tolist(), int(points[0, 0]), 0, 0]
+        expects["features"] += framed(features)
+        expects["points"] += framed(points)
+    check(Features(spec, 9), {"symbols": symbols}, expects)
+
+
+def test_what_reads_only_earlier_days_is_pruned():
+    spec = PRESETS["small"].spec
+    pruned = Pruned(spec, 96)
+    assert {Op.MIN, Op.MAX, Op.DAYS} <= {step.op for step in spec.program}
+    assert not {Op.MIN, Op.MAX, Op.DAYS} & {step.op for step in pruned.needed.values()}
+    assert 0 < len(pruned.candidates) < len(spec.candidates)
+    assert Pruned(replace(spec, candidates=()), 96).matches == 0
+
+
+class BufferedPlanner(wiring.Component):
+    def __init__(self, model):
+        length, store = model.grid.length, Store(core_contents(model, Options(rom=True)))
+        self.buffer, self.planner = WindowBuffer(length, store), Planner(length)
+        super().__init__({})
+
+    def __getattr__(self, port):
+        return getattr(self.buffer if port in ("readings", "mode") else self.planner, port)
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules += [self.buffer, self.planner]
+        wiring.connect(m, self.buffer.window, self.planner.window)
+        return m
+
+
+@pytest.mark.parametrize(
+    ("counts", "mode", "verdicts"),
+    [
+        ([1, 0, None, 1 << 30, (1 << 30) - 99], 1 << 28 | WITH_TOTAL, [Verdict.PREDICTED]),
+        ([0, 0, (1 << 30) + 1, 0, 1], 0, [Verdict.PREDICTED]),
+        ([3, None, 0, 2, 1], 0, [Verdict.DROPPED, Verdict.PACKED]),
+        ([-9] * 5, 2, [Verdict.PACKED]),
+    ],
+)
+def test_planner(counts, mode, verdicts):
+    """An empty window comes first. The reference's coder and predictor complete the frame."""
+    model, missing = exact_only_model(length=5), np.array([n is None for n in counts])
+    counts = np.array([n or 0 for n in counts])
+    [frame] = encode_in_modes(model, counts[None], missing[None], np.array([mode]))
+    assert frame[0] >> 6 == verdicts[-1].value
+    readings = [{"value": int(n), "missing": int(m)} for n, m in zip(counts, missing, strict=True)]
+    sends = {
+        "mode": [{"max_error": mode % WITH_TOTAL, "exact_total": mode // WITH_TOTAL}] * 2,
+        "readings": [{"missing": 1}] * 5 + readings,
+        "size": [len(frame)] * len(verdicts),
+    }
+    outputs = "symbols", "tokens", "verdict"
+    got = run(BufferedPlanner(model), sends, outputs, lambda n: n["verdict"] == verdicts)
+    assert got["verdict"] == verdicts
+    features, points = described(model.predictor.spec, counts, missing, mode % WITH_TOTAL)
+    if verdicts != [Verdict.PACKED]:
+        assert np.array(got["symbols"][:5])[~missing].tolist() == points[:, 1].tolist()
+    tokens = split(got["tokens"], lambda n: n["kind"] == Token.END)[-1]
+    triples = map(counts_of, model.predictor.network(features), points, strict=True)
+    assert bytes([verdicts[-1].value << 6]) + coded(tokens, triples) == frame
