@@ -109,7 +109,7 @@ class AxiLink:
 
         try:
             names = np.where(missing, "MISSING", "READING").tolist()
-            self._queue([*opening, *zip(names, counts.tolist(), strict=True)])
+            self._queue([*opening, *zip(names, counts.tolist())])
             if size is None:
                 size = int.from_bytes(bytes(word & 0xFF for word in take(2)), "big")
             words = take(size)
@@ -250,9 +250,7 @@ class Encoder:
         replies = []
         for reply in self._sketch_replies(counts, missing):
             end = len(reply) - len(classes) - bool(classes)
-            shares = {
-                name: byte / 256 for name, byte in zip(classes, reply[end + 1 :], strict=True)
-            }
+            shares = {name: byte / 256 for name, byte in zip(classes, reply[end + 1 :])}
             replies.append(Reply(reply[:end], classes[reply[end]] if classes else None, shares))
         return replies
 
@@ -301,7 +299,7 @@ class Encoder:
         mask = -(-package.length // 8)
         return [
             self.link.exchange(row, gaps, size + mask * bool(gaps.any()))
-            for row, gaps in zip(rows, absent, strict=True)
+            for row, gaps in zip(rows, absent)
         ]
 
     def _check(self, wanted: Identity) -> None:

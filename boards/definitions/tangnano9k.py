@@ -13,6 +13,7 @@ BOARDS = [
         pins={"clk": "52", "rx": "18", "tx": "17"},
         clock_hz=27_000_000,
         program="openFPGALoader -b tangnano9k",
+        program_flash="openFPGALoader -b tangnano9k -f",
         capacity=(8640, 26),
         pack_options=("-d", "GW1N-9C"),
     )

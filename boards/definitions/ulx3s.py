@@ -11,9 +11,12 @@ BOARDS = [
         bus=Uart(1_000_000),
         toolchain=ECP5,
         device=(f"--{size}k", "--package", "CABGA381", "--speed", "6"),
-        pins={"clk": "G2", "rx": "M1", "tx": "L4"},
+        pins={"clk": "G2", "rx": "M1", "tx": "L4", "wifi_gpio0": "L2"},
         clock_hz=25_000_000,
         program="openFPGALoader -b ulx3s",
+        program_flash="openFPGALoader -b ulx3s -f",
+        # Otherwise the ESP32's firmware replaces the bitstream after some seconds.
+        held_high=("wifi_gpio0",),
         capacity=capacity,
     )
     for size, capacity in _CAPACITIES.items()
