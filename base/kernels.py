@@ -6,9 +6,7 @@ import numba
 from numba.extending import intrinsic
 
 kernel = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy")
-# A leaf allocates nothing, so it can skip counting references to the arrays that it is given.
-leaf = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy", _nrt=False)
-inlined = numba.njit(cache=True, nogil=True, inline="always", error_model="numpy", _nrt=False)
+inlined = numba.njit(cache=True, nogil=True, inline="always", error_model="numpy")
 
 
 def _bits_of(_: Any, value: Any) -> Any:

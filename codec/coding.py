@@ -294,6 +294,5 @@ def _context_of(model: Model, context: ArrayLike | None, frames: int) -> Context
     masked: np.ma.MaskedArray[Any, Any] = np.ma.asarray(context)
     if masked.ndim != 2 or len(masked) != frames or masked.dtype.kind not in "iu":
         raise MeterpressError(f"context must have {frames} rows of integers, one for each frame")
-    latest = masked[:, -predictor_of(model).spec.depth(model.grid.length) :]
-    counts = np.array(latest.filled(0), np.int64, order="C")
-    return Context(counts, np.array(np.ma.getmaskarray(latest), order="C"))
+    whole = Context(np.asarray(masked), np.ma.getmaskarray(masked))
+    return whole.latest(predictor_of(model).spec.depth(model.grid.length))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.base.kernels import bit_length, inlined, kernel
 from meterpress.codec.exact.header import (
     HEADER,
     NUMBER_ORDER,
@@ -94,7 +94,7 @@ def _open(data: Bytes, ends: Longs, period: int, usual_bound: int) -> tuple[Head
     return headers, coders, gaps
 
 
-@leaf
+@kernel
 def _take_plain(
     coders: Coder, data: Bytes, headers: Header, gaps: Mask, faults: Longs, starts: Longs,
     counts: Longs, missing: Mask,
@@ -114,7 +114,7 @@ def _take_plain(
                     fail(coder)
 
 
-@leaf
+@kernel
 def _close(coders: Coder, data: Bytes, faults: Longs) -> None:
     for frame, coder in enumerate(coders):
         if not faults[frame] and not is_finished(coder, data):
@@ -161,7 +161,7 @@ def _take_predicted(
             fail(coders[n])
 
 
-@leaf
+@kernel
 def _open_window(coder: Coder, data: Bytes, header: Header, left: int) -> tuple[bool, int]:
     """Whether it settles its errors, and how much they come to."""
     if left:
@@ -173,7 +173,7 @@ def _open_window(coder: Coder, data: Bytes, header: Header, left: int) -> tuple[
     return True, -size if negative else size
 
 
-@leaf
+@kernel
 def _take_rest(
     coder: Coder, data: Bytes, header: Header, symbol: int, left: int
 ) -> tuple[int, int]:
@@ -194,23 +194,16 @@ def _take_rest(
     return point, left
 
 
-@leaf
+@kernel
 def _search(mixtures: Mixtures, found: Columns, sums: Sums) -> None:
     """Bisect for each symbol whose cumulative counts, `below` and `above`, enclose its goal."""
-    symbols, trial, goals, below, above, counts = (
-        found[0],
-        found[1],
-        sums[0],
-        sums[1],
-        sums[2],
-        sums[3],
-    )
+    symbols, trial = found[0], found[1]
+    goals, below, above, counts = sums[0], sums[1], sums[2], sums[3]
     # Most blocks hold only small symbols. Trying a narrow range first saves several steps.
     step = 2
-    for centres in mixtures.centres[:1]:
-        for centre in centres:
-            step = max(step, 4 * np.int64(centre))
-    step = min(1 << bit_length(step), SYMBOLS)
+    for centre in mixtures.centres[0]:
+        step = max(step, np.int64(centre))
+    step = min(2 << bit_length(step), SYMBOLS)
     while True:
         trial[:] = step
         counts_below(mixtures, trial, above)
@@ -243,17 +236,11 @@ def _all_above(counts: Sums, goals: Sums) -> bool:
     return short == 0
 
 
-@leaf
+@kernel
 def _narrow(found: Columns, sums: Sums) -> None:
     """One step of `_search`. It loads every value first and has no branch, so it vectorises."""
-    symbols, trial, goals, below, above, counts = (
-        found[0],
-        found[1],
-        sums[0],
-        sums[1],
-        sums[2],
-        sums[3],
-    )
+    symbols, trial = found[0], found[1]
+    goals, below, above, counts = sums[0], sums[1], sums[2], sums[3]
     for n in range(len(goals)):
         count, tried = counts[n], trial[n]
         symbol, lower, upper = symbols[n], below[n], above[n]

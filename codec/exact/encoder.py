@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.base.kernels import bit_length, inlined, kernel
 from meterpress.codec.exact.header import (
     HEADER,
     NUMBER_ORDER,
@@ -157,13 +157,13 @@ def _encode(
             losses[:] = 0
 
 
-@leaf
+@kernel
 def _open(coder: Coder, data: Bytes, start: int, end: int, first_byte: int) -> None:
     data[start] = first_byte
     start_writing(coder, start + 1, end)
 
 
-@leaf
+@kernel
 def _enter(past: History, frame: int, header: Header, multiples: Counts, missing: Mask) -> None:
     for slot in range(len(missing)):
         if not missing[slot]:
@@ -196,7 +196,7 @@ def _ranges(program: Program, layers: Any, past: History, headers: Header) -> An
     return ranges
 
 
-@leaf
+@kernel
 def _put_readings(
     coder: Coder, data: Bytes, header: Header, multiples: Counts, missing: Mask, ranges: Counts,
     period: int, tolerance: int, losses: Longs,
@@ -227,7 +227,7 @@ def _put_readings(
                     left = _put_rest(coder, data, header, np.int64(multiples[slot]), left)
 
 
-@leaf
+@kernel
 def _put_rest(coder: Coder, data: Bytes, header: Header, multiple: int, left: int) -> int:
     """What follows a reading's symbol. Returns what is then `left` to settle."""
     quotient = quotient_of(header, multiple)
@@ -249,7 +249,7 @@ def _put_rest(coder: Coder, data: Bytes, header: Header, multiple: int, left: in
     return left - move_of(header, point, left) if moves else left
 
 
-@leaf
+@kernel
 def _put_plainly(
     coder: Coder, data: Bytes, header: Header, counts: Counts, missing: Mask, period: int
 ) -> None:

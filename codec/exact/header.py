@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.base.kernels import bit_length, inlined, kernel
 from meterpress.codec.exact.range_coder import (
     Coder,
     fail,
@@ -40,7 +40,7 @@ def step_of(header: Header) -> int:
     return int(2 * header.reach + 1)
 
 
-@leaf
+@kernel
 def put_predicted(
     coder: Coder, data: Bytes, header: Header, missing: Mask, period: int, usual_bound: int
 ) -> None:
@@ -82,7 +82,7 @@ def _run_end(missing: Mask, start: int, state: bool) -> int:
     return start
 
 
-@leaf
+@kernel
 def _put_runs(coder: Coder, data: Bytes, missing: Mask) -> None:
     """Runs of present and of missing slots alternate. Only the first can be empty."""
     slot = _run_end(missing, 0, False)
@@ -115,7 +115,7 @@ def _number_bits(value: int, order: int) -> int:
     return int(2 * bit_length(value + (1 << order)) - 1 - order)
 
 
-@leaf
+@kernel
 def put_packed(coder: Coder, data: Bytes, header: Header, missing: Mask, period: int) -> None:
     if header.length != period:
         put_bits(coder, data, OWN_LENGTH, FORM_BITS)
@@ -129,7 +129,7 @@ def put_packed(coder: Coder, data: Bytes, header: Header, missing: Mask, period:
         put_bits(coder, data, np.int64(missing[slot]), 1)
 
 
-@leaf
+@kernel
 def packed_size(header: Header, period: int) -> int:
     bits = header.width * header.present + (BASE_BITS if header.form == ABOVE_BASE else 0)
     if header.present < header.length:
@@ -139,7 +139,7 @@ def packed_size(header: Header, period: int) -> int:
     return int(2 + (bits + 7) // 8)
 
 
-@leaf
+@kernel
 def take_opening(coder: Coder, data: Bytes, kind: int, header: Header, period: int) -> bool:
     """Reads all of the header, but not the gaps. Returns whether there are any."""
     header.length, header.divisor = period, 1
@@ -153,7 +153,7 @@ def take_opening(coder: Coder, data: Bytes, kind: int, header: Header, period: i
     return gaps
 
 
-@leaf
+@kernel
 def _take_packed(coder: Coder, data: Bytes, header: Header) -> bool:
     header.form = take_bits(coder, data, FORM_BITS)
     if header.form == OWN_LENGTH:
@@ -169,7 +169,7 @@ def _take_packed(coder: Coder, data: Bytes, header: Header) -> bool:
     return gaps > 0
 
 
-@leaf
+@kernel
 def _take_predicted(coder: Coder, data: Bytes, header: Header) -> bool:
     """`header.bound` starts as the model's."""
     if take_flag(coder, data):
@@ -196,7 +196,7 @@ def _take_predicted(coder: Coder, data: Bytes, header: Header) -> bool:
     return gaps
 
 
-@leaf
+@kernel
 def take_gaps(coder: Coder, data: Bytes, header: Header, gaps: bool, missing: Mask) -> None:
     """`missing` has the frame's length."""
     missing[:] = False

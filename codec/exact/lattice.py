@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.base.arrays import Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, leaf
+from meterpress.base.kernels import bit_length, inlined, kernel
 from meterpress.codec.exact.header import (
     ABOVE_BASE,
     SIGNED,
@@ -31,7 +31,7 @@ MEAN_BITS = 10
 HELD_BITS = 10
 
 
-@leaf
+@kernel
 def plan_packed(counts: Counts, missing: Mask, period: int, header: Header) -> bool:
     """The smallest of the packed forms. Returns whether all the readings are equal."""
     least, greatest, present = np.int32(2**31 - 1), np.int32(-(2**31)), 0
@@ -52,7 +52,7 @@ def plan_packed(counts: Counts, missing: Mask, period: int, header: Header) -> b
     return bool(least == greatest)
 
 
-@leaf
+@kernel
 def plan_predicted(
     counts: Counts, missing: Mask, period: int, header: Header, multiples: Counts
 ) -> int:
@@ -97,7 +97,7 @@ def _common_divisor(counts: Counts, missing: Mask) -> int:
     return np.int64(divisor)  # type: ignore[return-value]
 
 
-@leaf
+@kernel
 def _balancing(multiples: Counts, reach: int) -> int:
     """Bisects for a lowering at which the sum of the errors rises through 0."""
     low, high = 0, 2 * reach + 1
@@ -113,7 +113,7 @@ def _balancing(multiples: Counts, reach: int) -> int:
     return best
 
 
-@leaf
+@kernel
 def left_over(multiples: Counts, reach: int, lowering: int) -> int:
     """The sum of the readings less that of their points. Doubles hold it exactly, and vectorise."""
     step, left = np.float64(2 * reach + 1), 0
@@ -153,7 +153,7 @@ def symbol_of(header: Header, quotient: int) -> int:
     return int(min(max(quotient >> header.width, -SYMBOLS * header.negative), SYMBOLS - 1))
 
 
-@leaf
+@kernel
 def context_symbol(header: Header, count: int) -> int:
     """A meter can keep such a count in 16 bits."""
     size = min(abs(count), 2**31 - 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from meterpress.base.arrays import Integers, Longs, Mask
-from meterpress.codec.exact.coding import encode_runs
+from meterpress.codec.exact.coding import encode_runs, predictor_of
 from meterpress.codec.exact.encoder import Asked, Runs
 from meterpress.codec.exact.fitting import fitting_bounds
 from meterpress.codec.exact.header import LARGEST_BOUND
@@ -20,7 +20,9 @@ def encode_in_modes(
     """One frame for each window."""
     totals, bounds = np.divmod(modes.astype(np.int64), WITH_TOTAL)
     runs = Runs.of_rows(np.array(counts, np.int32, order="C"), np.array(missing, order="C"))
-    asked = Asked(bounds.clip(max=LARGEST_BOUND), totals > 0, context or Context.none(len(counts)))
+    depth = predictor_of(model).spec.depth(model.grid.length)
+    earlier = context.latest(depth) if context else Context.none(len(counts))
+    asked = Asked(bounds.clip(max=LARGEST_BOUND), totals > 0, earlier)
     return encode_runs(model, runs, asked, np.empty(len(counts), np.int64))
 
 

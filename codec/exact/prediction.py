@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.base.arrays import Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel, leaf
+from meterpress.base.kernels import bit_length, inlined, kernel
 from meterpress.codec.exact.header import Header
 from meterpress.codec.exact.lattice import context_symbol
 from meterpress.quant.exact import history
@@ -41,6 +41,10 @@ class Context(NamedTuple):
     @classmethod
     def none(cls, frames: int) -> Context:
         return cls(np.empty((frames, 0), np.int64), np.empty((frames, 0), np.bool_))
+
+    def latest(self, slots: int) -> Context:
+        counts = np.array(self.counts[:, -slots:], np.int64, order="C")
+        return Context(counts, np.array(self.missing[:, -slots:], order="C"))
 
     def of(self, rows: slice | NDArray[Any]) -> Context:
         return Context(self.counts[rows], self.missing[rows])
@@ -95,7 +99,7 @@ def new_mixtures(program: Program, layers: Any, past: History, headers: Header) 
     )
 
 
-@leaf
+@kernel
 def predict(program: Program, layers: Any, past: History, slot: int, into: Mixtures) -> None:
     """The distributions of the symbols of `slot`."""
     history.describe(program, past, slot)
@@ -115,7 +119,7 @@ def _count(mixtures: Mixtures, n: int, below: Any, symbol: Any) -> Any:
     return np.int32((below - mixtures.cut[n] >> SUM_SHIFT) + np.int32(symbol - mixtures.lowest[n]))
 
 
-@leaf
+@kernel
 def counts_below(mixtures: Mixtures, symbols: Columns, counts: Sums) -> None:
     """The cumulative frequency below each symbol."""
     sum_below(mixtures.weights, mixtures.sharpness, mixtures.centres, symbols, counts)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes
-from meterpress.base.kernels import bit_length, inlined, leaf
+from meterpress.base.kernels import bit_length, inlined, kernel
 
 RANGE_BITS = 32
 # A flag is set once in this many times.
@@ -52,7 +52,7 @@ def _emit(coder: Coder, data: Bytes) -> None:
     coder.at += 1
 
 
-@leaf
+@kernel
 def put(coder: Coder, data: Bytes, below: int, count: int, total: int) -> None:
     unit = np.int64(np.uint32(coder.range) // np.uint32(total))
     _add(coder, data, unit * below)
@@ -67,18 +67,18 @@ def put(coder: Coder, data: Bytes, below: int, count: int, total: int) -> None:
     )
 
 
-@leaf
+@kernel
 def put_bits(coder: Coder, data: Bytes, value: int, width: int) -> None:
     for place in range(width - 1, -1, -1):
         put(coder, data, value >> place & 1, 1, 2)
 
 
-@leaf
+@kernel
 def put_flag(coder: Coder, data: Bytes, flag: Any) -> None:
     put(coder, data, FLAG_ODDS - 1 if flag else 0, 1 if flag else FLAG_ODDS - 1, FLAG_ODDS)
 
 
-@leaf
+@kernel
 def put_number(coder: Coder, data: Bytes, value: int, order: int) -> None:
     """In the Exp-Golomb code of that order."""
     raised = value + (1 << order)
@@ -95,7 +95,7 @@ def _ending(low: int, interval: int, held: int) -> tuple[int, int]:
     return count, -low & unit - 1
 
 
-@leaf
+@kernel
 def finish(coder: Coder, data: Bytes) -> None:
     count, above = _ending(coder.low, coder.range, coder.held)
     _add(coder, data, above)
@@ -110,7 +110,7 @@ def _refill(coder: Coder, data: Bytes) -> None:
         coder.at, coder.held = coder.at + 1, coder.held + 8
 
 
-@leaf
+@kernel
 def start_reading(coder: Coder, data: Bytes, at: int, end: int) -> None:
     start_writing(coder, at, end)
     coder.held = 1 - RANGE_BITS
@@ -130,7 +130,7 @@ def peek(coder: Coder, total: int) -> tuple[int, int]:
     return min(np.int64(np.uint32(coder.low >> coder.held) // unit), total - 1), np.int64(unit)
 
 
-@leaf
+@kernel
 def take(coder: Coder, data: Bytes, below: int, count: int, unit: int) -> None:
     coder.low -= unit * below << coder.held
     if coder.low >> coder.held >= unit * count:
@@ -140,7 +140,7 @@ def take(coder: Coder, data: Bytes, below: int, count: int, unit: int) -> None:
     _refill(coder, data)
 
 
-@leaf
+@kernel
 def take_bits(coder: Coder, data: Bytes, width: int) -> int:
     value = 0
     for _ in range(width):
@@ -150,7 +150,7 @@ def take_bits(coder: Coder, data: Bytes, width: int) -> int:
     return value
 
 
-@leaf
+@kernel
 def take_flag(coder: Coder, data: Bytes) -> bool:
     count, unit = peek(coder, FLAG_ODDS)
     flag = count == FLAG_ODDS - 1
@@ -158,7 +158,7 @@ def take_flag(coder: Coder, data: Bytes) -> bool:
     return flag
 
 
-@leaf
+@kernel
 def take_number(coder: Coder, data: Bytes, order: int) -> int:
     width = order
     while not take_bits(coder, data, 1):
@@ -169,7 +169,7 @@ def take_number(coder: Coder, data: Bytes, order: int) -> int:
     return (1 << width | take_bits(coder, data, width)) - (1 << order)
 
 
-@leaf
+@kernel
 def is_finished(coder: Coder, data: Bytes) -> bool:
     """Whether the frame ends here, and as an encoder would have ended it."""
     if coder.end < 0:

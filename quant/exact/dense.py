@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy import float32
 
-from meterpress.base.kernels import leaf
+from meterpress.base.kernels import kernel
 from meterpress.base.vectors import (
     LANES,
     greater,
@@ -37,7 +37,7 @@ class Dense(NamedTuple):
         return cls(weights, biases, float(layer.output.high))
 
 
-@leaf
+@kernel
 def run_layer(layer: Dense, inputs: Columns, outputs: Columns) -> None:
     """One column a frame. `outputs` has a row for each row of the weights."""
     weights, biases, columns = layer.weights, layer.biases, inputs.shape[1]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32, int32
 from numpy.typing import NDArray
 
-from meterpress.base.kernels import bits_of, inlined, kernel, leaf
+from meterpress.base.kernels import bits_of, inlined, kernel
 from meterpress.base.vectors import LANES
 from meterpress.quant.exact.search import (
     FOUND_ROWS,
@@ -108,13 +108,13 @@ def new_history(program: Program, frames: int, context: int, length: int) -> His
     )
 
 
-@leaf
+@kernel
 def begin(history: History) -> None:
     for row in range(history.start):
         _take_in(history.past[row], history.state)
 
 
-@leaf
+@kernel
 def _take_in(symbols: Columns, state: Columns) -> None:
     last, fresh = state[LAST], state[FRESH]
     for n in range(len(symbols)):
@@ -124,7 +124,7 @@ def _take_in(symbols: Columns, state: Columns) -> None:
         fresh[n] = min(run + float32(1), float32(MOST_COUNTED)) if known else float32(0)
 
 
-@leaf
+@kernel
 def advance(program: Program, history: History, slot: int) -> None:
     """Move past `slot`, which was described, and whose symbols are now in `past`."""
     symbols, count = history.past[history.start + slot], history.state[COUNT]
@@ -152,7 +152,7 @@ def _clamped(value: Any) -> Any:
     return min(max(value, _LOWEST), _HIGHEST)
 
 
-@leaf
+@kernel
 def describe(program: Program, history: History, slot: int) -> None:
     """Fill `history.values` for `slot`."""
     now, values = history.start + slot, history.values

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32, int32
 from numpy.typing import NDArray
 
-from meterpress.base.kernels import inlined, leaf, shifted
+from meterpress.base.kernels import inlined, kernel, shifted
 from meterpress.quant.exact.history import Columns
 from meterpress.quant.fixed import Fixed
 
@@ -29,7 +29,7 @@ def _power(eighths: Any) -> Any:
     return int32((8 + (eighths & 7)) << (eighths >> 3 & 31))
 
 
-@leaf
+@kernel
 def read_outputs(outputs: Columns, weights: Sums, sharpness: Columns, whole: Sums) -> None:
     """`whole` gets the sum of the mixture over all symbols."""
     heaviest = sharpness[-1]
@@ -50,7 +50,7 @@ def read_outputs(outputs: Columns, weights: Sums, sharpness: Columns, whole: Sum
             sharp[n] = _power(int32(min(given[n], float32(HIGHEST_SHARPNESS))))
 
 
-@leaf
+@kernel
 def sum_below(
     weights: Sums, sharpness: Columns, centres: Columns, symbols: Columns, sums: Sums
 ) -> None:

@@ -32,11 +32,11 @@ def in_order(values: list[Expression]) -> list[Expression]:
     return values
 
 
-def _candidates(recent: int) -> list[Candidate]:
-    """The latest slots, and five around this one on each earlier day. Nearer ones count more."""
+def _candidates(recent: int, offsets: tuple[int, ...]) -> list[Candidate]:
+    """The latest slots, and those around this one on each earlier day. Nearer ones count more."""
     latest = [Candidate(0, slots, min(4 + slots // 3, 12)) for slots in range(1, recent + 1)]
     days = range(1, DAYS + 1)
-    return latest + [Candidate(day, n, 4 + abs(n)) for n in (0, -1, 1, -2, 2) for day in days]
+    return latest + [Candidate(day, n, 4 + abs(n)) for n in offsets for day in days]
 
 
 def _week(slots: int = 0) -> list[Expression]:
@@ -44,16 +44,17 @@ def _week(slots: int = 0) -> list[Expression]:
 
 
 def small() -> Spec:
-    median, step = in_order(_week())[3], apart(LAST, back(2))
+    yesterday, step = back(0, 1), apart(LAST, back(2))
     features = [
-        *map(above, (back(2), back(3), match(0), match(1), LEAST, GREATEST, median)),
+        *map(above, (back(2), back(3), match(0), match(1), LEAST, GREATEST, yesterday)),
         *(step, apart(back(2), back(3)), apart(match(0), match(1)), apart(LAST, ZERO)),
         *(apart(distance(0), ZERO), average(step, 3), average(apart(LAST, LEAST), 6)),
         *map(Expression, (Op.FRESH, Op.DAYS)),
     ]
-    centres = [LAST, LAST, LEAST, median, match(0), match(1)]
+    centres = [LAST, LAST, LEAST, yesterday, match(0), match(1)]
     # One factor for all is cheaper on a meter, and here costs no bytes.
-    return Spec.of(features, centres, [each._replace(factor=4) for each in _candidates(16)])
+    candidates = [each._replace(factor=4) for each in _candidates(16, (0, -1, 1))]
+    return Spec.of(features, centres, candidates)
 
 
 def large() -> Spec:
@@ -74,7 +75,7 @@ def large() -> Spec:
         *map(Expression, (Op.POSITION, Op.FRESH, Op.DAYS, Op.COARSENESS, Op.REACH)),
     ]
     centres = [LAST, LAST, back(2), LEAST, usual, median]
-    return Spec.of(features, [*centres, *matches], _candidates(64))
+    return Spec.of(features, [*centres, *matches], _candidates(64, (0, -1, 1, -2, 2)))
 
 
 class Preset(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
-from meterpress.base.kernels import inlined, leaf
+from meterpress.base.kernels import inlined, kernel
 from meterpress.base.vectors import (
     LANES,
     distance,
@@ -37,7 +37,7 @@ def _sorted(a: Any, b: Any) -> tuple[Any, Any]:
     return lesser(a, b), greater(a, b)
 
 
-@leaf
+@kernel
 def search(
     past: Columns, now: int, ages: NDArray[np.int64], terms: Columns, latest: Columns,
     matches: int, found: Columns,

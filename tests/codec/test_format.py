@@ -1,121 +1,210 @@
-"""A second decoder of exact frames, written from docs/format.md in plain Python."""
+"""A second decoder of exact frames, written from docs/frames.md in plain Python."""
 
 import numpy as np
+import pytest
+from support import exact_only_model
 
+from meterpress import decode as reference
 from meterpress import encode
-from meterpress.codec.coding import decode_all
+from meterpress.quant.exact.builtin import builtin_model
 from meterpress.sim.stimulus import exact_cases, hard_windows
 
 
 class Reader:
     def __init__(self, data):
-        self.rest, self.range = iter(data[6:]), 2**48
-        self.code = int.from_bytes(data[:6].ljust(6, b"\0"))
+        self.bits = (int(bit) for byte in data for bit in f"{byte:08b}")
+        self.range, self.code = 2**31, sum(next(self.bits, 0) << n for n in reversed(range(31)))
 
     def symbol(self, below, lowest, end, total):
         unit = self.range // total
         while end - lowest > 1:
             middle = (lowest + end) // 2
             lowest, end = (middle, end) if below(middle) <= self.code // unit else (lowest, middle)
-        self.code, self.range = (
-            self.code - unit * below(lowest),
-            unit * (below(end) - below(lowest)),
-        )
-        while self.range <= 2**40:
-            self.code, self.range = self.code << 8 | next(self.rest, 0), self.range << 8
+        self.code -= unit * below(lowest)
+        self.range = unit * (below(end) - below(lowest))
+        while self.range < 2**31:
+            self.code, self.range = self.code << 1 | next(self.bits, 0), self.range << 1
         return lowest
 
     def field(self, width):
         return sum(self.symbol(int, 0, 2, 2) << place for place in reversed(range(width)))
 
-    def number(self):
-        width = self.field(6)
-        return width and 1 << width - 1 | self.field(width - 1)
+    def flag(self):
+        return self.symbol([0, 7, 8].__getitem__, 0, 2, 8)
+
+    def number(self, order):
+        width = order
+        while not self.field(1):
+            width += 1
+        return (1 << width | self.field(width)) - 2**order
 
 
 def log(x):
     return 8 * ((x + 1).bit_length() - 1) + ((x + 1) << 4 >> (x + 1).bit_length() & 7)
 
 
-def slog(d):
-    return 128 + log(d) if d >= 0 else 128 - log(-d)
-
-
 def power(e):
     return 8 + (e & 7) << (e >> 3)
 
 
-def next_symbol(reader, network, past, activity, others, lowest):
-    s = [None] + [past[max(len(past) - a, 0)] if past else 0 for a in range(1, 69)]
-    least, greatest = min(past, default=0), max(past, default=0)
-    activity += log(abs(s[1] - s[2])) - (activity >> 3)
-    distance, age = min(
-        (4 * abs(s[a + 1] - s[1]) + 2 * abs(s[a + 2] - s[2]) + abs(s[a + 3] - s[3]), a)
-        for a in range(1, max(min(len(past), 64), 1) + 1)
-    )
-    inputs = [slog(s[a] - s[1]) for a in range(2, 9)]
-    inputs += [2 * log(abs(s[a] - s[a + 1])) for a in range(1, 5)]
-    inputs += [slog(s[age] - s[1]), slog(least - s[1]), slog(greatest - s[1]), slog(s[1])]
-    inputs += [log(distance), activity >> 2, *others, 16 * min(len(past), 15)]
-    o = network(np.array([inputs]))[0].tolist()
-    centres = s[1], s[1], s[1], s[2], s[3], s[4], s[6], s[age], least, greatest
-    weights = [power(min(each, 103)) >> 4 for each in o[::2]]
+def signed(size, like):
+    return -size if like < 0 else size
 
-    def counts(x):
-        found = x
+
+BINARY = {
+    "min": min,
+    "max": max,
+    "mean": lambda x, y: x + y >> 1,
+    "plus": lambda x, y: min(max(x + y, -16384), 16383),
+    "minus": lambda x, y: min(max(x - y, -16384), 16383),
+    "apart": lambda x, y: 2 * log(abs(x - y)),
+    "above": lambda x, y: 128 + signed(log(abs(x - y)), x - y),
+    "differs": lambda x, y: 255 * (x != y),
+}
+
+
+def run_program(spec, period, past, states, given):
+    """`past` has None for an unknown symbol."""
+
+    def s(age):
+        return past[-age] if age <= len(past) else None
+
+    def t(age):
+        return last if s(age) is None else s(age)
+
+    last = next((each for each in reversed(past) if each is not None), 0)
+    tried = [(max(days * period + slots, 1), factor) for days, slots, factor in spec["candidates"]]
+    matches = []
+    for number, (age, factor) in enumerate(tried):
+        if None not in [s(age + n) for n in range(4)]:
+            apart = sum(abs(s(age + n) - t(n)) << 3 - n for n in (1, 2, 3))
+            matches.append(((apart + 2) * factor, number, s(age)))
+    matches = [each for each in sorted(matches) if each[0] < 65535] + [(65535, 0, last)] * 8
+    seen = [last, *(t(age) for age, _ in tried)]
+    given |= {"last": last, "least": min(seen), "greatest": max(seen)}
+    given["days"] = 32 * sum(s(day * period) is not None for day in range(1, 8))
+    given["fresh"] = 16 * next((n for n in range(15) if s(n + 1) is None), 15)
+    values = []
+    for number, (op, a, b) in enumerate(spec["program"]):
+        if op in BINARY:
+            values.append(BINARY[op](values[a], values[b]))
+        elif op in ("match", "distance"):
+            values.append(matches[a][2] if op == "match" else matches[a][0] >> 2)
+        elif op == "back":
+            values.append(t(max(a * period + b, 1)))
+        else:
+            values.append((given | {"constant": a, "average": states[number] >> 7})[op])
+    return values
+
+
+def next_symbol(reader, o, centres, lowest):
+    weights = [power(max(each - max(o[::2]) + 103, 0)) >> 4 for each in o[::2]]
+
+    def shares(x):
+        found = 0
         for weight, sharp, centre in zip(weights, o[1::2], centres, strict=True):
             halves = 2 * (x - centre) - 1
             far = min(abs(halves) * power(min(sharp, 175)), 2**23)
-            tail = (32768 - (far >> 5 & 16383)) ** 2 + 2**29 >> 16 >> (far >> 19)
-            found += weight * (tail if halves < 0 else 49152 - tail)
+            tail = weight * (32768 - (far >> 5 & 16383)) >> (far >> 19) + 1
+            found += tail if halves < 0 else 32768 * weight - tail
         return found
 
-    floor = counts(lowest)
-    total = 16384 + 49152 * sum(weights) - floor
-    return reader.symbol(lambda x: counts(x) - floor, lowest, 16384, total), activity
+    cut = shares(lowest)
+    total = (32768 * sum(weights) - cut >> 6) + 16384 - lowest
+    return reader.symbol(lambda x: (shares(x) - cut >> 6) + x - lowest, lowest, 16384, total)
 
 
-def packed(reader, form, gaps, length):
-    width = reader.field(5) + (form == 2)
+def packed(reader, length):
+    if not (form := reader.field(2)):
+        length, form = reader.number(5) + 1, reader.field(2)
+    gaps, width = reader.field(1), reader.field(5) + (form == 2)
     base = int(np.uint32(reader.field(32 * (form == 3))).astype(np.int32))
     mask = [reader.field(gaps) for _ in range(length)]
-    values = [reader.field(width) for gap in mask if not gap]
-    return [base + n - (form == 2 and n >> width - 1 << width) for n in values], 0
+    values = [None if gap else reader.field(width) for gap in mask]
+    return [n if n is None else base + n - (form == 2 and n >> width - 1 << width) for n in values]
 
 
-def decode(model, frame):
-    """The present readings, and what their true total has beyond theirs."""
-    reader, length, header = Reader(frame[1:]), model.grid.length, frame[0] >> 6 == 3
-    form, gaps = reader.field(2 * header), reader.field(header)
-    if form:
-        return packed(reader, form, gaps, length)
-    choice, extras = reader.field(2 * header), reader.field(header)
-    divisor = reader.number() if choice == 3 else 10**choice
-    negative, total, shifted, own = (reader.field(extras) for _ in range(4))
-    low = reader.field(5 * shifted)
-    step = divisor * (2 * (reader.number() if own else model.predictor.bound // divisor) + 1)
-    slots, missing = [], 0
-    for slot in range(length):
-        missing ^= gaps and reader.symbol([0, 31, 32].__getitem__, 0, 2, 32)
-        slots += [slot] * (not missing)
-    past, activity, readings = [], 0, [0] * len(slots)
-    for index, slot in enumerate([] if shifted and not low else slots):
-        others = slot * (65536 // length) >> 8, 16 * min(step.bit_length() + low, 15)
-        symbol, activity = next_symbol(
-            reader, model.predictor.network, past, activity, others, -16384 * negative
-        )
+def decode(model, frame, context):
+    """The readings, with None for a missing one."""
+    reader, period, spec = Reader(frame[1:]), model.grid.length, model.predictor.spec.to_json()
+    if frame[0] >> 6 == 3:
+        return packed(reader, period)
+    length, negative, escapes, low = period, 0, 0, 0
+    if reader.flag():
+        length = reader.number(5) + 1 if reader.field(1) else period
+        negative, escapes, low = reader.field(1), reader.field(1), reader.number(0)
+    has_context, gaps = reader.flag(), reader.flag()
+    divisor = (reader.number(5) + 2 if reader.flag() else 10) if reader.field(1) else 1
+    bound = reader.number(5) << reader.number(0) if reader.flag() else model.predictor.bound
+    reach, lowest = bound // divisor, -16384 * negative
+    lowering = reader.field((2 * reach - 1).bit_length()) + 1 if reach and not reader.flag() else 0
+    mask, state = [False] * (reader.number(4) if gaps else length), True
+    while len(mask) < length:
+        mask, state = mask + [state] * (reader.number(0 if state else 4) + 1), not state
+
+    def held(count):
+        size = min(abs(count), 2**31 - 1)
+        dropped = size.bit_length() - 10 if size >= 16384 else 0
+        size = ((size >> dropped << dropped) + divisor // 2) // divisor
+        quotient = signed(size and (size + reach + lowering) // (2 * reach + 1), count)
+        return min(max(quotient >> low, lowest), 16383)
+
+    earlier = context[-model.predictor.spec.depth(period) :] if has_context else []
+    past = [None if each is None else held(each) for each in earlier]
+    states, readings, count, left = [0] * len(spec["program"]), [], 0, 0
+    coarseness = (divisor - 1).bit_length() + reach.bit_length() + low
+    given = {"coarseness": 16 * min(coarseness, 15), "reach": 16 * min(reach.bit_length(), 15)}
+    for slot, gap in enumerate(mask):
+        if reach and slot % period == 0 and reader.flag():
+            left = (1 - 2 * reader.field(1)) * reader.number(reach.bit_length())
+        if gap:
+            past.append(None)
+            readings.append(None)
+            continue
+        given["position"] = slot % period * (65536 // period) >> 8
+        values = run_program(spec, period, past, states, given)
+        o = model.predictor.network(np.array([[values[n] for n in spec["features"]]]))[0].tolist()
+        q = symbol = next_symbol(reader, o, [values[n] for n in spec["centres"]], lowest)
         past.append(symbol)
-        readings[index] = (symbol << low | reader.field(low)) * step
-    left = reader.number() if total else 0
-    return readings, left >> 1 ^ -(left & 1)
+        count += 1
+        for number, (op, a, b) in enumerate(spec["program"]):
+            if op == "average":
+                states[number] += (values[a] << 7) - states[number] >> min(
+                    count.bit_length() - 1, b
+                )
+        if escapes and symbol in (16383, -16384):
+            q += signed(reader.number(5), symbol)
+        if low and (symbol or reader.flag()):
+            q = q << low | reader.field(low)
+        point = signed(max(abs(q) * (2 * reach + 1) - lowering, 0), q)
+        if left and (reader.field(1) if point else reader.flag()):
+            move = signed(min(abs(left), reach, abs(point) if point * left < 0 else reach), left)
+            point, left = point + move, left - move
+        readings.append(point * divisor)
+    return readings
 
 
-def test_it_agrees_with_the_reference(trained, unseen):
-    counts, missing, modes = (each[::4] for each in exact_cases(trained, hard_windows(trained)))
-    cases = [*zip(counts, missing, modes % 2**31, strict=True), (counts[0], missing[0], 2**31 - 1)]
-    cases += [(row, row < 0, 0) for row in unseen.counts[:3]]
-    for row, gaps, bound in cases:
-        frames = encode(trained, [row], [gaps], max_error=bound, exact_totals=True)
-        expected, (readings, left) = decode_all(trained, frames), decode(trained, frames[0])
-        assert readings == expected.counts[0, ~gaps].tolist()
-        assert sum(readings) + left == row[~gaps].astype(np.int64).sum()
+def agrees(model, row, context=None, **kind):
+    frames = encode(model, row[None], context=context, **kind)
+    expected = np.ma.masked_array(*reference(model, frames, context))[0].tolist()
+    return decode(model, frames[0], [] if context is None else context[0].tolist()) == expected
+
+
+def test_it_agrees_on_hard_windows():
+    model = exact_only_model(bound=10)
+    counts, missing, modes = (each[::3] for each in exact_cases(model, hard_windows(model)))
+    rows = np.ma.masked_array(counts, missing)
+    for number, (row, mode) in enumerate(zip(rows, modes.tolist(), strict=True)):
+        context = rows[number - 8 : number].reshape(1, -1) if number % 2 and number > 8 else None
+        assert agrees(model, row, context, max_error=mode % 2**31, exact_totals=mode >= 2**31)
+
+
+@pytest.mark.parametrize("built_in", [False, True])
+def test_it_agrees_on_long_frames_and_on_context(trained, unseen, built_in):
+    model = builtin_model(trained.grid) if built_in else trained
+    week = np.ma.masked_array(unseen.counts[:8].reshape(1, -1), np.arange(8 * 96) % 200 < 3)
+    assert agrees(model, np.ma.masked_array(unseen.counts[8]), week, max_error=5)
+    assert agrees(model, np.ma.masked_array(unseen.counts[8, :7]), week)
+    spiked = np.ma.masked_array(unseen.counts[:3].ravel()[:250] // 8, np.arange(250) % 90 > 85)
+    spiked[[100, 120]] = 10**8, -(10**7)
+    assert agrees(model, spiked, max_error=3, exact_totals=True)
