@@ -56,8 +56,9 @@ def encode_fitting(model: Model, runs: Runs, asked: Asked, limit: int, lost: Lon
         lost[windows] = tried[windows]
         return frames
 
-    for spare in (np.zeros(len(counts), np.int64), mask_sizes(missing)):
-        limits = limit + spare[left]
+    # Gaps cost their mask, and also make the readings after them harder to predict.
+    for masks in (0, 1, 3):
+        limits = limit + masks * mask_sizes(missing[left])
         bounds, made = fitting_bounds(encode, counts[left], missing[left], limits)
         parts += [(left[rows], frames) for rows, frames in made]
         left = left[bounds < 0]
