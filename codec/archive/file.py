@@ -237,12 +237,17 @@ def _digest(rows: pl.DataFrame, prefix: str = "") -> str:
     if "quality" in rows.columns:
         _, slots, flags = flat(rows["quality"])
         for each in (rows["quality"].list.len(), slots, flags.str.len_bytes().fill_null(0)):
-            digest.update(each.to_numpy().astype("<i8").tobytes())
+            digest.update(_as_longs(each))
         digest.update(flags.str.join("").item().encode())
     if "marks" in rows.columns:
         _, slots, lengths, kinds, amounts = flat(rows["marks"])
         for each in (rows["marks"].list.len(), slots, lengths):
-            digest.update(each.to_numpy().astype("<i8").tobytes())
+            digest.update(_as_longs(each))
         digest.update(amounts.fill_null(-1).to_numpy().astype("<f8").tobytes())
         digest.update(kinds.str.join(",").item().encode())
     return digest.hexdigest()
+
+
+def _as_longs(numbers: pl.Series) -> bytes:
+    """Only damage makes a null."""
+    return numbers.cast(pl.Int64).fill_null(-(2**63)).to_numpy().astype("<i8").tobytes()

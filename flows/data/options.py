@@ -43,7 +43,9 @@ class CompressOptions(ReadOptions, Spread):
     _: KW_ONLY
     span: Annotated[
         str | None,
-        Help("how long a frame is: window, or as 30d (8,192 readings)", "window|DURATION"),
+        Help(
+            "each frame's length: window, or a time such as 30d (8,192 readings)", "window|DURATION"
+        ),
     ] = None
     resolution: Annotated[
         float | None, Help("with no model, what one count is worth (from the data)", "R")
