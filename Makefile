@@ -58,8 +58,8 @@ lint: install
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy \
 		-p meterpress -p benchmarks
 
-.venv/installed-peers: .venv/installed
-	$(call step,Installing the peers,$(PIP) aeon pcodec pysz zstandard)
+.venv/installed-peers: .venv/installed Makefile
+	$(call step,Installing the peers,$(PIP) aeon pcodec pysz zpaq zstandard)
 	@touch $@
 
 bench: install-all .venv/installed-peers
@@ -72,4 +72,4 @@ build/model.safetensors: | install
 bitstream: install $(filter build/model.safetensors,$(MODEL))
 	$(BIN)/meterpress bitstream "$(MODEL)" --board "$(BOARD)" -o "build/$(BOARD)" \
 		$(addprefix --lanes ,$(LANES)) $(if $(ROM),--rom) $(if $(SKETCH_ONLY),--sketch-only) \
-		$(addprefix --backend ,$(BACKEND)) $(addprefix --reuse ,$(REUSE))
+		$(if $(EXACT_ONLY),--exact-only) $(addprefix --backend ,$(BACKEND)) $(addprefix --reuse ,$(REUSE))

@@ -6,11 +6,12 @@ from benchmarks.harness import Workspace
 
 # What the docs' figures come from: the parts that run on each public data set.
 PLAN = {
-    "swiss": "sketches exact classes speed fleet hardware engine finn backends qat gaps "
+    "swiss": "sketches exact archives classes speed fleet hardware engine finn backends qat gaps "
     "search estimates",
-    "london": "sketches exact gaps",
+    "london": "sketches exact archives gaps",
     "uci-hourly": "gaps ablation",
-    "refit": "exact selective",
+    "refit": "exact archives selective",
+    "campus": "archives",
     "eco-plugs": "selective",
     "tracebase": "series",
 }

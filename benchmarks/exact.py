@@ -58,9 +58,8 @@ def _sizes(space: Workspace, train: Windows, test: Windows, bound: int) -> dict[
 
     def ours(model: Path) -> float:
         archive = space.folder / "archive.parquet"
-        summary, _ = command(
-            "compress", space.test, "--model", model, *error, "--overwrite", "-o", archive
-        )
+        options = "--model", model, "--span", "window", *error
+        summary, _ = command("compress", space.test, *options, "--overwrite", "-o", archive)
         return float(summary["bytes_a_frame"])
 
     own = space.folder / "bounded.safetensors" if bound else space.default_model
