@@ -6,23 +6,23 @@ from itertools import groupby
 from typing import Self
 
 from meterpress.hls.c.layers import array
-from meterpress.quant.exact.spec import COMPARED, DAYS, Op, Spec, age_of
+from meterpress.quant.exact.spec import BYTE_OPS, COMPARED, DAYS, Candidate, Op, Spec, age_of
 
-# The operations whose operands need no working out. `x` and `y` are earlier values.
+# `x` and `y` are earlier values. In the C, all values but bytes have SYMBOLS added.
 _FORMULAS = {
-    Op.CONSTANT: "{a}",
+    Op.CONSTANT: "SYMBOLS + {a}",
     Op.LAST: "past->last",
-    Op.MATCH: "match(&best, {a})",
-    Op.DISTANCE: "distance(&best, {a})",
-    Op.LEAST: "least_of(range)",
-    Op.GREATEST: "greatest_of(range)",
+    Op.MATCH: "symbol_of(best[{a}])",
+    Op.DISTANCE: "SYMBOLS + (distance_of(best[{a}]) >> 2)",
+    Op.LEAST: "range.least",
+    Op.GREATEST: "range.greatest",
     Op.FRESH: "16 * past->fresh",
     Op.COARSENESS: "16 * past->coarseness",
     Op.REACH: "16 * past->reach",
     Op.MIN: "smaller({x}, {y})",
     Op.MAX: "larger({x}, {y})",
-    Op.PLUS: "clipped({x} + {y})",
-    Op.MINUS: "clipped({x} - {y})",
+    Op.PLUS: "clipped({x} + {y} - SYMBOLS)",
+    Op.MINUS: "clipped({x} - {y} + SYMBOLS)",
     Op.MEAN: "({x} + {y}) >> 1",
     Op.APART: "apart({x}, {y})",
     Op.ABOVE: "above({x}, {y})",
@@ -60,8 +60,18 @@ class Row:
     def stretches(self) -> list[range]:
         return _runs(self.ages)
 
+    def runs(self, spec: Spec) -> list[range]:
+        """The places of the candidates."""
+        return _runs(self.place(slots, days) for days, slots, _ in spec.candidates)
+
     def place(self, slots: int, days: int = 0) -> int:
         return self.ages.index(age_of(days, slots, self.period))
+
+
+def by_factor(spec: Spec) -> list[tuple[int, list[Candidate]]]:
+    """The candidates in their order, in parts of one factor. There is always a part."""
+    parts = groupby(spec.candidates, lambda each: each.factor)
+    return [(factor, list(part)) for factor, part in parts] or [(1, [])]
 
 
 def program_source(spec: Spec, row: Row, width: int) -> tuple[list[str], list[str]]:
@@ -71,24 +81,40 @@ def program_source(spec: Spec, row: Row, width: int) -> tuple[list[str], list[st
         if number in needed:
             needed.update(spec.program[number].operands)
     ops = {spec.program[number].op for number in needed}
-    places = [row.place(slots, days) for days, slots, _ in spec.candidates]
 
-    tables, lines = [], [f"ALIGNED int16_t features[{width}];"]
-    if ops & {Op.MATCH, Op.DISTANCE}:
-        tried = zip([*places, 0], [*(each.factor for each in spec.candidates), 0], strict=True)
-        tables.append(array("static const candidate candidates", [f"CANDIDATE{n}" for n in tried]))
-        lines += ["matches best;", "search(past, candidates, &best);"]
-    if ops & {Op.LEAST, Op.GREATEST}:
-        lines += ["extremes range;", "start_extremes(&range, (uint32_t)(past->last + SYMBOLS));"]
-        lines += [f"widen(&range, past->row + {run.start}, {len(run)});" for run in _runs(places)]
+    tables, lines = [], [f"ALIGNED uint16_t features[{width}];"]
+    matching, ranging = ops & {Op.MATCH, Op.DISTANCE}, ops & {Op.LEAST, Op.GREATEST}
+    if matching or ranging:
+        listed = []
+        for _, part in by_factor(spec):
+            listed += [*(f"CANDIDATE({row.place(n.slots, n.days)})" for n in part), "0"]
+        tables.append(array("static const candidate candidates", listed))
+    if matching:
+        tables.append(array("static const uint8_t factors", [n for n, _ in by_factor(spec)]))
+        lines += ["match best[MATCHES];", "search(past, candidates, factors, best);"]
+    if ranging:
+        runs = [f"{{{run.start}, {len(run)}}}" for run in row.runs(spec)]
+        tables.append(array("static const run runs", runs or ["{0, 0}"]))
+        lines.append("const extremes range = extremes_of(past, runs, candidates);")
     lines.append("")
     for number in sorted(needed):
         lines.append(f"const int32_t v{number} = {_formula(spec, row, number)};")
-        for name, numbers in (("features", spec.features), ("next->centres", spec.centres)):
-            own = (index for index, each in enumerate(numbers) if each == number)
-            lines += [f"{name}[{index}] = (int16_t)v{number};" for index in own]
+        for index in _indices(spec.features, number):
+            lines.append(f"features[{index}] = (uint16_t)v{number};")
+        for index in _indices(spec.centres, number):
+            lines.append(
+                f"next->values[CENTRES_AT + {2 * index}] = (uint16_t){_raised(spec, number)};"
+            )
     lines += [f"features[{index}] = 0;" for index in range(len(spec.features), width)]
     return tables, lines
+
+
+def _indices(numbers: tuple[int, ...], number: int) -> list[int]:
+    return [index for index, each in enumerate(numbers) if each == number]
+
+
+def _raised(spec: Spec, number: int) -> str:
+    return f"(SYMBOLS + v{number})" if spec.program[number].op in BYTE_OPS else f"v{number}"
 
 
 def _formula(spec: Spec, row: Row, number: int) -> str:
@@ -99,9 +125,10 @@ def _formula(spec: Spec, row: Row, number: int) -> str:
         case Op.POSITION:
             return f"(int32_t)slot * {(1 << 16) // row.period} >> 8"
         case Op.DAYS:
-            known = (f"is_known(past, {row.place(0, day)})" for day in range(1, DAYS + 1))
-            return f"32 * ({' + '.join(known)})"
+            unknown = (f"unknown(past, {row.place(0, day)})" for day in range(1, DAYS + 1))
+            return f"32 * ({DAYS} - {' - '.join(unknown)})"
         case Op.AVERAGE:
             index = sum(step.op == Op.AVERAGE for step in spec.program[:number])
             return f"average(past, {index}, v{a}, {b})"
-    return _FORMULAS[op].format(a=a, x=f"v{a}", y=f"v{b}")
+    operands = (_raised(spec, each) for each in spec.program[number].operands)
+    return _FORMULAS[op].format(a=a, **dict(zip("xy", operands, strict=False)))

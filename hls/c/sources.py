@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from meterpress.base.errors import MeterpressError
 from meterpress.base.units import unit_in
 from meterpress.codec.sketch import header
 from meterpress.hls.c import layers
@@ -31,6 +32,11 @@ def c_files(model: Model) -> list[str]:
 
 
 def write_sources(model: Model, folder: Path) -> None:
+    if not (model.sketch or model.predictor):
+        raise MeterpressError(
+            "this model is from an earlier release, and its exact frames can only be decoded; "
+            "train it again"
+        )
     values, networks, tables = _constants(model), {}, []
     if model.sketch:
         values |= _sketch_constants(model, model.sketch)

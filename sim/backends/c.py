@@ -39,7 +39,7 @@ CONTEXT_CALLS = tuple(f"meterpress_{n}" for n in ("forget", "exact_after", "reme
 
 class C(Backend):
     simulators = tuple(_BUILDS)
-    exact_readings = 50_000
+    exact_readings = 30_000
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)

@@ -2,18 +2,25 @@ import itertools
 import re
 import shutil
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+from firmware import broad_model, every_operation
 from mutations import edit
 from support import exact_only_model, predicting_model, random_model
 
 import meterpress
 from meterpress import MeterpressError, Mismatch
 from meterpress.base import tools
+from meterpress.codec.exact.header import PREDICTED
 from meterpress.hls.c.layers import fields_per_word
+from meterpress.sim.stimulus import batches_for
+from meterpress.sim.tasks import CONTEXT, CONTEXT_FRAME
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
+FROZEN = Path(__file__).parents[1] / "frozen" / "2"
 SOURCES = ("meterpress.c", "meterpress_model.c")
 
 
@@ -22,8 +29,9 @@ def verify(model, **options):
 
 
 def test_the_portable_path_is_equal_at_every_stage(trained, unseen):
-    result = verify(trained, data=unseen)
+    result = verify(trained, data=unseen, exact_frames=100)
     assert "classifier layer 1 accumulators" in result["stages"]
+    assert CONTEXT_FRAME in result["stages"]
     assert result["not_compared"] == []
 
 
@@ -53,11 +61,29 @@ def test_firmware_without_a_sketch_has_none_of_its_code_and_equal_frames(tmp_pat
     assert {"exact frame bytes", "fitted frame bytes"} <= set(result["stages"])
 
 
+def test_every_operation_is_equal_on_each_processor_in_a_short_window():
+    model = broad_model(every_operation(0, 19, rounds=1), 19, bound=20)
+    result = meterpress.verify(model, target="c", exact_frames=60)
+    assert result["ran_on"] == ["native", "cortex-m4", "cortex-m0"]
+    cases = CONTEXT.cases(model, batches_for(model, None), 60)
+    kinds = np.concatenate([CONTEXT.reference(model, n)[CONTEXT_FRAME][:, 0] >> 6 for n in cases])
+    assert (kinds == PREDICTED).sum() >= 6
+
+
+def test_a_model_of_format_2_gives_its_sketch_or_is_refused(tmp_path):
+    files = meterpress.generate(FROZEN / "sae.safetensors", tmp_path, target="c")["files"]
+    assert "meterpress.c" in files
+    assert "meterpress_exact.c" not in files
+    for job in (partial(meterpress.generate, output=tmp_path), meterpress.verify):
+        with pytest.raises(MeterpressError, match="train it again"):
+            job(FROZEN / "exact-only.safetensors", target="c")
+
+
 def test_a_fit_that_gives_nothing_fails_and_so_does_its_file_deleted(tmp_path):
     meterpress.generate(model := predicting_model(), tmp_path, target="c")
     edit(
         source := tmp_path / "meterpress_exact.c",
-        r"(size_t meterpress_fit[^{]*\{)",
+        r"(size_t meterpress_fit\([^{]*\{)",
         r"\1 return 0;",
     )
     with pytest.raises(Mismatch, match=rf"fitted frame .*\nChanged in .*: {source.name}"):
@@ -80,7 +106,13 @@ FIRMWARE = """#include "meterpress_exact.h"
 int main(void) {
     meterpress_window window; uint8_t frame[METERPRESS_EXACT_BYTES];
     meterpress_start(&window);
-    return meterpress_sketch(&window, frame, NULL) || meterpress_fit(&window, 51, 1, frame);
+    meterpress_context context; meterpress_receipt receipt;
+    meterpress_forget(&context);
+    size_t size = meterpress_exact_after(&context, &window, 0, 0, frame, &receipt);
+    meterpress_remember(&context, &window, &receipt);
+    meterpress_skip(&context);
+    size += meterpress_fit_after(&context, &window, 51, 1, frame, NULL);
+    return size || meterpress_sketch(&window, frame, NULL) || meterpress_fit(&window, 51, 1, frame);
 }
 """
 UNITS = ("main", "meterpress", "meterpress_model", "meterpress_exact", "meterpress_predictor")

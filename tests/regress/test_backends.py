@@ -8,14 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from firmware import broad_model, every_operation
 from mutations import edit, spoil_each_file
-from support import exact_only_model, predicting_model, random_model, sectioned_model
+from support import predicting_model, random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
 from meterpress.base import tools
+from meterpress.hls.c.sources import c_files
 from meterpress.hls.finn import environment
 from meterpress.hls.vitis.project import expected_words
+from meterpress.quant.exact.presets import PRESETS
 from meterpress.quant.fixed import Fixed
 from meterpress.quant.layers import SIGMOID_INPUT, Layer, Network
 from meterpress.quant.sketch.normaliser import SHAPE
@@ -58,7 +61,8 @@ def test_a_design_passes_for_its_model_and_fails_for_another(target, tmp_path):
 
 @pytest.mark.parametrize("target", [*NOT_COMPARED, "brevitas"])
 def test_a_model_without_a_sketch_is_equal(target):
-    result = meterpress.verify(exact_only_model(bound=2), target=target, exact_frames=40)
+    model = broad_model(PRESETS["small"].spec, 24, bound=2)
+    result = meterpress.verify(model, target=target, exact_frames=40)
     assert ("exact frame bytes" if target == "c" else "predictor layer 2 outputs") in result[
         "stages"
     ]
@@ -181,9 +185,32 @@ def test_qkeras_gives_the_gradients_that_brevitas_does():
     ],
     ids=lambda shape: str(shape["length"]),
 )
-def test_c_is_equal_on_both_paths_over_shapes(shape):
+def test_c_is_equal_on_each_processor_over_shapes(shape):
     result = meterpress.verify(random_model(**shape), target="c")
-    assert result["ran_on"] == ["native", "cortex-m4"]
+    assert result["ran_on"] == ["native", "cortex-m4", "cortex-m0"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "length", "hidden", "frames"),
+    [
+        (PRESETS["large"].spec, 4, (9, 6), 300),
+        (every_operation(1, 30, centres=13, candidates=40), 30, (), 60),
+        (every_operation(2, 2048, centres=1, candidates=0, rounds=1), 2048, (3,), 2),
+    ],
+    ids=["4", "30", "2048"],
+)
+def test_exact_c_is_equal_over_specifications(spec, length, hidden, frames):
+    model = broad_model(spec, length, bound=200, hidden=hidden)
+    stages = meterpress.verify(model, target="c", exact_frames=frames)["stages"]
+    assert {"exact frame bytes", "fitted frame bytes", "frame bytes with context"} <= set(stages)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
+def test_c_needs_no_library_on_a_cortex_m0_at_other_levels(level, tmp_path):
+    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    options = "-mcpu=cortex-m0plus", "-mthumb", "-ffreestanding", "-nostdlib", level
+    entry = "-Wl,--entry=meterpress_start"
+    assert tools.run("arm-none-eabi-gcc", *options, entry, *c_files(model), folder=tmp_path) == ""
 
 
 def test_the_reference_encoder_keeps_its_budget_on_the_cortex_m4():
@@ -194,18 +221,25 @@ def test_the_reference_encoder_keeps_its_budget_on_the_cortex_m4():
     assert 96 * 4 < figures["ram_bytes"] <= 1024
 
 
-def test_the_exact_encoder_keeps_its_budget_on_the_cortex_m4(trained):
-    figures = meterpress.verify(trained, target="c", exact_frames=0)["cortex_m4_exact"]
-    assert 96 * 48 * 20 < figures["instructions"] <= 1_000_000
-    assert 2000 < figures["flash_bytes"] <= 24 * 1024
-    assert 96 * 4 < figures["ram_bytes"] <= 2048
+def test_the_small_predictor_keeps_its_budget_on_each_processor(files, unseen):
+    model = meterpress.train(files / "test.parquet", exact_only=True, predictor="small", steps=200)
+    result = meterpress.verify(model, target="c", data=unseen, exact_frames=30)
+    for name, instructions in (("cortex_m4", 220_000), ("cortex_m0", 470_000)):
+        figures = result[f"{name}_context"]
+        assert 96 * 500 < figures["instructions"] <= instructions
+        assert 2000 < figures["flash_bytes"] <= 8192
+        assert 2 * 7 * 96 + 8 * 96 < figures["ram_bytes"] <= 3072
 
 
 @pytest.mark.parametrize(
     ("name", "pattern", "replacement", "stage"),
     [
-        ("meterpress_exact.c", r"frame\) <= max_bytes", "frame) < max_bytes", "fitted"),
-        ("meterpress_exact.c", r"(!present\) \{\s+return) 0", r"\1 1", "an empty window"),
+        ("meterpress_exact.c", "size > limit", "size >= limit", "fitted"),
+        ("meterpress_exact.c", r"(!found->present\) \{\s+return) 0", r"\1 1", "an empty window"),
+        ("meterpress_history.h", r"size \+ points->raising", "size + 9", "bytes with context"),
+        ("meterpress_exact.c", r"settle\(&points, count, ", "(", "readings in the context"),
+        ("meterpress_exact.c", r"kept\[later\] : 0", "kept[slot] : 0", "bytes with context"),
+        ("meterpress_exact.c", r"kept\[slot\] = 0", "kept[slot] = 2", "bytes with context"),
         ("meterpress.c", r"window->counts\[slot\] = count;", "", "normaliser"),
         ("meterpress.c", r"(>= METERPRESS_READINGS\) \{\s+return) 0", r"\1 1", "meterpress_put"),
         ("meterpress.c", r"if \(result\) \{", "if (!result) return 0; {", "a NULL result"),
@@ -213,27 +247,45 @@ def test_the_exact_encoder_keeps_its_budget_on_the_cortex_m4(trained):
     ],
 )
 def test_a_fault_in_any_c_entry_point_fails(name, pattern, replacement, stage, tmp_path):
-    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    predictor = broad_model(PRESETS["small"].spec, 24).predictor
+    meterpress.generate(model := replace(random_model(), predictor=predictor), tmp_path, target="c")
     edit(tmp_path / name, pattern, replacement)
     with pytest.raises(Mismatch, match=rf"{stage}.*\nChanged in .*: {name}"):
-        meterpress.verify(model, target="c", simulator="native", design=tmp_path, exact_frames=8)
+        meterpress.verify(model, target="c", simulator="native", design=tmp_path, exact_frames=90)
 
 
 def test_each_c_file_fails_by_name_when_it_is_missing_or_junk(tmp_path):
     meterpress.generate(model := predicting_model(), tmp_path, target="c")
-    assert len(spoil_each_file(model, tmp_path, "c", simulator="cortex-m4")) == 12
+    assert len(spoil_each_file(model, tmp_path, "c", simulator="cortex-m4")) == 18
 
 
 def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):
     meterpress.generate(model := random_model(), tmp_path, target="c")
-    kernel = tmp_path / "meterpress_layer.h"
+    kernel = tmp_path / "meterpress_model.h"
     kernel.write_text(kernel.read_text().replace('"smlad ', '"smladx '))
     with pytest.raises(Mismatch, match=r"c \(cortex-m4\) differs"):
         meterpress.verify(model, target="c", design=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("replacement", "cause"),
+    [
+        ('__asm__("movs %0, #1" : "=l"(dividend));', r"c \(cortex-m0\) differs"),
+        # UDIV, which an M0+ lacks.
+        ('__asm__(".inst.w 0xfbb0f0f1");', r"faulted on the Cortex-M0\+"),
+    ],
+)
+def test_a_fault_on_the_cortex_m0_alone_fails(replacement, cause, tmp_path):
+    meterpress.generate(model := broad_model(PRESETS["small"].spec, 24), tmp_path, target="c")
+    fault = rf"\1\n#ifdef __ARM_ARCH_6M__\n{replacement}\n#endif\n"
+    edit(tmp_path / "meterpress_bits.h", r"(SHARED uint32_t divide_by.*)", fault)
+    with pytest.raises(Mismatch, match=cause):
+        meterpress.verify(model, target="c", design=tmp_path, exact_frames=8)
+
+
 def test_c_that_never_ends_is_stopped(tmp_path):
-    meterpress.generate(model := random_model(), tmp_path, target="c")
+    model = random_model(length=4, levels=(2,), size=8, classes=0)
+    meterpress.generate(model, tmp_path, target="c")
     source = tmp_path / "meterpress.c"
     source.write_text(source.read_text().replace("byte < METERPRESS_MASK_BYTES; byte++", ";", 1))
     with pytest.raises(meterpress.MeterpressError, match=r"ran past [\d,]+ instructions"):

@@ -8,22 +8,26 @@
 /* Whether this is a Cortex-M4, or has all that is used of one. */
 #if DSP && defined(__ARM_FEATURE_IDIV) && defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
 #define SIMD 1
+#define UNROLLED_IF_SIMD UNROLLED
 #else
 #define SIMD 0
+#define UNROLLED_IF_SIMD
 #endif
 
-/* A SHARED function is never inlined, and a RARE one is also compiled for size. IN_ORDER stops the
- * compiler from putting sums off, and then running out of registers. */
+/* A SHARED function is never inlined, and a RARE one is also compiled for size. OPAQUE hides how a
+ * value came about, so the compiler keeps it in a register and does not rearrange the sums around it. */
 #if defined(__GNUC__)
 #define SHARED static __attribute__((noinline, unused))
 #define RARE static __attribute__((noinline, unused, cold))
 #define WHOLLY_UNROLLED _Pragma("GCC unroll 64")
-#define IN_ORDER(a, b) __asm__ volatile("" : "+r"(a), "+r"(b))
+#define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define SHARED static
 #define RARE static
 #define WHOLLY_UNROLLED
-#define IN_ORDER(a, b) ((void)0)
+#define OPAQUE(value) ((void)0)
+#define UNLIKELY(condition) (condition)
 #endif
 
 INLINED uint32_t magnitude(int32_t value) { return value < 0 ? 0 - (uint32_t)value : (uint32_t)value; }
@@ -35,12 +39,6 @@ INLINED int bit_length(uint32_t value) { return value ? 32 - __builtin_clz(value
 /* Of a value that is not 0. */
 INLINED int leading_zeros(uint32_t value) { return __builtin_clz(value); }
 
-/* log2(size + 1) in eighths: the place of its top bit, and the three bits after that. */
-INLINED int32_t logarithm(uint32_t size) {
-    const int zeros = __builtin_clz(size + 1);
-    return (int32_t)((size + 1) << zeros >> 28) + 8 * (30 - zeros);
-}
-
 INLINED uint32_t divide(uint32_t dividend, uint32_t divisor) { return dividend / divisor; }
 
 /* For many divisions by one number. */
@@ -50,6 +48,7 @@ typedef struct {
 
 INLINED void set_divider(divider *by, uint32_t divisor) { by->divisor = divisor; }
 INLINED uint32_t divide_by(uint32_t dividend, const divider *by) { return dividend / by->divisor; }
+#define divide_short divide_by
 #else
 SHARED int bit_length(uint32_t value) {
     int bits = 0;
@@ -66,16 +65,6 @@ INLINED int leading_zeros(uint32_t value) {
         zeros++;
     }
     return zeros;
-}
-
-/* log2(size + 1) in eighths: the place of its top bit, and the three bits after that. */
-extern const uint8_t meterpress_logarithms[$logarithms];
-INLINED int32_t logarithm(uint32_t size) {
-    int32_t dropped = 0;
-    for (size++; size >= sizeof meterpress_logarithms; size >>= 2) {
-        dropped += 16;
-    }
-    return dropped + meterpress_logarithms[size];
 }
 
 SHARED uint32_t divide(uint32_t dividend, uint32_t divisor) {
@@ -109,9 +98,29 @@ SHARED void set_divider(divider *by, uint32_t divisor) {
     by->reciprocal = by->shift ? divide(((uint32_t)1 << by->shift) - 1, divisor) + 1 : 0;
 }
 
-INLINED uint32_t divide_by(uint32_t dividend, const divider *by) {
-    return dividend >> SHORT_BITS ? divide(dividend, by->divisor) : dividend * by->reciprocal >> by->shift;
+INLINED uint32_t divide_short(uint32_t dividend, const divider *by) { return dividend * by->reciprocal >> by->shift; }
+
+SHARED uint32_t divide_by(uint32_t dividend, const divider *by) {
+    return dividend >> SHORT_BITS ? divide(dividend, by->divisor) : divide_short(dividend, by);
 }
 #endif
+
+/* 128 + log(x) from x = 0 up, and 128 - log(-x) below, where log(x) is log2(x + 1) in eighths: the
+ * place of its top bit, and the three bits after that. Entry TABULATED is for 0. */
+#define TABULATED $tabulated
+extern const uint8_t meterpress_logarithms[2 * TABULATED];
+
+SHARED int32_t logarithm(uint32_t size) {
+#if SIMD
+    const int zeros = leading_zeros(size + 1);
+    return (int32_t)((size + 1) << zeros >> 28) + 8 * (30 - zeros);
+#else
+    int32_t dropped = -128;
+    for (size++; size > TABULATED; size >>= 3) {
+        dropped += 3 * 8;
+    }
+    return dropped + meterpress_logarithms[TABULATED - 1 + size];
+#endif
+}
 
 #endif

@@ -111,9 +111,8 @@ SHARED void put_predicted(coder *out, const meterpress_context *context, const s
             frequencies own;
             meterpress_predict(&past, slot, &next);
             const int32_t quotient = quotient_of(&points, window->counts[slot]);
-            const int32_t symbol = quotient >> points.low_bits;
-            held = (uint16_t)(symbol + SYMBOLS);
-            frequencies_of(&next, points.negative ? -SYMBOLS : 0, symbol, &own);
+            held = (uint16_t)(SYMBOLS + (quotient >> points.low_bits));
+            frequencies_of(&next, points.negative ? 0 : SYMBOLS, held, &own);
             put(out, own.below, own.count, own.total);
             if (points.low_bits || points.left) {
                 put_rest(out, &points, window->counts[slot], quotient);
@@ -217,10 +216,11 @@ void meterpress_remember(meterpress_context *context, const meterpress_window *w
 }
 
 /* Fitting a size. Bounds are tried from a ladder. A rough size, from the readings' steps, picks the
- * first rung, and each real size then calibrates it. Rough sizes are in eighths of a bit. */
+ * first rung, and each real size then calibrates it. */
 #define RUNG_BITS $rung_bits
 #define RUNGS $rungs
 #define MARGIN $margin
+#define ROUGH_A_BYTE $rough_a_byte
 #define HEADER_BYTES $header_bytes
 #define ENOUGH_TRIES $enough_tries
 
@@ -249,7 +249,7 @@ RARE int32_t choose_rung(const meterpress_window *window, int32_t low, int32_t h
         steps[slot] = (uint8_t)logarithm(step < INT32_MAX ? step : INT32_MAX);
         before = count;
     }
-    if (low == 0 && rough_size(steps, 0) <= goal + (goal >> 3)) {
+    if (low == 0 && rough_size(steps, 0) <= goal + (goal >> 2)) {
         high = 0;
     }
     while (low < high) {
@@ -275,7 +275,7 @@ size_t meterpress_fit_after(const meterpress_context *context, const meterpress_
                             uint8_t frame[METERPRESS_EXACT_BYTES], meterpress_receipt *receipt) {
     /* At this limit or above, the first try is exact and fits. */
     const int32_t limit = (int32_t)(max_bytes < 2 * METERPRESS_EXACT_BYTES ? max_bytes : 2 * METERPRESS_EXACT_BYTES);
-    uint32_t goal = 64 * (uint32_t)larger(limit - HEADER_BYTES, 0), rough;
+    uint32_t goal = ROUGH_A_BYTE * (uint32_t)larger(limit - HEADER_BYTES, 0), rough;
     int32_t too_tight = -1, fitting = RUNGS;
     size_t best = 0;
     meterpress_receipt own, tried = {0, exact_total};
@@ -283,10 +283,14 @@ size_t meterpress_fit_after(const meterpress_context *context, const meterpress_
     receipt = receipt ? receipt : &own;
     *receipt = tried;
     take_survey(window, &found);
-    for (int tries = 0; fitting - too_tight > 1 && (fitting == RUNGS || tries < ENOUGH_TRIES); tries++) {
+    for (int tries = 0, good = 0; fitting - too_tight > 1; tries++) {
         /* While nothing fits, each try is at least twice as far from the last. */
         const int32_t stride = tries > 1 && fitting == RUNGS ? (int32_t)1 << smaller(tries, 9) : 1;
         const int32_t rung = choose_rung(window, smaller(too_tight + stride, fitting - 1), fitting - 1, goal, &rough);
+        /* An exact frame that may fit is always worth a try. */
+        if (good && rung) {
+            break;
+        }
         /* A try is written after the best frame so far, so that a miss does not spoil it. */
         const size_t room = METERPRESS_EXACT_BYTES - best;
         tried.max_error = bound_at(rung);
@@ -304,10 +308,8 @@ size_t meterpress_fit_after(const meterpress_context *context, const meterpress_
             best = size;
             fitting = rung;
             receipt->max_error = tried.max_error;
-            if ((int32_t)size >= limit - (limit >> 5)) {
-                break;
-            }
         }
+        good = (rung == fitting && (int32_t)size >= limit - (limit >> 5)) || (fitting < RUNGS && tries + 1 >= ENOUGH_TRIES);
         /* After two misses it aims a little lower. */
         const int32_t aim = limit - HEADER_BYTES - (tries && fitting == RUNGS ? 1 + (limit >> 5) : 0);
         goal = scaled(rough, (uint32_t)larger(aim, 0), (uint32_t)larger((int32_t)size - HEADER_BYTES, 1));

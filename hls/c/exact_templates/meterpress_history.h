@@ -17,10 +17,11 @@ typedef struct {
     const lattice *points;
 } sources;
 
+/* Each has its first age and place. The first starts at age 1. */
 static const struct stretch {
     uint16_t age, place, length;
-} stretches[] = STRETCHES;
-#define STRETCHES_END (stretches + sizeof stretches / sizeof *stretches)
+} stretches[] = {$stretches};
+#define STRETCHES (int)(sizeof stretches / sizeof *stretches)
 
 INLINED int16_t kept_of(uint32_t size, int negative) {
     uint32_t code = size < INT32_MAX ? size : INT32_MAX;
@@ -60,8 +61,8 @@ SHARED uint16_t held_at(const sources *from, ptrdiff_t slot) {
 /* Returns whether anything in the context is known. */
 RARE int start_history(history *past, const sources *from) {
     const lattice *points = from->points;
-    past->row = past->buffer + SLIDES;
-    for (const struct stretch *each = stretches; each != STRETCHES_END; each++) {
+    past->row = past->buffer + SPARE + SLIDES;
+    for (const struct stretch *each = stretches; each != stretches + STRETCHES; each++) {
         for (ptrdiff_t n = 0; n < (ptrdiff_t)each->length; n++) {
             past->row[each->place + n] = held_at(from, -(ptrdiff_t)each->age - n);
         }
@@ -69,13 +70,15 @@ RARE int start_history(history *past, const sources *from) {
     past->reach = smaller(bit_length(points->reach), MOST_COUNTED);
     past->coarseness = smaller(bit_length(points->divisor - 1) + past->reach + points->low_bits, MOST_COUNTED);
     past->predicted = 0;
+    past->octave = 0;
     UNROLLED for (int index = 0; index < AVERAGES; index++) {
         past->averages[index] = 0;
     }
-    past->last = past->fresh = 0;
+    past->last = SYMBOLS;
+    past->fresh = 0;
     for (ptrdiff_t age = 1; from->context && age <= METERPRESS_CONTEXT_SLOTS; age++) {
         if (from->context->kept[METERPRESS_CONTEXT_SLOTS - age]) {
-            past->last = (int32_t)held_at(from, -age) - SYMBOLS;
+            past->last = held_at(from, -age);
             while (past->fresh < MOST_COUNTED && from->context->kept[METERPRESS_CONTEXT_SLOTS - 1 - past->fresh]) {
                 past->fresh++;
             }
@@ -85,14 +88,34 @@ RARE int start_history(history *past, const sources *from) {
     return 0;
 }
 
+/* Fills the first place of the oldest stretches, while they are in the context, its readings are
+ * their own codes, and their symbols need only a short division. Returns the stretch it stops at. */
+SHARED const struct stretch *fill_quickly(uint16_t *row, const int16_t *context_end, const lattice *points,
+                                          ptrdiff_t slot) {
+    const struct stretch *each = stretches + STRETCHES - 1;
+    UNROLLED_IF_SIMD for (int left = STRETCHES - 1; left; left--, each--) {
+        const ptrdiff_t source = slot - (ptrdiff_t)each->age;
+        if (source >= 0) {
+            break;
+        }
+        uint32_t size = (uint32_t)(uint16_t)context_end[source] - 1;
+        if (UNLIKELY(size >> SYMBOL_BITS)) {
+            break;
+        }
+        size = size < points->least_size ? 0 : divide_short(size + points->raising, &points->step);
+        row[each->place] = (uint16_t)(SYMBOLS + size);
+    }
+    return each;
+}
+
 /* Moves on to `slot`, from the one before it, for which the row is to hold `held`. The first place
  * of each stretch is filled anew, over what slid out of the stretch before. */
 INLINED void advance(history *past, const sources *from, size_t slot, uint16_t held) {
     uint16_t *row = past->row;
-    if (row == past->buffer) {
+    if (row == past->buffer + SPARE) {
         row += SLIDES;
         for (size_t place = PLACES; place--;) {
-            row[place] = past->buffer[place];
+            row[place] = past->buffer[SPARE + place];
         }
     }
     past->row = --row;
@@ -100,24 +123,15 @@ INLINED void advance(history *past, const sources *from, size_t slot, uint16_t h
     if (IS_UNKNOWN(held)) {
         past->fresh = 0;
     } else {
-        past->last = (int32_t)held - SYMBOLS;
+        past->last = held;
         past->fresh = smaller(past->fresh + 1, MOST_COUNTED);
     }
 
-    /* The oldest stretches are in the context. Most of its readings are their own codes, and their
-     * symbols need no clipping. */
-    const struct stretch *each = STRETCHES_END;
-    if (from->context) {
-        const int16_t *kept = from->context->kept + METERPRESS_CONTEXT_SLOTS;
-        for (; each[-1].age > slot; each--) {
-            const uint32_t size = (uint32_t)(kept[(ptrdiff_t)slot - (ptrdiff_t)each[-1].age] - 1);
-            if (size >= SYMBOLS) {
-                break;
-            }
-            row[each[-1].place] = (uint16_t)(SYMBOLS + (quotient_size(from->points, size) >> from->points->low_bits));
-        }
+    const struct stretch *each = stretches + STRETCHES - 1;
+    if (from->context && !from->points->low_bits && from->points->step.divisor < SYMBOLS / 2) {
+        each = fill_quickly(row, from->context->kept + METERPRESS_CONTEXT_SLOTS, from->points, (ptrdiff_t)slot);
     }
-    while (--each != stretches) {
+    for (; each != stretches; each--) {
         row[each->place] = held_at(from, (ptrdiff_t)slot - (ptrdiff_t)each->age);
     }
 }

@@ -8,10 +8,9 @@
 
 #define HIGHEST_WEIGHT $highest_weight
 #define WEIGHT_SHIFT $weight_shift
-#define HIGHEST_SHARPNESS $highest_sharpness
 #define HALVING_BITS $halving_bits
 #define FRACTION_BITS $fraction_bits
-#define FARTHEST ((uint32_t)$farthest)
+#define MOST_HALVINGS (${farthest}ul >> HALVING_BITS)
 #define WHOLE ((uint32_t)2 << FRACTION_BITS)
 #define SUM_SHIFT $sum_shift
 
@@ -19,52 +18,66 @@ typedef struct {
     uint32_t below, count, total;
 } frequencies;
 
-/* A component's mass beyond a distance from its centre, which is given times the mantissa of its
- * sharpness. */
-INLINED uint32_t tail(uint32_t weight, uint32_t distance, int exponent) {
-    if (distance >= FARTHEST >> exponent) {
-        return weight * WHOLE >> ((FARTHEST >> HALVING_BITS) + 1);
+/* Twice a component's mass beyond a distance from its centre. The distance is scaled so that the mass
+ * halves with each 2^shift of it. `all` is its weight times WHOLE. */
+INLINED uint32_t tails(uint32_t weight, uint32_t all, uint32_t distance, uint32_t shift) {
+    const uint32_t halvings = distance >> shift;
+    if (halvings >= MOST_HALVINGS) {
+        return all >> MOST_HALVINGS;
     }
-    const uint32_t far = distance << exponent;
-    const uint32_t fraction = far >> (HALVING_BITS - FRACTION_BITS) & (WHOLE / 2 - 1);
-    return weight * (WHOLE - fraction) >> 1 >> (far >> HALVING_BITS);
+    /* A rotation brings the fraction of a halving to the top. */
+    const uint32_t fraction = (distance >> shift | distance << (-shift & 31)) >> (32 - FRACTION_BITS);
+    return (all - weight * fraction) >> halvings;
 }
 
+RARE uint32_t rare_tails(uint32_t weight, uint32_t all, uint32_t distance, uint32_t shift) {
+    return tails(weight, all, distance, shift);
+}
+
+/* `lowest` and `symbol` are as the row holds them. */
 SHARED void frequencies_of(const mixture *next, int32_t lowest, int32_t symbol, frequencies *found) {
-    int32_t heaviest = 0;
-    UNROLLED for (int index = 0; index < CENTRES; index++) {
-        heaviest = larger(heaviest, next->outputs[2 * index]);
+    int32_t lightest = next->values[0];
+    UNROLLED for (int index = 1; index < CENTRES; index++) {
+        lightest = larger(lightest, next->values[2 * index]);
     }
+    lightest -= HIGHEST_WEIGHT;
     uint32_t whole = 0, cut = 0, below = 0, through = 0;
-    for (int index = 0; index < CENTRES; index++) {
-        const int32_t eighths = larger(next->outputs[2 * index] - heaviest + HIGHEST_WEIGHT, 0);
-        const uint32_t weight = (uint32_t)(8 + (eighths & 7)) << (eighths >> 3) >> WEIGHT_SHIFT;
-        const int32_t sharpness = smaller(next->outputs[2 * index + 1], HIGHEST_SHARPNESS);
-        const uint32_t mantissa = (uint32_t)(8 + (sharpness & 7)), all = weight * WHOLE;
-        const int exponent = (int)(sharpness >> 3);
+    for (const uint16_t *own = next->values; own != next->values + 2 * CENTRES; own += 2) {
+        const uint32_t eighths = (uint32_t)larger(own[0] - lightest, 0);
+        const uint32_t weight = (8 + eighths % 8) << eighths / 8 >> WEIGHT_SHIFT;
+        uint32_t scale = 8 + own[1] % 8u, shift = HALVING_BITS - own[1] / 8u;
+        if (UNLIKELY(own[1] >= 8 * (HALVING_BITS + 1))) {
+            /* So sharp that even the nearest edge is as far as counts. */
+            scale = MOST_HALVINGS;
+            shift = 0;
+        }
+        uint32_t all = weight * WHOLE;
+        OPAQUE(all);
         whole += all;
 
-        /* Distances are in halves, to the edges of a symbol. */
-        const int32_t halves = 2 * (next->centres[index] - lowest) + 1;
-        const uint32_t lost = tail(weight, magnitude(halves) * mantissa, exponent);
-        cut += halves > 0 ? lost : all - lost;
-        const int32_t offset = symbol - next->centres[index];
-        const uint32_t distance = (2 * magnitude(offset) + 1) * mantissa;
-        const uint32_t outer = tail(weight, distance, exponent);
-        if (offset == 0) {
-            below += outer;
-            through += all - outer;
+        /* Distances are in halves of a symbol, since they run to its edges. */
+        const int32_t centre = own[CENTRES_AT];
+        if (UNLIKELY(centre < lowest)) {
+            cut += all - rare_tails(weight, all, (uint32_t)(2 * (lowest - centre) - 1) * scale, shift) / 2;
         } else {
-            const uint32_t inner = tail(weight, distance - 2 * mantissa, exponent);
-            below += offset < 0 ? outer : all - inner;
-            through += offset < 0 ? inner : all - outer;
+            cut += tails(weight, all, (uint32_t)(2 * (centre - lowest) + 1) * scale, shift) / 2;
+        }
+        if (symbol > centre) {
+            const uint32_t distance = (uint32_t)(2 * (symbol - centre) - 1) * scale;
+            below += all - tails(weight, all, distance, shift) / 2;
+            through += all - tails(weight, all, distance + 2 * scale, shift) / 2;
+        } else {
+            const uint32_t distance = (uint32_t)(2 * (centre - symbol) + 1) * scale;
+            const uint32_t tail = tails(weight, all, distance, shift) / 2;
+            below += tail;
+            through += symbol == centre ? all - tail : tails(weight, all, distance - 2 * scale, shift) / 2;
         }
     }
     /* Each symbol gets 1 more than its share, so that none has 0. */
     below = (below - cut) >> SUM_SHIFT;
     found->below = below + (uint32_t)(symbol - lowest);
     found->count = ((through - cut) >> SUM_SHIFT) - below + 1;
-    found->total = ((whole - cut) >> SUM_SHIFT) + (uint32_t)(SYMBOLS - lowest);
+    found->total = ((whole - cut) >> SUM_SHIFT) + (uint32_t)(2 * SYMBOLS - lowest);
 }
 
 #endif

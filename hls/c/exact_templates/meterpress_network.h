@@ -6,49 +6,58 @@
 #include "meterpress_bits.h"
 
 /* Biases are raised for rounding, where there is a shift. */
-INLINED int16_t activate(uint32_t sum, int shift, int32_t high) {
-    const int32_t raised = (int32_t)sum;
-    return (int16_t)smaller(larger(shift ? ROUND_RAISED(raised, shift) : raised, 0), high);
+INLINED uint16_t activate(uint32_t sum, int shift, int32_t high) {
+    const int32_t raised = (int32_t)sum, value = shift ? ROUND_RAISED(raised, shift) : raised;
+#if SIMD
+    return (uint16_t)smaller(larger(value, 0), high);
+#else
+    return (uint16_t)((uint32_t)value <= (uint32_t)high ? value : value < 0 ? 0 : high);
+#endif
 }
 
 #if SIMD
 /* Each neuron has a word of bias, and then a word for each two inputs. */
-INLINED void run_layer(const uint32_t *words, const int16_t *inputs, int count, int16_t *outputs, int neurons,
-                       int shift, int32_t high) {
+INLINED void run_layer(const uint32_t *words, const uint16_t *inputs, int count, int group, uint16_t *outputs,
+                       int neurons, int shift, int32_t high) {
     uint32_t values[$widest / 2];
+    (void)group;
     WHOLLY_UNROLLED for (int pair = 0; pair < count / 2; pair++) {
         __builtin_memcpy(&values[pair], inputs + 2 * pair, sizeof *values);
     }
-    for (const int16_t *end = outputs + neurons; outputs != end;) {
-        uint32_t sum = *words++, weights[2];
+    for (const uint16_t *end = outputs + neurons; outputs != end;) {
+        uint32_t sum, first, second;
+        __asm__ volatile("ldr %0, [%1], #4" : "=r"(sum), "+r"(words) : "m"(*words));
         WHOLLY_UNROLLED for (int pair = 0; pair < count / 2; pair += 2) {
-            TAKE_TWO(words, weights[0], weights[1]);
-            sum = add_pair(add_pair(sum, weights[0], values[pair]), weights[1], values[pair + 1]);
+            __asm__ volatile("ldrd %0, %1, [%2], #8" : "=r"(first), "=r"(second), "+r"(words));
+            sum = add_pair(add_pair(sum, first, values[pair]), second, values[pair + 1]);
         }
         *outputs++ = activate(sum, shift, high);
     }
 }
 #else
-/* Each two neurons have two words of bias, and then a word for each input. Its halves are their
- * weights plus 128, so one multiplication gives both products, and neither carries. */
-INLINED void run_layer(const uint32_t *words, const int16_t *inputs, int count, int16_t *outputs, int neurons,
-                       int shift, int32_t high) {
-    const uint16_t *values = (const uint16_t *)inputs;
-    uint32_t offsets = 0;
-    WHOLLY_UNROLLED for (int input = 0; input < count; input++) {
-        offsets += values[input];
-    }
-    offsets *= 128;
-    for (const int16_t *end = outputs + neurons; outputs < end; outputs += 2, words += 2 + count) {
-        uint32_t both = 0, second = 0;
+/* Two neurons share each word and each multiplication, in 16 bits each. Over `group` inputs their sums
+ * fit that, from a start that keeps them above 0. So the words are the two biases, and then for each
+ * group its start and a word for each input. */
+INLINED void run_layer(const uint32_t *words, const uint16_t *inputs, int count, int group, uint16_t *outputs,
+                       int neurons, int shift, int32_t high) {
+    for (const uint16_t *end = outputs + neurons; outputs != end; outputs += 2) {
+        uint32_t first = *words++, second = *words++, both = 0;
+        OPAQUE(inputs);
         WHOLLY_UNROLLED for (int input = 0; input < count; input++) {
-            const uint32_t products = words[2 + input] * values[input];
-            both += products;
-            second += products >> 16;
-            IN_ORDER(both, second);
+            if (input % group == 0) {
+                both = *words++;
+            }
+            both += *words++ * inputs[input];
+            OPAQUE(both);
+            if (input % group == group - 1 || input == count - 1) {
+                first += both & 0xFFFF;
+                second += both >> 16;
+                OPAQUE(first);
+                OPAQUE(second);
+            }
         }
-        outputs[0] = activate(both - (second << 16) - offsets + words[0], shift, high);
-        outputs[1] = activate(second - offsets + words[1], shift, high);
+        outputs[0] = activate(first, shift, high);
+        outputs[1] = activate(second, shift, high);
     }
 }
 #endif

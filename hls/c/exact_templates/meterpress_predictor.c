@@ -4,27 +4,27 @@
 
 #define AVERAGE_FRAC $average_frac
 
-INLINED int32_t back(const history *past, size_t place) {
-    return IS_UNKNOWN(past->row[place]) ? past->last : (int32_t)past->row[place] - SYMBOLS;
-}
-
-INLINED int32_t is_known(const history *past, size_t place) { return !IS_UNKNOWN(past->row[place]); }
-INLINED int32_t match(const matches *found, int rank) { return (int32_t)found->symbols[rank] - SYMBOLS; }
-INLINED int32_t distance(const matches *found, int rank) { return (int32_t)(found->distances[rank] + NEAREST) >> 2; }
-INLINED int32_t clipped(int32_t value) { return smaller(larger(value, -SYMBOLS), SYMBOLS - 1); }
+/* Values that are not bytes have SYMBOLS added, as in the row. */
+INLINED int32_t unknown(const history *past, size_t place) { return signed_at(past, place) < 0; }
+INLINED int32_t clipped(int32_t value) { return smaller(larger(value, 0), 2 * SYMBOLS - 1); }
 INLINED int32_t differs(int32_t x, int32_t y) { return x == y ? 0 : 255; }
-INLINED int32_t apart(int32_t x, int32_t y) { return 2 * logarithm(magnitude(x - y)); }
+
+SHARED int32_t far_above(int32_t difference) {
+    return difference < 0 ? 128 - logarithm(magnitude(difference)) : 128 + logarithm((uint32_t)difference);
+}
 
 INLINED int32_t above(int32_t x, int32_t y) {
-    const int32_t size = logarithm(magnitude(x - y));
-    return x < y ? 128 - size : 128 + size;
+    const uint32_t entry = (uint32_t)(x - y + TABULATED);
+    return UNLIKELY(entry >= 2 * TABULATED) ? far_above((int32_t)entry - TABULATED) : meterpress_logarithms[entry];
 }
+
+INLINED int32_t apart(int32_t x, int32_t y) { return 2 * above((int32_t)magnitude(x - y), 0) - 256; }
 
 /* Returns the average so far, and takes `value` in. The first readings weigh more, so that it is
  * right from the start. */
 INLINED int32_t average(history *past, int index, int32_t value, int slowest) {
     const int32_t state = past->averages[index];
-    const int shift = past->predicted >> slowest ? slowest : bit_length(past->predicted) - 1;
+    const int shift = past->octave < slowest ? past->octave : slowest;
     past->averages[index] = state + (((value << AVERAGE_FRAC) - state) >> shift);
     return state >> AVERAGE_FRAC;
 }
@@ -33,5 +33,5 @@ $tables
 void meterpress_predict(history *past, size_t slot, mixture *next) {
     meterpress_same_model();
     (void)slot;
-    past->predicted++;
+    past->octave += (int)(++past->predicted >> past->octave >> 1);
 $program}

@@ -11,12 +11,12 @@
 #define CENTRES $centres
 #define AVERAGES $averages
 
-/* The predictor reads symbols at a few stretches of ages, which lie end to end in a row of PLACES.
- * Each is {its first age, its first place, its length}; the first starts at age 1. */
-#define STRETCHES {$stretches}
+/* The predictor reads symbols at a few stretches of ages, which lie end to end in a row of PLACES. */
 #define PLACES $places
 /* The row slides down its buffer by one place a slot, and is moved back after this many. */
 #define SLIDES $slides
+/* The search may write this many places below the row. */
+#define SPARE 3
 
 /* The row holds a symbol plus SYMBOLS, or UNKNOWN. That is above every symbol, and below every one
  * if it is read as signed. */
@@ -25,15 +25,19 @@
 
 typedef struct {
     uint16_t *row;
-    int32_t last, fresh, coarseness, reach;
+    int32_t last; /* as the row holds it, like all symbols from here on */
+    int32_t fresh, coarseness, reach;
     uint32_t predicted; /* how many readings so far */
+    int octave;         /* the place of that number's top bit */
     int32_t averages[AVERAGES + !AVERAGES];
-    uint16_t buffer[SLIDES + PLACES];
+    uint16_t buffer[SPARE + SLIDES + PLACES];
 } history;
 
-/* Each centre has two of the network's outputs: its weight and its sharpness. */
+/* Each centre has two of the network's outputs: its weight and its sharpness. It lies CENTRES_AT
+ * values after the first of them, so that one pointer reaches all three. */
+#define CENTRES_AT (2 * CENTRES)
 typedef struct {
-    int16_t outputs[2 * CENTRES], centres[CENTRES];
+    uint16_t values[2 * CENTRES_AT];
 } mixture;
 
 /* Call it once for each present reading, since it moves the averages on. */

@@ -8,135 +8,160 @@
 
 #define TOO_FAR ((uint32_t)$too_far)
 #define MATCHES $matches
+#define RUNS $runs
 /* No candidate's distance is less. Distances are kept less this. */
 #define NEAREST (2 * $least_factor)
+/* A first difference adds at least 2^REACH_SHIFT times its size to a distance. */
+#define REACH_SHIFT $reach_shift
 
-/* The best first. */
-typedef struct {
-    uint32_t distances[MATCHES], symbols[MATCHES];
-} matches;
+/* A match has its distance above its symbol. */
+typedef uint32_t match;
+INLINED int32_t symbol_of(match found) { return (int32_t)(found & 0xFFFF); }
+INLINED int32_t distance_of(match found) { return (int32_t)(found >> 16) + NEAREST; }
 
-/* `at` is its place in bytes. A list of them ends with a factor of 0. */
 typedef struct {
-    uint32_t at, weights;
-} candidate;
+    int32_t least, greatest;
+} extremes;
+
+/* Neighbouring places of candidates. */
+typedef struct {
+    uint16_t place, length;
+} run;
+
+INLINED int32_t signed_at(const history *past, size_t place) { return ((const int16_t *)past->row)[place]; }
+INLINED int32_t back(const history *past, size_t place) { return signed_at(past, place) < 0 ? past->last : signed_at(past, place); }
+INLINED uint32_t gap(uint32_t a, uint32_t b) { return magnitude((int32_t)a - (int32_t)b); }
+
+/* A candidate is listed as the offset, in bytes from the row's spare places, of the first symbol that
+ * is compared. Each part of the list has one factor, and ends with 0. */
+typedef $offset_type candidate;
+#define CANDIDATE(place) (2 * (SPARE + (place)))
+#define FACTORS $factors
+
+INLINED const uint16_t *symbols_at(const char *base, size_t offset) { return (const uint16_t *)(const void *)(base + offset); }
 
 #if SIMD
-/* Two symbols at a time. Extremes are kept for each half of the word. */
-#define CANDIDATE(place, factor) {2 * (place), (factor) * 0x20004u}
-
 INLINED uint32_t two_at(const void *place) {
     uint32_t two;
     __builtin_memcpy(&two, place, sizeof two);
     return two;
 }
 
-typedef struct {
-    uint32_t least, greatest;
-} extremes;
-
-INLINED void start_extremes(extremes *found, uint32_t symbol) { found->least = found->greatest = symbol * 0x10001u; }
-
-INLINED void widen_by(extremes *found, uint32_t two) {
-    uint32_t spare;
-    __asm__("usub16 %2, %3, %0\n\tsel %0, %0, %3\n\tssub16 %2, %3, %1\n\tsel %1, %3, %1"
-            : "+&r"(found->least), "+&r"(found->greatest), "=&r"(spare)
-            : "r"(two)
-            : "cc");
-}
-
-INLINED void widen(extremes *found, const uint16_t *symbols, int count) {
-    UNROLLED for (int done = 0; done < count - 2; done += 2) {
-        widen_by(found, two_at(symbols + done));
-    }
-    widen_by(found, count > 1 ? two_at(symbols + count - 2) : *symbols * 0x10001u);
-}
-
-INLINED int32_t least_of(extremes found) {
-    return smaller((int32_t)(found.least >> 16), (int32_t)(found.least & 0xFFFF)) - SYMBOLS;
-}
-
-INLINED int32_t greatest_of(extremes found) {
-    return larger((int32_t)(found.greatest >> 16), (int32_t)(found.greatest & 0xFFFF)) - SYMBOLS;
-}
-#else
-#define CANDIDATE(place, factor) {2 * (place), 4 * (factor)}
-
-typedef struct {
-    uint_fast16_t least, greatest;
-} extremes;
-
-INLINED void start_extremes(extremes *found, uint32_t symbol) { found->least = found->greatest = (uint16_t)symbol; }
-
-INLINED void widen(extremes *found, const uint16_t *symbols, int count) {
-    for (const uint16_t *end = symbols + count; symbols != end; symbols++) {
-        if (*symbols < found->least) {
-            found->least = *symbols;
-        } else if (*symbols > found->greatest && !IS_UNKNOWN(*symbols)) {
-            found->greatest = *symbols;
+/* Two symbols at a time, with extremes for each half of the word. Unrolled, the runs are constants. */
+INLINED extremes extremes_of(const history *past, const run *runs, const candidate *each) {
+    (void)each;
+    uint32_t least = (uint32_t)past->last * 0x10001u, greatest = least, spare;
+    WHOLLY_UNROLLED for (int index = 0; index < RUNS; index++) {
+        const uint16_t *symbols = past->row + runs[index].place;
+        const int length = runs[index].length;
+        WHOLLY_UNROLLED for (int done = 0; done < length; done += 2) {
+            const uint32_t two = length == 1 ? *symbols * 0x10001u : two_at(symbols + smaller(done, length - 2));
+            __asm__ volatile("usub16 %2, %3, %0\n\tsel %0, %0, %3\n\tssub16 %2, %3, %1\n\tsel %1, %3, %1"
+                             : "+&r"(least), "+&r"(greatest), "=&r"(spare)
+                             : "r"(two)
+                             : "cc", "memory");
         }
     }
+    const extremes found = {smaller((int32_t)(least >> 16), (int32_t)(least & 0xFFFF)),
+                            larger((int32_t)(greatest >> 16), (int32_t)(greatest & 0xFFFF))};
+    return found;
 }
-
-INLINED int32_t least_of(extremes found) { return (int32_t)found.least - SYMBOLS; }
-INLINED int32_t greatest_of(extremes found) { return (int32_t)found.greatest - SYMBOLS; }
+#else
+/* The 0 that ends a part points at an unknown symbol, which stops the inner loop. */
+SHARED extremes extremes_of(const history *past, const run *runs, const candidate *each) {
+    (void)runs;
+    const char *base = (const char *)(past->row - SPARE);
+    uint32_t least = (uint32_t)past->last, span = 0;
+    past->row[-SPARE] = UNKNOWN;
+    OPAQUE(base);
+    for (int left = FACTORS; left;) {
+        uint32_t above;
+        do {
+            above = *symbols_at(base, *each++) - least;
+            OPAQUE(each);
+        } while (above <= span);
+        if (IS_UNKNOWN(above + least)) {
+            left -= !each[-1];
+        } else if ((int32_t)above < 0) {
+            least += above;
+            span -= above;
+        } else {
+            span = above;
+        }
+    }
+    const extremes found = {(int32_t)least, (int32_t)(least + span)};
+    return found;
+}
 #endif
 
-INLINED uint32_t gap(uint32_t a, uint32_t b) { return magnitude((int32_t)a - (int32_t)b); }
+/* Returns the distance that the next candidate must beat. */
+INLINED uint32_t insert(match best[MATCHES], uint32_t symbol, uint32_t distance) {
+    const match found = distance << 16 | symbol;
+    UNROLLED for (int rank = MATCHES - 1; rank; rank--) {
+        if (distance >= best[rank - 1] >> 16) {
+            best[rank] = found;
+            return best[MATCHES - 1] >> 16;
+        }
+        best[rank] = best[rank - 1];
+    }
+    best[0] = found;
+    return best[MATCHES - 1] >> 16;
+}
 
-/* Most candidates are dropped on their first symbols. The list's end never is, so the inner loop
- * needs no other test. */
-SHARED void search(const history *past, const candidate *each, matches *found) {
-    const uint16_t *row = past->row;
-    const uint32_t one = (uint32_t)(past->last + SYMBOLS);
-    const uint32_t two = IS_UNKNOWN(row[1]) ? one : row[1], three = IS_UNKNOWN(row[2]) ? one : row[2];
+/* Fills `best`, nearest first. Most candidates are dropped on their first symbols. The 0 that ends a
+ * part points at a copy of the latest symbols, so the inner loop needs no other test. */
+SHARED void search(const history *past, const candidate *each, const uint8_t factors[FACTORS], match best[MATCHES]) {
+    const uint32_t one = (uint32_t)past->last, two = (uint32_t)back(past, 1), three = (uint32_t)back(past, 2);
+    const char *base = (const char *)(past->row + 1 - SPARE);
+    uint32_t limit = TOO_FAR - NEAREST;
+    past->row[1 - SPARE] = (uint16_t)one;
+    past->row[2 - SPARE] = (uint16_t)two;
+    OPAQUE(base);
     UNROLLED for (int rank = 0; rank < MATCHES; rank++) {
-        found->distances[rank] = TOO_FAR - NEAREST;
-        found->symbols[rank] = one;
+        best[rank] = limit << 16 | one;
     }
-    for (uint32_t limit = TOO_FAR - NEAREST;;) {
-        uint32_t at, weights, distance;
+    for (int part = 0; part < FACTORS; part++) {
+        const uint32_t factor = factors[part];
+        for (;;) {
+            size_t at;
+            uint32_t distance;
 #if SIMD
-        do {
-            uint32_t above, below;
-            TAKE_TWO(each, at, weights);
-            const uint32_t theirs = two_at((const char *)(row + 1) + at);
-            __asm__("uqsub16 %0, %3, %4\n\tuqsub16 %1, %4, %3\n\torr %0, %1\n\tsmuad %2, %0, %5"
-                    : "=&r"(above), "=&r"(below), "=r"(distance)
-                    : "r"(theirs), "r"(one | two << 16), "r"(weights));
-        } while (distance >= limit);
-        const uint16_t *symbols = (const uint16_t *)(const void *)((const char *)row + at);
-        const uint32_t factor = weights >> 17;
+            /* Each difference is multiplied by its weight, or by that negated. */
+            const uint32_t weights = factor * 0x20004u, negated = 0x10000u - weights;
+            uint32_t theirs, differences;
+            do {
+                theirs = two_at(base + (at = *each++));
+                __asm__("usub16 %1, %2, %3\n\tsel %0, %4, %5\n\tsmuad %0, %0, %1"
+                        : "=&r"(distance), "=&r"(differences)
+                        : "r"(theirs), "r"(one | two << 16), "r"(weights), "r"(negated)
+                        : "cc");
+            } while (distance >= limit);
+            OPAQUE(at);
 #else
-        const uint16_t *symbols;
-        do {
-            at = each->at;
-            weights = each++->weights;
-            symbols = (const uint16_t *)(const void *)((const char *)row + at);
-            distance = gap(symbols[1], one) * weights;
-        } while (distance >= limit);
-        const uint32_t factor = weights / 4;
-        distance += gap(symbols[2], two) * 2 * factor;
-        if (distance >= limit) {
-            continue;
-        }
+            const uint32_t reach = limit >> REACH_SHIFT;
+            uint32_t span = 2 * reach, lowest = one - reach;
+            do {
+                do {
+                    OPAQUE(lowest);
+                    distance = *symbols_at(base, at = *each++) - lowest;
+                    OPAQUE(each);
+                } while (distance > span);
+                OPAQUE(at);
+                distance = (2 * gap(distance, reach) + gap(*symbols_at(base + 2, at), two)) * 2 * factor;
+            } while (distance >= limit);
+            const uint32_t theirs = *symbols_at(base, at) | *symbols_at(base + 2, at);
 #endif
-        if (!factor) {
-            return;
-        }
-        distance += (gap(symbols[3], three) + 2) * factor - NEAREST;
-        if (distance >= limit || IS_UNKNOWN(symbols[0] | symbols[1] | symbols[2] | symbols[3])) {
-            continue;
-        }
-        int rank = MATCHES - 1;
-        for (; rank && distance < found->distances[rank - 1]; rank--) {
-            found->distances[rank] = found->distances[rank - 1];
-            found->symbols[rank] = found->symbols[rank - 1];
-        }
-        found->distances[rank] = distance;
-        found->symbols[rank] = symbols[0];
-        if (!(limit = found->distances[MATCHES - 1])) {
-            return;
+            if (!at) {
+                break;
+            }
+            const uint16_t *symbols = symbols_at(base, at);
+            distance += (gap(symbols[2], three) + 2) * factor - NEAREST;
+            if (distance >= limit || (theirs | symbols[-1] | symbols[2]) & 0x80008000u) {
+                continue;
+            }
+            if (!(limit = insert(best, symbols[-1], distance))) {
+                return;
+            }
         }
     }
 }
