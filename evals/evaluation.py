@@ -15,6 +15,7 @@ from meterpress.base.errors import MeterpressError, some
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output
 from meterpress.codec.coding import classifier_of, classify, encode
+from meterpress.codec.exact.coding import predictor_of
 from meterpress.evals.options import EvaluateOptions
 from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.evals.report import sections
@@ -24,7 +25,7 @@ from meterpress.flows.analytics.scale import Scale, levels_of, meter_levels
 from meterpress.flows.data.loading import read_sample
 from meterpress.flows.train.exact import fit_predictor
 from meterpress.flows.train.scoring import hold_out, score
-from meterpress.flows.train.settings import Settings
+from meterpress.flows.train.settings import Settings, preset_of
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
 from meterpress.readings.gridding import to_float_windows, to_windows
@@ -131,10 +132,11 @@ def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterato
         return
     taught, asked = windows[~held], sections.some_of(windows[held])
     ours = score(model, asked)
-    if predictor := model.predictor:
-        fresh = fit_predictor(taught, predictor.bound, Settings.steps // 2, Settings.qat, 0)
+    if model.predictor or model.old_predictor:
+        preset, bound = preset_of(model), predictor_of(model).bound
+        fresh = fit_predictor(taught, preset, bound, Settings.steps // 2, Settings.qat, 0)
         [name] = (key for key in ours if key.startswith("bytes_of"))
-        rival = score(replace(model, predictor=fresh), asked)[name]
+        rival = score(replace(model, predictor=fresh, old_predictor=None), asked)[name]
         yield _check(name.replace("_", " "), ours[name], rival, "a predictor trained on these")
     if model.sketch is None:
         return

@@ -50,7 +50,7 @@ def errors_by_size(model: Model, peers: SketchPeers, windows: Windows) -> list[d
     least = smallest_sketch(model.grid.length, framing.section_bits)
     for size in sorted({min(max(round(framing.size * n), least), LARGEST_SKETCH) for n in _SIZES}):
         kinds: dict[str, Any] = {"sketch": {"sketch": True}} if size == framing.size else {}
-        kinds |= {"bounded": {"max_bytes": size}} if model.predictor else {}
+        kinds |= {"bounded": {"max_bytes": size}}
         row: dict[str, Any] = {"bytes": size, "sketch": None}
         for name, kind in kinds.items():
             with suppress(BadFrame):

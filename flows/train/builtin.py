@@ -3,8 +3,8 @@
     python -m meterpress.flows.train.builtin FOLDER OUTPUT
 
 FOLDER holds the sets that docs/benchmarks.md lists. Only those under CC BY 4.0 are used, and of
-those only the `train` files. Each is also summed to longer intervals and scaled, so that the
-predictor meets other rates and resolutions.
+those only the `train` files. Each is also averaged over longer intervals, scaled and overlaid, so
+that the predictor meets other rates, resolutions and loads.
 """
 
 import sys
@@ -32,20 +32,27 @@ _DAY, _SECOND = 86_400, 1_000_000
 
 
 class _Source(NamedTuple):
-    """`readings` examples from a file's means over `seconds`, at each of the `resolutions`."""
+    """`readings` examples from a file's means over `seconds`, at each of the `resolutions`.
+
+    Each series is the sum of `loads` stretches of the file, as in a busier building.
+    """
 
     file: str
     seconds: int
     resolutions: tuple[float, ...]
     readings: int
+    loads: int = 1
 
 
 _SOURCES = (
     _Source("london/train.parquet", 1800, (0.001,), 2_500_000),
     _Source("london/train.parquet", 1800, (0.0001, 0.0003, 0.004, 0.01, 0.1), 300_000),
+    _Source("london/train.parquet", 1800, (0.001, 0.01), 300_000, loads=8),
     _Source("london/train.parquet", 3600, (0.0005, 0.005), 300_000),
     _Source("uci-hourly/readings.parquet", 3600, (1, 10), 400_000),
     _Source("refit/train.parquet", 8, (1, 10), 400_000),
+    _Source("refit/train.parquet", 8, (1,), 500_000, loads=2),
+    _Source("refit/train.parquet", 8, (1,), 500_000, loads=5),
     _Source("refit/train.parquet", 64, (1,), 150_000),
     _Source("refit/train.parquet", 900, (0.4, 4, 40), 50_000),
     _Source("eco-plugs/readings.parquet", 1, (1,), 200_000),
@@ -65,8 +72,10 @@ def _means(path: Path, seconds: int) -> Windows:
 def _examples(folder: Path, random: np.random.Generator) -> Iterator[Symbols]:
     for source in _SOURCES:
         means = _means(folder / source.file, source.seconds)
+        shifts = [0, *random.integers(len(means), size=source.loads - 1)]
+        sums = np.sum([np.roll(means.counts, shift, axis=0) for shift in shifts], axis=0)
         for resolution in source.resolutions:
-            windows = replace(means, counts=np.rint(means.counts / resolution).astype(np.int32))
+            windows = replace(means, counts=np.rint(sums / resolution).astype(np.int32))
             yield from draw_examples(windows, _PRESET, 0, _OTHER_BOUNDS, source.readings, random)
 
 

@@ -15,7 +15,13 @@ from meterpress.flows.data.compression import in_counts
 from meterpress.flows.train.inputs import Inputs
 from meterpress.flows.train.options import Training, TrainOptions
 from meterpress.flows.train.scoring import hold_out, score
-from meterpress.flows.train.settings import ExactSettings, HostSettings, SelectiveSettings, Settings
+from meterpress.flows.train.settings import (
+    ExactSettings,
+    HostSettings,
+    SelectiveSettings,
+    Settings,
+    preset_of,
+)
 from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.model import TAG_BITS, HostModel, Model
 from meterpress.quant.storage import AnyModel, load_meter_model, model_hash, save_model
@@ -52,9 +58,8 @@ def train(options: TrainOptions) -> AnyModel:
 
 def _train_exact(inputs: Inputs, options: TrainOptions) -> Model:
     pattern = None if options.like is None else load_meter_model(options.like)
-    chosen = ExactSettings(
-        **(_predictor_of(pattern) if pattern else {}) | options.changed(Training)
-    )
+    like: dict[str, Any] = {"predictor": preset_of(pattern)} if pattern else {}
+    chosen = ExactSettings(**like | options.changed(Training))
     windows = inputs.windows(options.resolution, pattern.grid if pattern else None)
     labels = np.full(len(windows), UNLABELLED)
     held = hold_out(windows.keys, labels, chosen)
@@ -159,13 +164,7 @@ def _shape_of(model: Model) -> dict[str, Any]:
         raise MeterpressError("--like takes a model of --kind sae")
     kept = ("sketch_bytes", "recipe", "activation", "weight_bits", "activation_bits", "latent_bits")
     return {name: settings[name] for name in kept} | {
-        **_predictor_of(model),
+        "predictor": preset_of(model),
         "hidden": tuple(model.required_sketch.encoder.sizes[1:-1]),
         "levels": tuple(model.required_sketch.levels.tolist()),
-    }
-
-
-def _predictor_of(model: Model) -> dict[str, Any]:
-    return {
-        "predictor": model.training.get("settings", {}).get("predictor", ExactSettings.predictor)
     }

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.coding import classify, decode, encode
+from meterpress.codec.exact.coding import predictor_of
 from meterpress.flows.train.settings import ExactSettings, HostSettings
 from meterpress.quant.model import Model
 from meterpress.readings.ids import meter_of
@@ -55,9 +56,10 @@ def score(model: Model, windows: Windows, labels: Longs | None = None) -> dict[s
             "relative_rmse": relative_rmse(windows, restored),
             "mae": float(error * windows.grid.resolution),
         }
-    if model.predictor is not None:
-        coded = encode(model, windows.counts, windows.missing, max_error=model.predictor.bound)
-        name = "bounded" if model.predictor.bound else "exact"
+    if model.predictor or model.old_predictor:
+        bound = predictor_of(model).bound
+        coded = encode(model, windows.counts, windows.missing, max_error=bound)
+        name = "bounded" if bound else "exact"
         figures[f"bytes_of_{name}_frames"] = float(coded.sizes.mean())
     if labels is not None and (known := labels != UNLABELLED).any():
         figures["accuracy"] = float((classify(model, frames)[0] == labels)[known].mean())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from meterpress.base.errors import MeterpressError
+from meterpress.quant.model import Model
 
 WIDEST_HIDDEN = 1024
 MOST_HIDDEN_LAYERS = 7
@@ -19,6 +20,11 @@ class ExactSettings:
     max_error: float = 0
     tag: int | None = None
     seed: int = 0
+
+
+def preset_of(model: Model) -> str:
+    """The `--predictor` that it was trained with."""
+    return str(model.training.get("settings", {}).get("predictor", ExactSettings.predictor))
 
 
 @dataclass(frozen=True)
