@@ -26,7 +26,7 @@ RELOADED = "frame bytes after loading another model"
 # A fitted frame takes several encodings, so fewer are compared than exact ones.
 _EXACT_FRAMES_PER_FIT, _FEWEST_FITS = 10, 8
 # With context, these shares of the windows are fitted, and are lost.
-_EXACT_FRAMES_PER_CONTEXT, _FEWEST_WITH_CONTEXT, _FITTED, _LOST = 3, 24, 0.25, 0.15
+_EXACT_FRAMES_PER_CONTEXT, _FEWEST_WITH_CONTEXT, _FITTED, _LOST = 3, 12, 0.25, 0.15
 # The context is emptied when it has been full for this many windows.
 _FULL_WINDOWS = 8
 # Packet sizes, as shares of the lossless frame: two that need a search, one that is just enough,

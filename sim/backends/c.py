@@ -37,6 +37,11 @@ _BUILDS: dict[str, type[Native | Emulated]] = {
 CONTEXT_CALLS = tuple(f"meterpress_{n}" for n in ("forget", "exact_after", "remember", "skip"))
 
 
+def context_windows(model: Model) -> int:
+    """How many windows fill a context."""
+    return -(-context_depth(model) // model.grid.length)
+
+
 class C(Backend):
     simulators = tuple(_BUILDS)
     exact_readings = 30_000
@@ -81,7 +86,7 @@ class C(Backend):
 
     def costs(self, batch: Batch) -> Figures:
         """Of the first window that has a whole context before it, or else of the last."""
-        week = batch[: 1 - (-context_depth(self.model) // self.model.grid.length)]
+        week = batch[: context_windows(self.model) + 1]
         figures: Figures = {}
         for variant, build in self._builds.items():
             if isinstance(build, Emulated):

@@ -95,26 +95,33 @@ int32_t *run_fit(const uint64_t *step, const uint64_t *end, int32_t *events) {
 enum { FORGET = 1, FIT = 2, LOSE = 4 };
 #define ACTIONS(step) ((int)((step) >> 40))
 
+INLINE size_t encode_after(const meterpress_context *context, const meterpress_window *window, uint64_t mode,
+                           uint8_t *frame, meterpress_receipt *receipt) {
+    const uint32_t number = mode & INT32_MAX;
+    const int total = mode >> 31 & 1;
+    return ACTIONS(mode) & FIT ? meterpress_fit_after(context, window, number, total, frame, receipt)
+                               : meterpress_exact_after(context, window, number, total, frame, receipt);
+}
+
 int32_t *run_context(const uint64_t *step, const uint64_t *end, int32_t *events) {
     meterpress_context context;
     meterpress_window window;
     meterpress_receipt receipt;
     uint8_t frame[METERPRESS_EXACT_BYTES];
+    /* Junk, as on a stack. */
     for (size_t slot = 0; slot < METERPRESS_CONTEXT_SLOTS; slot++) {
         context.kept[slot] = 1;
     }
     while (end - step > METERPRESS_READINGS) {
-        const uint32_t number = *step & INT32_MAX;
-        const int total = *step >> 31 & 1, actions = ACTIONS(*step);
+        const uint64_t mode = *step;
         step = read_window(step + 1, &window);
-        if (actions & FORGET) {
+        if (ACTIONS(mode) & FORGET) {
             meterpress_forget(&context);
         }
-        const size_t size = actions & FIT ? meterpress_fit_after(&context, &window, number, total, frame, &receipt)
-                                          : meterpress_exact_after(&context, &window, number, total, frame, &receipt);
+        const size_t size = encode_after(&context, &window, mode, frame, &receipt);
         emit_bytes(frame, size);
         end_row();
-        if (size && !(actions & LOSE)) {
+        if (size && !(ACTIONS(mode) & LOSE)) {
             meterpress_remember(&context, &window, &receipt);
         } else {
             meterpress_skip(&context);
@@ -130,7 +137,7 @@ int32_t *run_context(const uint64_t *step, const uint64_t *end, int32_t *events)
 /* Instructions are counted from here. */
 __attribute__((noinline)) void start_counting(void) { __asm__ volatile(""); }
 
-/* For its costs: the last window is encoded, with those before it as context. */
+/* For its costs: the last window is encoded, with those before it as context. Gives its size. */
 int32_t *run_day(const uint64_t *step, const uint64_t *end, int32_t *events) {
     meterpress_context context;
     meterpress_window window;
@@ -143,9 +150,7 @@ int32_t *run_day(const uint64_t *step, const uint64_t *end, int32_t *events) {
     }
     start_counting();
     read_window(step + 1, &window);
-    const size_t size = ACTIONS(*step) & FIT ? meterpress_fit_after(&context, &window, *step & INT32_MAX, 0, frame, NULL)
-                                             : meterpress_exact_after(&context, &window, *step & INT32_MAX, 0, frame, NULL);
-    emit(FRAME, (int32_t)size);
+    emit(FRAME, (int32_t)encode_after(&context, &window, *step, frame, &receipt));
     emit(INPUT, 0);
     return events;
 }

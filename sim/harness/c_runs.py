@@ -19,8 +19,8 @@ from meterpress.sim.tasks import CALLS, CONTEXT, EXACT, FIT, SKETCH
 # c_main.c has a function `run_<name>` for each.
 TASKS_IN_C = SKETCH, EXACT, FIT, CONTEXT, CALLS
 _MAIN = Path(__file__).with_name("c_main.c")
-_C99 = ("-std=c99", "-pedantic-errors", "-O2")
-_FIRMWARE = ("-mthumb", "-ffreestanding", "-ffunction-sections", "-fdata-sections")
+_C99 = ("-std=c99", "-pedantic-errors")
+_FIRMWARE = ("-O2", "-mthumb", "-ffreestanding", "-ffunction-sections", "-fdata-sections")
 _API = ("meterpress_start", "meterpress_put")
 _ACTIONS_SHIFT = 40
 
@@ -65,7 +65,7 @@ class Native:
         self._folder = folder
         tools.run(
             "cc",
-            *(*_C99, "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
+            *(*_C99, "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"),
             *("-DMETERPRESS_PORTABLE", "-include", str(_MAIN.with_name("c_probe.h"))),
             *(*_sources(model, design), "-o", "native"),
             folder=folder,

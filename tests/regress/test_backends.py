@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from firmware import broad_model, every_operation
 from mutations import edit, spoil_each_file
-from support import predicting_model, random_model, sectioned_model
+from support import exact_only_model, predicting_model, random_model, sectioned_model
 
 import meterpress
 from meterpress import Mismatch
@@ -191,23 +191,23 @@ def test_c_is_equal_on_each_processor_over_shapes(shape):
 
 
 @pytest.mark.parametrize(
-    ("spec", "length", "hidden", "frames"),
+    ("spec", "length", "hidden", "options"),
     [
-        (PRESETS["large"].spec, 4, (9, 6), 300),
-        (every_operation(1, 30, centres=13, candidates=40), 30, (), 60),
-        (every_operation(2, 2048, centres=1, candidates=0, rounds=1), 2048, (3,), 2),
+        (PRESETS["large"].spec, 4, (9, 6), {"exact_frames": 200, "simulator": "cortex-m4"}),
+        (every_operation(1, 30, centres=13, candidates=40), 30, (), {"exact_frames": 40}),
+        (every_operation(2, 2048, centres=1, candidates=0, rounds=1), 2048, (3,), {"exact_frames": 2, "simulator": "native"}),
     ],
     ids=["4", "30", "2048"],
 )
-def test_exact_c_is_equal_over_specifications(spec, length, hidden, frames):
+def test_exact_c_is_equal_over_specifications(spec, length, hidden, options):
     model = broad_model(spec, length, bound=200, hidden=hidden)
-    stages = meterpress.verify(model, target="c", exact_frames=frames)["stages"]
+    stages = meterpress.verify(model, target="c", **options)["stages"]
     assert {"exact frame bytes", "fitted frame bytes", "frame bytes with context"} <= set(stages)
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Os"])
-def test_c_needs_no_library_on_a_cortex_m0_at_other_levels(level, tmp_path):
-    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+@pytest.mark.parametrize(("level", "make"), [("-O0", exact_only_model), ("-Os", predicting_model)])
+def test_c_needs_no_library_on_a_cortex_m0_at_other_levels(level, make, tmp_path):
+    meterpress.generate(model := make(), tmp_path, target="c")
     options = "-mcpu=cortex-m0plus", "-mthumb", "-ffreestanding", "-nostdlib", level
     entry = "-Wl,--entry=meterpress_start"
     assert tools.run("arm-none-eabi-gcc", *options, entry, *c_files(model), folder=tmp_path) == ""

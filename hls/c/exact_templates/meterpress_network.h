@@ -42,14 +42,16 @@ INLINED void run_layer(const uint32_t *words, const uint16_t *inputs, int count,
                        int neurons, int shift, int32_t high) {
     for (const uint16_t *end = outputs + neurons; outputs != end; outputs += 2) {
         uint32_t first = *words++, second = *words++, both = 0;
+        int left = 0;
         OPAQUE(inputs);
         WHOLLY_UNROLLED for (int input = 0; input < count; input++) {
-            if (input % group == 0) {
+            if (!left) {
                 both = *words++;
+                left = group;
             }
             both += *words++ * inputs[input];
             OPAQUE(both);
-            if (input % group == group - 1 || input == count - 1) {
+            if (!--left || input == count - 1) {
                 first += both & 0xFFFF;
                 second += both >> 16;
                 OPAQUE(first);
