@@ -3,6 +3,7 @@
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import intrinsic
 
 kernel = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy")
@@ -35,6 +36,8 @@ def _bit_length(_: Any, value: Any) -> Any:
     return numba.int64(numba.int64), build
 
 
+# In a kernel, this makes the type that `int` annotates. `int()` would keep a narrower one.
+wide: Any = np.int64
 bits_of: Any = intrinsic(_bits_of)
 shifted: Any = intrinsic(_shifted)
 bit_length: Any = intrinsic(_bit_length)

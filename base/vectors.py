@@ -16,13 +16,13 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 class _Vector(types.Type):
     def __init__(self) -> None:
-        super().__init__("meterpress_vector")  # type: ignore[no-untyped-call]
+        super().__init__("meterpress_vector")
 
 
 @register_model(_Vector)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, own_type: Any) -> None:
-        super().__init__(manager, own_type, _FLOATS)  # type: ignore[no-untyped-call]
+        super().__init__(manager, own_type, _FLOATS)
 
 
 _VECTOR = _Vector()

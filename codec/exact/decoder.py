@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, kernel, wide
 from meterpress.codec.exact.header import (
     HEADER,
     NUMBER_ORDER,
@@ -84,12 +84,12 @@ def decode_exact(
 @kernel
 def _open(data: Bytes, ends: Longs, period: int, usual_bound: int) -> tuple[Header, Coder, Mask]:
     frames = len(ends) - 1
-    headers, coders = np.zeros(frames, HEADER), np.empty(frames, CODER)
-    gaps = np.empty(frames, np.bool_)
+    headers: Header = np.zeros(frames, HEADER)
+    coders, gaps = np.empty(frames, CODER), np.empty(frames, np.bool_)
     for frame, header in enumerate(headers):
         start_reading(coders[frame], data, ends[frame] + 1, ends[frame + 1])
         header.bound = usual_bound
-        kind = np.int64(data[ends[frame]] >> TAG_BITS)
+        kind = wide(data[ends[frame]] >> TAG_BITS)
         gaps[frame] = take_opening(coders[frame], data, kind, header, period)
     return headers, coders, gaps
 
@@ -143,13 +143,13 @@ def _take_predicted(
         for n in range(frames):
             goals[n], units[n] = 0, 0
             if slot < headers[n].length and not missing[firsts[n] * period + slot]:
-                goals[n], units[n] = peek(coders[n], np.int64(mixtures.total[n]))
+                goals[n], units[n] = peek(coders[n], wide(mixtures.total[n]))
         _search(mixtures, found, sums)
         for n, header in enumerate(headers):
             if units[n]:
-                take(coders[n], data, np.int64(below[n]), np.int64(above[n] - below[n]), units[n])
+                take(coders[n], data, wide(below[n]), wide(above[n] - below[n]), units[n])
                 past.past[past.start + slot, n] = symbols[n]
-                point = np.int64(symbols[n])
+                point = wide(symbols[n])
                 if header.reach or header.width or header.escapes:
                     point, lefts[n] = _take_rest(coders[n], data, header, point, lefts[n])
                 counts[firsts[n] * period + slot] = point * header.divisor
@@ -202,7 +202,7 @@ def _search(mixtures: Mixtures, found: Columns, sums: Sums) -> None:
     # Most blocks hold only small symbols. Trying a narrow range first saves several steps.
     step = 2
     for centre in mixtures.centres[0]:
-        step = max(step, np.int64(centre))
+        step = max(step, wide(centre))
     step = min(2 << bit_length(step), SYMBOLS)
     while True:
         trial[:] = step

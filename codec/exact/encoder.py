@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, kernel, wide
 from meterpress.codec.exact.header import (
     HEADER,
     NUMBER_ORDER,
@@ -125,7 +125,8 @@ def _encode(
     """One block of frames. The predictor runs over all of them, and then each is coded."""
     frames, period = len(coders), program.period
     counts, missing = runs.counts.ravel(), runs.missing.ravel()
-    headers, packings = np.zeros(frames, HEADER), np.zeros(frames, HEADER)
+    headers: Header = np.zeros(frames, HEADER)
+    packings = np.zeros(frames, HEADER)
     multiples, tolerances = np.empty((frames, runs.lengths.max()), np.int32), np.empty_like(starts)
     for frame, header in enumerate(headers):
         header.bound, header.context = asked.bounds[frame], not asked.context.missing[frame].all()
@@ -167,7 +168,7 @@ def _open(coder: Coder, data: Bytes, start: int, end: int, first_byte: int) -> N
 def _enter(past: History, frame: int, header: Header, multiples: Counts, missing: Mask) -> None:
     for slot in range(len(missing)):
         if not missing[slot]:
-            quotient = quotient_of(header, np.int64(multiples[slot]))
+            quotient = quotient_of(header, wide(multiples[slot]))
             past.past[past.start + slot, frame] = symbol_of(header, quotient)
 
 
@@ -210,7 +211,7 @@ def _put_readings(
             settles = abs(carried + left) > tolerance
             put_flag(coder, data, settles)
             if settles:
-                put_bits(coder, data, np.int64(left < 0), 1)
+                put_bits(coder, data, wide(left < 0), 1)
                 put_number(coder, data, abs(left), bit_length(header.reach))
             else:
                 carried, losses[window], left = carried + left, left * header.divisor, 0
@@ -219,12 +220,12 @@ def _put_readings(
                 put(
                     coder,
                     data,
-                    np.int64(ranges[slot, 0]),
-                    np.int64(ranges[slot, 1]),
-                    np.int64(ranges[slot, 2]),
+                    wide(ranges[slot, 0]),
+                    wide(ranges[slot, 1]),
+                    wide(ranges[slot, 2]),
                 )
                 if left or not plain:
-                    left = _put_rest(coder, data, header, np.int64(multiples[slot]), left)
+                    left = _put_rest(coder, data, header, wide(multiples[slot]), left)
 
 
 @kernel
@@ -243,7 +244,7 @@ def _put_rest(coder: Coder, data: Bytes, header: Header, multiple: int, left: in
     point = point_of(header, quotient)
     moves = multiple != point and (multiple < point) == (left < 0)
     if point:
-        put_bits(coder, data, np.int64(moves), 1)
+        put_bits(coder, data, wide(moves), 1)
     else:
         put_flag(coder, data, moves)
     return left - move_of(header, point, left) if moves else left

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import kernel
-from meterpress.codec.exact.header import HEADER
+from meterpress.base.kernels import kernel, wide
+from meterpress.codec.exact.header import HEADER, Header
 from meterpress.codec.exact.lattice import Counts, plan_predicted, quotient_of, symbol_of
 from meterpress.codec.exact.prediction import Context, start_history
 from meterpress.quant.exact.history import Program, advance, describe
@@ -18,7 +18,8 @@ def examples_of(
 ) -> tuple[Bytes, NDArray[np.int16]]:
     """Each row is a frame. For each present reading: its features; and its symbol, the lowest
     symbol and the centres."""
-    headers, multiples = np.zeros(len(counts), HEADER), np.empty_like(counts)
+    headers: Header = np.zeros(len(counts), HEADER)
+    multiples = np.empty_like(counts)
     for row, header in enumerate(headers):
         header.bound, header.context = bounds[row], 1
         plan_predicted(counts[row], missing[row], program.period, header, multiples[row])
@@ -29,7 +30,7 @@ def examples_of(
         describe(program, past, slot)
         for row, header in enumerate(headers):
             if not missing[row, slot]:
-                symbol = symbol_of(header, quotient_of(header, np.int64(multiples[row, slot])))
+                symbol = symbol_of(header, quotient_of(header, wide(multiples[row, slot])))
                 past.past[past.start + slot, row] = symbol
                 symbols[at, 0], symbols[at, 1] = symbol, -SYMBOLS * header.negative
                 for index in range(program.features):

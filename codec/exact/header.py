@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, kernel, wide
 from meterpress.codec.exact.range_coder import (
     Coder,
     fail,
@@ -48,14 +48,14 @@ def put_predicted(
     rare = own_length or header.negative > 0 or header.width > 0 or header.escapes > 0
     put_flag(coder, data, rare)
     if rare:
-        put_bits(coder, data, np.int64(own_length), 1)
+        put_bits(coder, data, wide(own_length), 1)
         if own_length:
             put_number(coder, data, header.length - 1, NUMBER_ORDER)
         put_bits(coder, data, header.negative << 1 | header.escapes, 2)
         put_number(coder, data, header.width, 0)
     put_flag(coder, data, header.context > 0)
     put_flag(coder, data, gaps)
-    put_bits(coder, data, np.int64(header.divisor > 1), 1)
+    put_bits(coder, data, wide(header.divisor > 1), 1)
     if header.divisor > 1:
         put_flag(coder, data, header.divisor != COMMON_DIVISOR)
         if header.divisor != COMMON_DIVISOR:
@@ -121,12 +121,12 @@ def put_packed(coder: Coder, data: Bytes, header: Header, missing: Mask, period:
         put_bits(coder, data, OWN_LENGTH, FORM_BITS)
         put_number(coder, data, header.length - 1, NUMBER_ORDER)
     gaps = header.present < header.length
-    put_bits(coder, data, header.form << 1 | np.int64(gaps), FORM_BITS + 1)
-    put_bits(coder, data, header.width - np.int64(header.form == SIGNED), WIDTH_BITS)
+    put_bits(coder, data, header.form << 1 | wide(gaps), FORM_BITS + 1)
+    put_bits(coder, data, header.width - wide(header.form == SIGNED), WIDTH_BITS)
     if header.form == ABOVE_BASE:
         put_bits(coder, data, header.base, BASE_BITS)
     for slot in range(header.length if gaps else 0):
-        put_bits(coder, data, np.int64(missing[slot]), 1)
+        put_bits(coder, data, wide(missing[slot]), 1)
 
 
 @kernel
@@ -162,7 +162,7 @@ def _take_packed(coder: Coder, data: Bytes, header: Header) -> bool:
         if header.form == OWN_LENGTH:
             fail(coder)
     gaps = take_bits(coder, data, 1)
-    header.width = take_bits(coder, data, WIDTH_BITS) + np.int64(header.form == SIGNED)
+    header.width = take_bits(coder, data, WIDTH_BITS) + wide(header.form == SIGNED)
     if header.form == ABOVE_BASE:
         header.base = np.int32(take_bits(coder, data, BASE_BITS))
     header.bound = 0

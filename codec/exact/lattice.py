@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.base.arrays import Longs, Mask
-from meterpress.base.kernels import bit_length, inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, kernel, wide
 from meterpress.codec.exact.header import (
     ABOVE_BASE,
     SIGNED,
@@ -41,10 +41,10 @@ def plan_packed(counts: Counts, missing: Mask, period: int, header: Header) -> b
         greatest = max(greatest, np.int32(-(2**31)) if absent else count)
         present += not absent
     header.length, header.present, header.base = len(counts), present, least
-    header.form, header.width = ABOVE_BASE, bit_length(np.int64(greatest) - least)
+    header.form, header.width = ABOVE_BASE, bit_length(wide(greatest) - least)
     above_base, width = packed_size(header, period), header.width
     header.form = SIGNED if least < 0 else UNSIGNED
-    header.width = bit_length(np.int64(max(greatest, ~least))) + (least < 0)
+    header.width = bit_length(wide(max(greatest, ~least))) + (least < 0)
     if above_base < packed_size(header, period):
         header.form, header.width = ABOVE_BASE, width
     else:
@@ -68,7 +68,7 @@ def plan_predicted(
     for slot in range(len(counts)):
         multiples[slot] = np.int32(counts[slot] / divisor) if not missing[slot] else np.int32(0)
     for slot in range(len(counts)):
-        multiple = np.int64(multiples[slot])
+        multiple = wide(multiples[slot])
         total, sizes, largest = total + multiple, sizes + abs(multiple), max(largest, abs(multiple))
         present, zeros = present + (not missing[slot]), zeros + (multiple == 0)
         lowest = min(lowest, multiple)
@@ -89,12 +89,12 @@ def plan_predicted(
 def _common_divisor(counts: Counts, missing: Mask) -> int:
     divisor = np.uint32(0)
     for slot in range(len(counts)):
-        other = np.uint32(0 if missing[slot] else abs(np.int64(counts[slot])))
+        other = np.uint32(0 if missing[slot] else abs(wide(counts[slot])))
         while other and (not divisor or other % divisor):
             divisor, other = other, np.uint32(divisor % other)
         if divisor == 1:
             break
-    return np.int64(divisor)  # type: ignore[return-value]
+    return wide(divisor)
 
 
 @kernel
@@ -120,7 +120,7 @@ def left_over(multiples: Counts, reach: int, lowering: int) -> int:
     for slot in range(len(multiples)):
         size = abs(np.float64(multiples[slot]))
         point = max(np.floor((size + (reach + lowering)) / step) * step - lowering, 0.0)
-        left += np.int32((size - point) * np.sign(np.float64(multiples[slot])))
+        left += wide(np.int32((size - point) * np.sign(np.float64(multiples[slot]))))
     return left
 
 
@@ -129,8 +129,8 @@ def quotient_of(header: Header, multiple: int) -> int:
     if not header.reach or not multiple:
         return multiple
     raised = np.uint32(abs(multiple) + header.reach + header.lowering)
-    size = np.int64(raised // np.uint32(step_of(header)))
-    return -size if multiple < 0 else size  # type: ignore[return-value]
+    size = wide(raised // np.uint32(step_of(header)))
+    return -size if multiple < 0 else size
 
 
 @inlined
@@ -160,7 +160,7 @@ def context_symbol(header: Header, count: int) -> int:
     if size >= SYMBOLS:
         dropped = bit_length(size) - HELD_BITS
         size = size >> dropped << dropped
-    multiple = np.int64(np.uint32(size + header.divisor // 2) // np.uint32(header.divisor))
+    multiple = wide(np.uint32(size + header.divisor // 2) // np.uint32(header.divisor))
     return symbol_of(header, quotient_of(header, -multiple if count < 0 else multiple))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from meterpress.base.arrays import Bytes
-from meterpress.base.kernels import bit_length, inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, kernel, wide
 
 RANGE_BITS = 32
 # A flag is set once in this many times.
@@ -54,7 +54,7 @@ def _emit(coder: Coder, data: Bytes) -> None:
 
 @kernel
 def put(coder: Coder, data: Bytes, below: int, count: int, total: int) -> None:
-    unit = np.int64(np.uint32(coder.range) // np.uint32(total))
+    unit = wide(np.uint32(coder.range) // np.uint32(total))
     _add(coder, data, unit * below)
     width = bit_length(unit * count)
     while coder.held - 8 >= width:
@@ -127,7 +127,7 @@ def fail(coder: Coder) -> None:
 def peek(coder: Coder, total: int) -> tuple[int, int]:
     """The count that the next symbol covers, and the unit to pass to `take`."""
     unit = np.uint32(coder.range) // np.uint32(total)
-    return min(np.int64(np.uint32(coder.low >> coder.held) // unit), total - 1), np.int64(unit)
+    return min(wide(np.uint32(coder.low >> coder.held) // unit), total - 1), wide(unit)
 
 
 @kernel
