@@ -12,9 +12,9 @@ from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.layers import Network
 
 # The row of symbols is moved back to the top of its buffer after this many slots.
-_SLIDES = 24
-# Differences of up to this size have their logarithms in a table.
-_TABULATED = 128
+_SLIDES = 32
+# This many differences have their logarithms in a table.
+_TABULATED = 256
 # As meterpress_network.h takes them, a layer's inputs are bytes, and come in fours.
 _LARGEST_INPUT, _INPUTS_AT_ONCE = 255, 4
 
@@ -36,6 +36,7 @@ def exact_values(predictor: Predictor, period: int) -> dict[str, object]:
         "bound": predictor.bound,
         "depth": own.depth(period),
         "centres": len(own.centres),
+        "any_centre": int(_may_leave_the_symbols(own)),
         "averages": sum(step.op == spec.Op.AVERAGE for step in own.program),
         "matches": max(own.matches, 1),
         "least_factor": least_factor,
@@ -55,11 +56,20 @@ def exact_values(predictor: Predictor, period: int) -> dict[str, object]:
     }
 
 
+def _may_leave_the_symbols(own: spec.Spec) -> bool:
+    """Whether a value can be below 0 where no symbol is."""
+    return any(
+        op == spec.Op.MINUS or (op == spec.Op.CONSTANT and a < 0) for op, a, _ in own.program
+    )
+
+
 def _logarithms() -> str:
-    raised = np.abs(differences := np.arange(-_TABULATED, _TABULATED)) + 1
+    raised = np.arange(_TABULATED) + 1
     octaves = np.frexp(raised)[1] - 1
-    table = 128 + np.sign(differences) * (8 * octaves + (raised << 3 >> octaves & 7))
-    return array("const uint8_t meterpress_logarithms", table.tolist())
+    logarithms = 8 * octaves + (raised << 3 >> octaves & 7)
+    differences = np.arange(_TABULATED) - _TABULATED // 2
+    above = 128 + np.sign(differences) * logarithms[np.abs(differences)]
+    return array("const uint8_t meterpress_logarithms", [*above, *2 * logarithms])
 
 
 def _network_source(network: Network, widths: list[int]) -> tuple[str, list[str]]:

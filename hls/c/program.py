@@ -24,8 +24,8 @@ _FORMULAS = {
     Op.PLUS: "clipped({x} + {y} - SYMBOLS)",
     Op.MINUS: "clipped({x} - {y} + SYMBOLS)",
     Op.MEAN: "({x} + {y}) >> 1",
-    Op.APART: "apart({x}, {y})",
-    Op.ABOVE: "above({x}, {y})",
+    Op.APART: "apart(table, {x}, {y})",
+    Op.ABOVE: "above(table, {x}, {y})",
     Op.DIFFERS: "differs({x}, {y})",
 }
 
@@ -103,7 +103,7 @@ def program_source(spec: Spec, row: Row, width: int) -> tuple[list[str], list[st
             lines.append(f"features[{index}] = (uint16_t)v{number};")
         for index in _indices(spec.centres, number):
             lines.append(
-                f"next->values[CENTRES_AT + {2 * index}] = (uint16_t){_raised(spec, number)};"
+                f"next->values[CENTRES_AT + {2 * index}] = CENTRE({_raised(spec, number)});"
             )
     lines += [f"features[{index}] = 0;" for index in range(len(spec.features), width)]
     return tables, lines

@@ -9,9 +9,11 @@
 #if DSP && defined(__ARM_FEATURE_IDIV) && defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
 #define SIMD 1
 #define UNROLLED_IF_SIMD UNROLLED
+#define INLINED_IF_SIMD INLINED
 #else
 #define SIMD 0
 #define UNROLLED_IF_SIMD
+#define INLINED_IF_SIMD SHARED
 #endif
 
 /* A SHARED function is never inlined, and a RARE one is also compiled for size. OPAQUE hides how a
@@ -105,21 +107,21 @@ SHARED uint32_t divide_by(uint32_t dividend, const divider *by) {
 }
 #endif
 
-/* 128 + log(x) from x = 0 up, and 128 - log(-x) below, where log(x) is log2(x + 1) in eighths: the
- * place of its top bit, and the three bits after that. Entry TABULATED is for 0. */
+/* log(x) is log2(x + 1) in eighths: the place of its top bit, and the three bits after that. The table
+ * has the predictor's `above` for TABULATED values around 0, and then 2 * log(x) for as many from 0. */
 #define TABULATED $tabulated
 extern const uint8_t meterpress_logarithms[2 * TABULATED];
 
-SHARED int32_t logarithm(uint32_t size) {
+INLINED int32_t logarithm(uint32_t size) {
 #if SIMD
     const int zeros = leading_zeros(size + 1);
     return (int32_t)((size + 1) << zeros >> 28) + 8 * (30 - zeros);
 #else
-    int32_t dropped = -128;
-    for (size++; size > TABULATED; size >>= 3) {
-        dropped += 3 * 8;
+    int32_t dropped = 0;
+    for (size++; size > TABULATED; size >>= 4) {
+        dropped += 4 * 8;
     }
-    return dropped + meterpress_logarithms[TABULATED - 1 + size];
+    return dropped + meterpress_logarithms[TABULATED - 1 + size] / 2;
 #endif
 }
 

@@ -101,20 +101,22 @@ SHARED void put_predicted(coder *out, const meterpress_context *context, const s
     const meterpress_window *window = found->window;
     lattice points;
     history past;
-    const sources from = {context, window, &points};
+    sources from = {context, window, &points, NULL};
     plan(&points, found, asked->max_error, asked->exact_total);
     put_header(out, found, &points, asked->max_error, start_history(&past, &from));
+    const int32_t lowest = points.negative ? 0 : SYMBOLS;
+    const int gaps = found->present < METERPRESS_READINGS, any_rest = points.low_bits || points.left;
     for (size_t slot = 0; slot < METERPRESS_READINGS;) {
         uint16_t held = UNKNOWN;
-        if (!IS_MISSING(window, slot)) {
+        if (!(UNLIKELY(gaps) && IS_MISSING(window, slot))) {
             mixture next;
             frequencies own;
             meterpress_predict(&past, slot, &next);
             const int32_t quotient = quotient_of(&points, window->counts[slot]);
             held = (uint16_t)(SYMBOLS + (quotient >> points.low_bits));
-            frequencies_of(&next, points.negative ? 0 : SYMBOLS, held, &own);
+            frequencies_of(&next, lowest, held, &own);
             put(out, own.below, own.count, own.total);
-            if (points.low_bits || points.left) {
+            if (any_rest) {
                 put_rest(out, &points, window->counts[slot], quotient);
             }
         }
@@ -230,10 +232,10 @@ INLINED uint32_t bound_at(int32_t rung) {
 }
 
 SHARED uint32_t rough_size(const uint8_t steps[METERPRESS_READINGS], int32_t rung) {
-    const int32_t level = logarithm(2 * bound_at(rung)) - MARGIN, floor = larger(level, 0);
+    const int32_t level = logarithm(2 * bound_at(rung)) - MARGIN, least = larger(level, 0);
     uint32_t size = 0;
     for (size_t slot = 0; slot < METERPRESS_READINGS; slot++) {
-        size += steps[slot] > floor ? (uint32_t)(steps[slot] - level) : 0;
+        size += steps[slot] > least ? (uint32_t)(steps[slot] - level) : 0;
     }
     return size;
 }

@@ -15,6 +15,7 @@ typedef struct {
     const meterpress_context *context; /* or NULL */
     const meterpress_window *window;
     const lattice *points;
+    const int16_t *quick; /* the context's readings if `fill_quickly` may take them, or else NULL */
 } sources;
 
 /* Each has its first age and place. The first starts at age 1. */
@@ -59,8 +60,9 @@ SHARED uint16_t held_at(const sources *from, ptrdiff_t slot) {
 }
 
 /* Returns whether anything in the context is known. */
-RARE int start_history(history *past, const sources *from) {
+RARE int start_history(history *past, sources *from) {
     const lattice *points = from->points;
+    from->quick = from->context && !points->low_bits && points->step.divisor < SYMBOLS / 2 ? from->context->kept : NULL;
     past->row = past->buffer + SPARE + SLIDES;
     for (const struct stretch *each = stretches; each != stretches + STRETCHES; each++) {
         for (ptrdiff_t n = 0; n < (ptrdiff_t)each->length; n++) {
@@ -90,20 +92,23 @@ RARE int start_history(history *past, const sources *from) {
 
 /* Fills the first place of the oldest stretches, while they are in the context, its readings are
  * their own codes, and their symbols need only a short division. Returns the stretch it stops at. */
-SHARED const struct stretch *fill_quickly(uint16_t *row, const int16_t *context_end, const lattice *points,
-                                          ptrdiff_t slot) {
+SHARED const struct stretch *fill_quickly(uint16_t *row, const int16_t *context, const lattice *points, size_t slot) {
     const struct stretch *each = stretches + STRETCHES - 1;
+    const uint16_t *kept = (const uint16_t *)context + slot;
+    const uint32_t least = points->least_size, raising = points->raising;
+    const divider step = points->step;
+    OPAQUE(kept);
     UNROLLED_IF_SIMD for (int left = STRETCHES - 1; left; left--, each--) {
-        const ptrdiff_t source = slot - (ptrdiff_t)each->age;
-        if (source >= 0) {
+        if (each->age <= slot) {
             break;
         }
-        uint32_t size = (uint32_t)(uint16_t)context_end[source] - 1;
+        const uint32_t size = (uint32_t)kept[METERPRESS_CONTEXT_SLOTS - each->age] - 1;
         if (UNLIKELY(size >> SYMBOL_BITS)) {
             break;
         }
-        size = size < points->least_size ? 0 : divide_short(size + points->raising, &points->step);
-        row[each->place] = (uint16_t)(SYMBOLS + size);
+        uint32_t quotient = UNLIKELY(size < least) ? 0 : divide_short(size + raising, &step);
+        OPAQUE(quotient);
+        row[each->place] = (uint16_t)(SYMBOLS + quotient);
     }
     return each;
 }
@@ -128,8 +133,8 @@ INLINED void advance(history *past, const sources *from, size_t slot, uint16_t h
     }
 
     const struct stretch *each = stretches + STRETCHES - 1;
-    if (from->context && !from->points->low_bits && from->points->step.divisor < SYMBOLS / 2) {
-        each = fill_quickly(row, from->context->kept + METERPRESS_CONTEXT_SLOTS, from->points, (ptrdiff_t)slot);
+    if (from->quick) {
+        each = fill_quickly(row, from->quick, from->points, slot);
     }
     for (; each != stretches; each--) {
         row[each->place] = held_at(from, (ptrdiff_t)slot - (ptrdiff_t)each->age);

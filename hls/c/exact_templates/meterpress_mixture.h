@@ -13,6 +13,8 @@
 #define MOST_HALVINGS (${farthest}ul >> HALVING_BITS)
 #define WHOLE ((uint32_t)2 << FRACTION_BITS)
 #define SUM_SHIFT $sum_shift
+/* Whether a centre can lie below the lowest symbol. */
+#define ANY_CENTRE $any_centre
 
 typedef struct {
     uint32_t below, count, total;
@@ -30,10 +32,6 @@ INLINED uint32_t tails(uint32_t weight, uint32_t all, uint32_t distance, uint32_
     return (all - weight * fraction) >> halvings;
 }
 
-RARE uint32_t rare_tails(uint32_t weight, uint32_t all, uint32_t distance, uint32_t shift) {
-    return tails(weight, all, distance, shift);
-}
-
 /* `lowest` and `symbol` are as the row holds them. */
 SHARED void frequencies_of(const mixture *next, int32_t lowest, int32_t symbol, frequencies *found) {
     int32_t lightest = next->values[0];
@@ -41,6 +39,7 @@ SHARED void frequencies_of(const mixture *next, int32_t lowest, int32_t symbol, 
         lightest = larger(lightest, next->values[2 * index]);
     }
     lightest -= HIGHEST_WEIGHT;
+    const int32_t bottom = 2 * lowest, edge = 2 * symbol;
     uint32_t whole = 0, cut = 0, below = 0, through = 0;
     for (const uint16_t *own = next->values; own != next->values + 2 * CENTRES; own += 2) {
         const uint32_t eighths = (uint32_t)larger(own[0] - lightest, 0);
@@ -50,6 +49,7 @@ SHARED void frequencies_of(const mixture *next, int32_t lowest, int32_t symbol, 
             /* So sharp that even the nearest edge is as far as counts. */
             scale = MOST_HALVINGS;
             shift = 0;
+            OPAQUE(shift);
         }
         uint32_t all = weight * WHOLE;
         OPAQUE(all);
@@ -57,20 +57,20 @@ SHARED void frequencies_of(const mixture *next, int32_t lowest, int32_t symbol, 
 
         /* Distances are in halves of a symbol, since they run to its edges. */
         const int32_t centre = own[CENTRES_AT];
-        if (UNLIKELY(centre < lowest)) {
-            cut += all - rare_tails(weight, all, (uint32_t)(2 * (lowest - centre) - 1) * scale, shift) / 2;
+        if (ANY_CENTRE && centre < bottom) {
+            cut += all - tails(weight, all, (uint32_t)(bottom - centre) * scale, shift) / 2;
         } else {
-            cut += tails(weight, all, (uint32_t)(2 * (centre - lowest) + 1) * scale, shift) / 2;
+            cut += tails(weight, all, (uint32_t)(centre - bottom) * scale, shift) / 2;
         }
-        if (symbol > centre) {
-            const uint32_t distance = (uint32_t)(2 * (symbol - centre) - 1) * scale;
+        if (centre < edge) {
+            const uint32_t distance = (uint32_t)(edge - centre) * scale;
             below += all - tails(weight, all, distance, shift) / 2;
             through += all - tails(weight, all, distance + 2 * scale, shift) / 2;
         } else {
-            const uint32_t distance = (uint32_t)(2 * (centre - symbol) + 1) * scale;
+            const uint32_t distance = (uint32_t)(centre - edge) * scale;
             const uint32_t tail = tails(weight, all, distance, shift) / 2;
             below += tail;
-            through += symbol == centre ? all - tail : tails(weight, all, distance - 2 * scale, shift) / 2;
+            through += distance == scale ? all - tail : tails(weight, all, distance - 2 * scale, shift) / 2;
         }
     }
     /* Each symbol gets 1 more than its share, so that none has 0. */

@@ -25,11 +25,17 @@ INLINED void run_layer(const uint32_t *words, const uint16_t *inputs, int count,
         __builtin_memcpy(&values[pair], inputs + 2 * pair, sizeof *values);
     }
     for (const uint16_t *end = outputs + neurons; outputs != end;) {
-        uint32_t sum, first, second;
-        __asm__ volatile("ldr %0, [%1], #4" : "=r"(sum), "+r"(words) : "m"(*words));
-        WHOLLY_UNROLLED for (int pair = 0; pair < count / 2; pair += 2) {
-            __asm__ volatile("ldrd %0, %1, [%2], #8" : "=r"(first), "=r"(second), "+r"(words));
-            sum = add_pair(add_pair(sum, first, values[pair]), second, values[pair + 1]);
+        /* Left to choose these registers, GCC copies the pointer about. */
+        register uint32_t sum __asm__("r1");
+        __asm__ volatile("ldmia %1!, {r1, r2, r3}\n\tsmlad r1, r2, %2, r1\n\tsmlad r1, r3, %3, r1"
+                         : "=&r"(sum), "+&r"(words)
+                         : "r"(values[0]), "r"(values[1])
+                         : "r2", "r3");
+        WHOLLY_UNROLLED for (int pair = 2; pair < count / 2; pair += 2) {
+            __asm__ volatile("ldrd r2, r3, [%1], #8\n\tsmlad %0, r2, %2, %0\n\tsmlad %0, r3, %3, %0"
+                             : "+&r"(sum), "+&r"(words)
+                             : "r"(values[pair]), "r"(values[pair + 1])
+                             : "r2", "r3");
         }
         *outputs++ = activate(sum, shift, high);
     }

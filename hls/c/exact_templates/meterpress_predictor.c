@@ -9,16 +9,27 @@ INLINED int32_t unknown(const history *past, size_t place) { return signed_at(pa
 INLINED int32_t clipped(int32_t value) { return smaller(larger(value, 0), 2 * SYMBOLS - 1); }
 INLINED int32_t differs(int32_t x, int32_t y) { return x == y ? 0 : 255; }
 
-SHARED int32_t far_above(int32_t difference) {
-    return difference < 0 ? 128 - logarithm(magnitude(difference)) : 128 + logarithm((uint32_t)difference);
+/* Small differences are looked up. `table` is meterpress_logarithms, held in a register. */
+INLINED_IF_SIMD int32_t far_apart(uint32_t entry) { return 2 * logarithm(entry - TABULATED); }
+
+INLINED_IF_SIMD int32_t far_above(uint32_t entry) {
+    const int32_t difference = (int32_t)entry - TABULATED / 2;
+    int32_t sign = difference >> 31;
+    OPAQUE(sign);
+    return 128 + ((logarithm((uint32_t)((difference ^ sign) - sign)) ^ sign) - sign);
 }
 
-INLINED int32_t above(int32_t x, int32_t y) {
-    const uint32_t entry = (uint32_t)(x - y + TABULATED);
-    return UNLIKELY(entry >= 2 * TABULATED) ? far_above((int32_t)entry - TABULATED) : meterpress_logarithms[entry];
+INLINED int32_t apart(const uint8_t *table, int32_t x, int32_t y) {
+    uint32_t entry = TABULATED + gap((uint32_t)x, (uint32_t)y);
+    OPAQUE(entry);
+    return UNLIKELY(entry >= 2 * TABULATED) ? far_apart(entry) : table[entry];
 }
 
-INLINED int32_t apart(int32_t x, int32_t y) { return 2 * above((int32_t)magnitude(x - y), 0) - 256; }
+INLINED int32_t above(const uint8_t *table, int32_t x, int32_t y) {
+    uint32_t entry = (uint32_t)(x - (y - TABULATED / 2));
+    OPAQUE(entry);
+    return UNLIKELY(entry >= TABULATED) ? far_above(entry) : table[entry];
+}
 
 /* Returns the average so far, and takes `value` in. The first readings weigh more, so that it is
  * right from the start. */
@@ -32,6 +43,9 @@ INLINED int32_t average(history *past, int index, int32_t value, int slowest) {
 $tables
 void meterpress_predict(history *past, size_t slot, mixture *next) {
     meterpress_same_model();
+    const uint8_t *table = meterpress_logarithms;
+    OPAQUE(table);
     (void)slot;
+    (void)table;
     past->octave += (int)(++past->predicted >> past->octave >> 1);
 $program}

@@ -36,6 +36,8 @@ typedef struct {
 /* Each centre has two of the network's outputs: its weight and its sharpness. It lies CENTRES_AT
  * values after the first of them, so that one pointer reaches all three. */
 #define CENTRES_AT (2 * CENTRES)
+/* A centre is kept in halves, from the lower edge of the row's 0. */
+#define CENTRE(value) (uint16_t)(2 * (value) + 1)
 typedef struct {
     uint16_t values[2 * CENTRES_AT];
 } mixture;

@@ -51,8 +51,9 @@ INLINED uint32_t two_at(const void *place) {
 INLINED extremes extremes_of(const history *past, const run *runs, const candidate *each) {
     (void)each;
     uint32_t least = (uint32_t)past->last * 0x10001u, greatest = least, spare;
+    const uint16_t *row = past->row;
     WHOLLY_UNROLLED for (int index = 0; index < RUNS; index++) {
-        const uint16_t *symbols = past->row + runs[index].place;
+        const uint16_t *symbols = row + runs[index].place;
         const int length = runs[index].length;
         WHOLLY_UNROLLED for (int done = 0; done < length; done += 2) {
             const uint32_t two = length == 1 ? *symbols * 0x10001u : two_at(symbols + smaller(done, length - 2));
