@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from amaranth.back import rtlil
 from amaranth.lib import data, wiring
 
 from meterpress.base.tools import yosys
+
+_WORDS_PER_BLOCK = 32
 
 
 def flat_ports(component: Any) -> Iterator[tuple[str, bool, Value]]:
@@ -54,7 +57,17 @@ def to_verilog(component: Any, name: str, comment: str = "", *, reset: bool = Tr
         )
         text = (folder / "design.v").read_text()
     heading = "".join(f"// {line}".rstrip() + "\n" for line in comment.splitlines())
-    return heading + _tidy_for_lint(text)
+    return heading + _split_initial_blocks(_tidy_for_lint(text))
+
+
+def _split_initial_blocks(verilog: str) -> str:
+    """Yosys reads a memory's contents in a time that grows with the square of a block's length."""
+
+    def split(block: re.Match[str]) -> str:
+        parts = batched(block[1].splitlines(keepends=True), _WORDS_PER_BLOCK, strict=False)
+        return "".join(f"  initial begin\n{''.join(part)}  end\n" for part in parts)
+
+    return re.sub(r"  initial begin\n((?:    .*;\n)+)  end\n", split, verilog)
 
 
 def _tidy_for_lint(verilog: str) -> str:

@@ -17,7 +17,7 @@ from meterpress.quant.model import Model
 from meterpress.rtl.contents import Options
 
 _RESULT = "confirmed.json"
-_EXACT_FRAMES = 2
+_EXACT_FRAMES = 20
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,14 @@ from functools import reduce
 from operator import or_
 
 from meterpress.boards.definitions import board_called
+from meterpress.codec.sketch.header import widest_total
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_per_neuron
+from meterpress.rtl.exact.instructions import INSTRUCTION, VARIABLES
+from meterpress.rtl.exact.plan import plan_for
+from meterpress.rtl.exact.ports import WORD, largest_frame
+from meterpress.rtl.exact.schedule import Schedule
+from meterpress.rtl.exact.window import first_variable
 
 
 @dataclass(frozen=True)
@@ -94,12 +100,17 @@ def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool
         varying = reduce(or_, (word ^ table.words[0] for word in table.words)).bit_count()
         # Synthesis drops a ROM's constant bits.
         yield len(table.words), max(varying, 1) if rom else table.layout.size, rom
-    yield model.grid.length, 33, False
-    layers = layers_of(list(model.networks.values()))
-    words = max(words_per_neuron(layer, lanes) for layer in layers)
+    length, networks = model.grid.length, list(model.networks.values())
+    if contents.exact and model.predictor:
+        networks.append(model.predictor.network)
+        yield first_variable(length) + VARIABLES, widest_total(length) + 1, False
+        yield len(plan_for(length).words), INSTRUCTION.size, True
+        yield len(Schedule(model.predictor.spec, length).memory), WORD.width, False
+        yield largest_frame(length) + 1, 8, False
+    else:
+        yield length, 33, False
+    words = max(words_per_neuron(layer, lanes) for layer in layers_of(networks))
     yield 2 << (words - 1).bit_length(), 8 * lanes, False
-    if contents.exact:
-        yield 256, 15, False
 
 
 def _blocks(fabric: Fabric, depth: int, width: int, rom: bool) -> int:

@@ -139,7 +139,7 @@ def _train(planned: list[list[Settings]], split: Split, folder: Path) -> int:
     if lacking := list(filter(None, lacking)):
         first = lacking[0][0]
         predictor = fit_predictor(
-            split.windows[~split.held], 0, 2 * first.steps, first.qat, first.seed
+            split.windows[~split.held], first.predictor, 0, 2 * first.steps, first.qat, first.seed
         )
         run = Parallel(
             min(cpu_count(), _MOST_WORKERS), return_as="generator_unordered", max_nbytes=None

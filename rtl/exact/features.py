@@ -187,7 +187,7 @@ class Features(wiring.Component):
         m.d.comb += result.eq(added(wide[0], flipped_if(wide[1], subtracts), subtracts))
         sign = accumulator[-1]
         size = register(m, added(flipped_if(accumulator, sign), sign, Value.cast(1))[:16], "size")
-        logarithm = register(m, eighths_of_octaves(size), "logarithm")
+        logarithm = register(m, eighths_of_octaves(m, size), "logarithm")
         state = Mux(self._count[1:].any(), operand[AVERAGE_FRAC:][: FEATURE.bits], 0)
         values = {
             Action.LOAD: operand,

@@ -10,8 +10,9 @@ from amaranth.lib import data, enum
 from meterpress.rtl.exact.ports import Token, Verdict
 
 ADDRESS_BITS, TARGET_BITS, CALL_DEPTH = 6, 10, 2
+VARIABLES = 1 << ADDRESS_BITS
 # Two addresses have a fixed meaning: the window's mode word, and the reading in the present slot.
-MODE, READING = 0, (1 << ADDRESS_BITS) - 1
+MODE, READING = 0, VARIABLES - 1
 
 
 class Op(enum.Enum, shape=5):
@@ -57,7 +58,7 @@ class Condition(enum.Enum, shape=4):
     NEGATIVE, NOT_NEGATIVE = 4, 5
     POSITIVE, NOT_POSITIVE = 6, 7
     USUAL, NOT_USUAL = 8, 9
-    """Whether A is the model's usual bound."""
+    """Whether A was the model's usual bound before the last cycle."""
     MISSING, PRESENT = 10, 11
     """Of the reading, just after it was loaded."""
     WINDOW, NO_WINDOW = 12, 13

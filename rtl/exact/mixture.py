@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -17,14 +17,14 @@ from meterpress.quant.exact.mixture import (
     WEIGHT_SHIFT,
     WHOLE,
 )
-from meterpress.quant.exact.spec import SYMBOLS
+from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
 from meterpress.rtl.exact.arithmetic import added, flipped_if, multiply_step, shifted_left
 from meterpress.rtl.exact.ports import COUNT_BITS, COUNTS, POINTS, SYMBOL, WORD
 from meterpress.rtl.streams import moves, no_reset, register, vector
 
-# Each count is a difference of two of the mixture's sums. These are their passes, in order.
-_LOWEST, _ALL, _LOWEST_AGAIN, _SYMBOL, _SYMBOL_AGAIN, _ABOVE = range(6)
-_TOTAL, _BELOW, _COUNT = range(3)
+# Each pass sums the mixture from one symbol up. Every second sum is subtracted. The first gives the
+# total, the second then the counts below the symbol, and the last two give its own.
+_LOWEST, _SYMBOL, _SYMBOL_AGAIN, _ABOVE = range(4)
 # A weight or a sharpness is a mantissa of this many bits, shifted. A beat multiplies by one bit.
 _MANTISSA_BITS = 4
 _BEATS = _MANTISSA_BITS + 1
@@ -33,13 +33,13 @@ _FAR_BITS = FARTHEST.bit_length() - 1
 _MOST_HALVINGS = FARTHEST >> HALVING_BITS
 
 # Goes down the pipeline with a component's share.
-_LABEL = data.StructLayout({"live": 1, "passes": 3, "first": 1, "final": 1})
+_LABEL = data.StructLayout({"live": 1, "passes": 2, "first": 1, "final": 1})
 
 
 class Mixture(wiring.Component):
-    """Takes 30 cycles for each centre. The last count follows about 10 cycles after those.
+    """Takes 20 cycles for each centre. The last count follows about 10 cycles after those.
 
-    The components go round a ring six times. Their shares pass through a pipeline of two
+    The components go round a ring four times. Their shares pass through a pipeline of two
     multiplications, one share every 5 cycles, and it stalls while a count waits. The next reading's
     `outputs` and `points` can enter once the last share has left the ring.
     """
@@ -82,7 +82,7 @@ class Mixture(wiring.Component):
         """For each share: its label, x - centre - 1, and its weight and sharpness in eighths."""
         outputs, points = self.outputs, self.points
         has_outputs, has_points, odd = Signal(), Signal(), Signal()
-        top, passes = Signal(OUTPUT.bits), Signal(3)
+        top, passes = Signal(OUTPUT.bits), Signal(2)
         component = Signal(range(max(self._centres, 2)))
         running, final = has_outputs & has_points, component == self._centres - 1
         turning = running & self._tick
@@ -111,13 +111,13 @@ class Mixture(wiring.Component):
         with m.If(turning):
             m.d.sync += [component.eq(Mux(final, 0, component + 1)), passes.eq(passes + final)]
             with m.If(final & (passes == _ABOVE)):
-                m.d.sync += [each.eq(0) for each in (has_outputs, has_points, passes, top)]
+                m.d.sync += [each.eq(0) for each in (has_outputs, has_points, top)]
 
         label = Signal(_LABEL)
         m.d.comb += label.eq(Cat(running, passes, component == 0, final))
         x, opposite = Signal(WORD), Signal(WORD)
         lowest = Mux(self._negative, -SYMBOLS, 0)
-        m.d.comb += x.eq(Mux(register(m, passes >= _SYMBOL, "at_symbol"), self._symbol, lowest))
+        m.d.comb += x.eq(Mux(passes == _LOWEST, lowest, self._symbol))
         m.d.comb += opposite.eq(~centre)
         offset = added(x, opposite, passes == _ABOVE)[: WORD.width]
         eighths = weight + register(m, HIGHEST_WEIGHT - top, "lift")
@@ -133,10 +133,10 @@ class Mixture(wiring.Component):
     def _tails(
         self, m: Module, label: Any, offset: Value, weight: Value, sharpness: Value
     ) -> tuple[Any, Value, Value, Value]:
-        """For each share: its label, whether x is above the centre, its weight, and its tail."""
+        """For each share: its label, whether x is at most the centre, its weight, and its tail."""
         halves = Cat(1, flipped_if(offset[:-1], offset[-1]))
         scaled = self._multiplied(m, "scaled", Cat(sharpness[:3], 1), halves)
-        far, too_far = shifted_left(scaled, sharpness[3:], _FAR_BITS)
+        far, too_far = shifted_left(m, scaled, sharpness[3:], _FAR_BITS)
         fraction = far[HALVING_BITS - FRACTION_BITS : HALVING_BITS]
         not_fraction = self._stage(m, "not_fraction", ~Mux(too_far, 0, fraction))
         halvings = self._stage(m, "halvings", Mux(too_far, _MOST_HALVINGS, far[HALVING_BITS:]))
@@ -146,47 +146,44 @@ class Mixture(wiring.Component):
         cut = (eighths << octave[:2])[WEIGHT_SHIFT:]
         mantissa = self._stage(m, "mantissa", Mux(light, cut, eighths))
         shift = self._stage(m, "shift", Mux(light, 0, (octave - WEIGHT_SHIFT)[: len(octave)]))
-        upper = self._stage(m, "upper", ~offset[-1] | (label.passes == _ALL))
+        lower = self._stage(m, "lower", offset[-1])
         label = self._stage(m, "later_label", label, reset=True)
 
         # WHOLE less the fraction is its complement, plus 1.
         weighted = self._multiplied(m, "weighted", mantissa, Cat(not_fraction, 1), Const(1))
-        amount = (halvings + _LARGEST_WEIGHT_SHIFT - shift)[:5]
-        # Beyond all symbols there is no tail, so it is shifted away.
-        amount = register(m, amount | (label.passes == _ALL).replicate(5), "amount")
+        amount = register(m, (halvings + _LARGEST_WEIGHT_SHIFT - shift)[:5], "amount")
         tail = weighted.shift_left(_LARGEST_WEIGHT_SHIFT - 1) >> amount
-        return label, upper, (mantissa << shift)[: _MANTISSA_BITS + _LARGEST_WEIGHT_SHIFT], tail
+        return label, lower, (mantissa << shift)[: _MANTISSA_BITS + _LARGEST_WEIGHT_SHIFT], tail
 
-    def _add_up(self, m: Module, label: Any, upper: Value, weight: Value, tail: Value) -> None:
-        """A share is its tail or, above the centre, the component's whole less the tail."""
+    def _add_up(self, m: Module, label: Any, lower: Value, weight: Value, tail: Value) -> None:
+        """A share is its tail or, from the centre down, the component's whole less the tail."""
         beat, total = self._beat, no_reset("total", SUM_SHIFT + COUNT_BITS)
         whole = weight.shift_left(WHOLE.bit_length() - 1)
-        term, minus, adding = no_reset("term", len(whole)), no_reset("minus"), Signal()
-        subtracts = ~label.passes[0]
-        closes = self._stage(m, "closes", label.live & label.final & ~subtracts, reset=True)
-        signed_term = Signal(signed(len(total)))
-        m.d.comb += signed_term.eq(Cat(flipped_if(term, minus), minus).as_signed())
+        term, adding = no_reset("term", len(whole)), Signal()
+        minus, carry, subtracts = no_reset("minus"), no_reset("carry"), label.passes[0]
+        opens = beat[1] & label.live & label.first
+        closes = label.live & label.final & (label.passes != _SYMBOL_AGAIN)
+        closes = self._stage(m, "closes", closes, reset=True)
+        # Each symbol from x up has a count of 1 besides its share. A carry completes this number.
+        x = Mux(subtracts, self._symbol, Mux(self._negative, -SYMBOLS, 0))
+        symbols = Cat(Const(-1, SUM_SHIFT), ~x[:SYMBOL_BITS], x[SYMBOL_BITS])
+        signed_term = flipped_if(Cat(term, Const(0, len(total) - len(term))), minus)
         m.d.comb += self.counts.payload.eq(total[SUM_SHIFT:])
         with m.If(self._flowing):
+            adds = opens & (label.passes <= _SYMBOL) | label.live & (beat[2] & lower | beat[-1])
             m.d.sync += [
-                term.eq(Mux(beat[-1], tail, whole)),
-                minus.eq(subtracts ^ (beat[-1] & upper)),
-                adding.eq(label.live & (beat[-1] | beat[2] & upper)),
+                term.eq(Mux(beat[-1], tail, Mux(beat[1], symbols, whole))),
+                minus.eq(subtracts ^ (beat[-1] & lower)),
+                carry.eq(subtracts ^ (beat[-1] & lower) ^ beat[1]),
+                adding.eq(adds),
                 self.counts.valid.eq(beat[0] & closes),
             ]
             with m.If(adding):
-                m.d.sync += total.eq(added(total, signed_term, minus))
-            with m.If(beat[1] & label.live & label.first & subtracts):
-                # Each symbol has a count of 1 besides its share.
-                above_lowest = Cat(self._symbol[:-1], self._symbol[-1] ^ self._negative)
-                with m.Switch(label.passes[1:]):
-                    with m.Case(_TOTAL):
-                        symbols = Mux(self._negative, 2 * SYMBOLS, SYMBOLS)
-                        m.d.sync += total.eq(symbols << SUM_SHIFT)
-                    with m.Case(_BELOW):
-                        m.d.sync += total.eq(above_lowest << SUM_SHIFT)
-                    with m.Default():
-                        # The low bits stay, so that this count ends where the next symbol's starts.
-                        m.d.sync += total[SUM_SHIFT:].eq(1)
+                m.d.sync += total.eq(added(total, signed_term, carry))
+            with m.If(opens & (label.passes == _LOWEST)):
+                m.d.sync += total.eq(0)
+            with m.If(opens & (label.passes == _SYMBOL_AGAIN)):
+                # The low bits stay, so that this count ends where the next symbol's starts.
+                m.d.sync += total[SUM_SHIFT:].eq(1)
         with m.Elif(self.counts.ready):
             m.d.sync += self.counts.valid.eq(0)

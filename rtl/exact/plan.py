@@ -263,21 +263,21 @@ def _put_header(p: Assembler) -> None:
             _put_number(p, header.NUMBER_ORDER)
 
     p.copy(0, "zeros")
-    p.load("bound")
+    p.copy("bound", "number")
     p.token(Token.FLAG, If.NOT_USUAL)
     with p.when(If.NOT_USUAL):
         with p.forever() as stripped:
             p.subtract(1 << header.NUMBER_ORDER)
             p.jump(stripped, If.NEGATIVE)
-            p.load("bound")
+            p.load("number")
             p.do(Op.DIVIDE, 2)
             p.jump(stripped, If.NOT_ZERO)
             p.load(1)
             p.update("zeros", Op.ADD)
             p.do(Op.QUOTIENT)
-            p.store("bound")
-        p.load("bound")
-        _put_number(p, header.NUMBER_ORDER)
+            p.store("number")
+        p.load(header.NUMBER_ORDER)
+        p.call("number")
         p.load("zeros")
         _put_number(p, 0)
 

@@ -24,7 +24,7 @@ class Planner(wiring.Component):
     """Quantizes a window, sends its `symbols`, and writes its frame as `tokens`.
 
     It reads the frame's `size`, and packs the window instead if that is no larger. Most
-    instructions take 1 or 2 cycles, and a division 2 more than its steps. For readings of 12 bits
+    instructions take 1 or 2 cycles, and a division 3 more than its steps. For readings of 12 bits
     that is about 100 cycles each before the first token, and 55 more for each lowering tried.
     `bound` is the model's usual one.
     """
@@ -120,7 +120,7 @@ class Planner(wiring.Component):
                     with m.Case(Op.DIVIDE):
                         m.d.sync += quotient.eq(accumulator)
                         preset(accumulator)
-                        m.next = "DIVIDE"
+                        m.next = "DIVISOR"
                     with m.Case(Op.BITS, Op.FIELD):
                         m.next = "PICK"
                     with m.Case(Op.SIZE):
@@ -145,6 +145,12 @@ class Planner(wiring.Component):
                 m.d.comb += [writing.eq(~skipped), done.eq(1)]
                 m.d.sync += missing.eq(window.word.missing)
                 m.next = "DECODE"
+            with m.State("DIVISOR"):
+                # Most divisions are by 1, and their results are already there.
+                m.d.sync += skipped.eq(1)
+                m.next = "DIVIDE"
+                with m.If(word == 1):
+                    m.next = "WRITE"
             with m.State("DIVIDE"):
                 # It does not restore: a step that leaves less than 0 makes the next one add.
                 m.d.comb += writing.eq(1)
@@ -188,7 +194,8 @@ class Planner(wiring.Component):
         words = plan_for(self._length).words
         fetch = ram(m, "plan", INSTRUCTION.size, len(words), words).read_port()
         instruction: Any = data.View(INSTRUCTION, fetch.data)
-        jump, following = instruction.body.jump, no_reset("following", len(fetch.addr))
+        jump, at = instruction.body.jump, no_reset("at", len(fetch.addr))
+        following = at + 1
         stack = [no_reset(f"return{n}", len(fetch.addr)) for n in range(CALL_DEPTH)]
         m.d.comb += [fetch.addr.eq(following), fetch.en.eq(done)]
         with m.If(restarting):
@@ -197,12 +204,12 @@ class Planner(wiring.Component):
             with m.If(holds):
                 m.d.comb += fetch.addr.eq(jump.target)
             with m.If(jump.calls):
-                m.d.sync += Cat(stack).eq(Cat(following, *stack))
+                m.d.sync += Cat(stack).eq(Cat(following[:-1], *stack))
         with m.Elif(instruction.body.plain.op == Op.RETURN):
             m.d.comb += fetch.addr.eq(stack[0])
             m.d.sync += [upper.eq(lower) for upper, lower in pairwise(stack)]
         with m.If(done):
-            m.d.sync += following.eq(fetch.addr + 1)
+            m.d.sync += at.eq(fetch.addr)
         return instruction
 
     def _test(
@@ -216,7 +223,7 @@ class Planner(wiring.Component):
             Condition.ZERO: zero,
             Condition.NEGATIVE: negative,
             Condition.POSITIVE: ~zero & ~negative,
-            Condition.USUAL: accumulator[: len(self.bound)] == self.bound,
+            Condition.USUAL: register(m, accumulator[: len(self.bound)] == self.bound, "usual"),
             Condition.MISSING: missing,
             Condition.WINDOW: self.window.valid,
             Condition.LAST_SLOT: last_slot,

@@ -12,16 +12,14 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.codec.sketch.header import widest_total
 from meterpress.rtl import streams
-from meterpress.rtl.exact.instructions import ADDRESS_BITS, MODE
+from meterpress.rtl.exact.instructions import MODE, VARIABLES
 from meterpress.rtl.exact.plan import plan_for
 from meterpress.rtl.store import Store, ram
 from meterpress.rtl.streams import moves
 
-_VARIABLES = 1 << ADDRESS_BITS
-
 
 def first_variable(length: int) -> int:
-    return -(-length // _VARIABLES) * _VARIABLES
+    return -(-length // VARIABLES) * VARIABLES
 
 
 def _word(length: int) -> data.StructLayout:
@@ -34,7 +32,7 @@ def lent_window(length: int) -> wiring.Signature:
     `word` follows a cycle later.
     """
     word = _word(length)
-    access = {"address": range(first_variable(length) + _VARIABLES), "written": word["value"].shape}
+    access = {"address": range(first_variable(length) + VARIABLES), "written": word["value"].shape}
     return wiring.Signature(
         {
             "valid": Out(1),
@@ -78,7 +76,7 @@ class WindowMemory(wiring.Component):
             first = [0] * variables + [
                 each % (1 << layout.size) for each in plan_for(length).memory
             ]
-            memory = ram(m, "buffer", layout.size, variables + _VARIABLES, first)
+            memory = ram(m, "buffer", layout.size, variables + VARIABLES, first)
         else:
             layout = self.reading.shape()
             memory = ram(m, "buffer", layout.size, length)

@@ -35,10 +35,10 @@ class Rtl(Backend):
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
+        self._options = design.read_settings(folder)[0]
         self._core = (folder / design.CORE_FILE).read_text(errors="replace")
         self._simulator = SIMULATORS[simulator or "cxxrtl"](self._core, scratch)
         self.exact_readings = self._simulator.exact_readings
-        self._options = design.read_settings(folder)[0]
         self._part = part_in_core(model, self._options) if self._options.exact_only else model
         self._unstalled: list[tuple[int, int]] = []
         self._made_exact_frames = False

@@ -29,6 +29,13 @@ template <size_t Width> struct memory : cxxrtl::memory<Width> {
       cxxrtl::memory<Width>::update(index, data, mask, priority);
   }
 };
+// A commit with this observer only copies, and does not look for what changed.
+struct Blind : cxxrtl::observer {};
+template <size_t Bits> struct wire : cxxrtl::wire<Bits> {
+  using cxxrtl::wire<Bits>::wire;
+  using cxxrtl::wire<Bits>::commit;
+  bool commit(Blind &) { return this->curr = this->next, false; }
+};
 } // namespace cxxrtl_design
 #include "design.cc"
 struct Bench {
@@ -49,13 +56,14 @@ struct Bench {
   // Where logic settles in one pass, one evaluation at a forced rising edge is a whole cycle: it
   // gives the outputs before the edge and the state after it.
   const bool one_pass = top.eval();
+  cxxrtl_design::Blind blind;
   void settle() {
     if (one_pass)
       top.p_clk.set(true), top.prev_p_clk.set(false), top.eval();
     else
       drive(false);
   }
-  void tick() { one_pass ? void(top.commit()) : drive(true); }
+  void tick() { one_pass ? void(top.commit(blind)) : drive(true); }
 #endif
 };
 #endif

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -110,6 +111,21 @@ def test_another_model_loads(project, driver, mmio):
     assert encoder.encode([range(24)]) != before
     assert encoder.self_test() == 100
     assert [encoder.link.read(name) for name in ("READINGS", "FRAMES", "DROPPED")] == [2496, 104, 0]
+
+
+def test_a_predictor_with_another_specification_is_refused(project, tmp_path):
+    spec = replace(MODEL.predictor.spec, centres=MODEL.predictor.spec.centres[::-1])
+    other = replace(MODEL, predictor=replace(MODEL.predictor, spec=spec))
+    with pytest.raises(meterpress.MeterpressError, match=r"has a predictor's specif.*--like"):
+        meterpress.weights(other, tmp_path / "other.npz", design=project[0])
+
+
+def test_a_design_from_another_release_is_refused(project, tmp_path):
+    settings = json.loads((project[0] / "design.json").read_text())
+    del settings["revision"]
+    (tmp_path / "design.json").write_text(json.dumps(settings))
+    with pytest.raises(meterpress.MeterpressError, match=r"another release.*build it again"):
+        meterpress.weights(MODEL, tmp_path / "other.npz", design=tmp_path)
 
 
 def test_exact_frames_take_turns_with_sketches(driver, mmio):

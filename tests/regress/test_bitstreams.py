@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import exact_only_model, load_driver, random_model
+from support import exact_only_model, load_driver, predicting_model, random_model
 from virtual_boards import VirtualPort, compile_ice40_bitstream, compile_serial
 
 import meterpress
@@ -26,6 +26,9 @@ def test_a_rebuild_is_byte_identical(board, tmp_path):
     )
     assert first == second
     assert SYNC_WORDS[board] in first[:1024]
+    if board == "ulx3s":
+        assert "wifi_gpio0" in (tmp_path / "first" / "pins.lpf").read_text()
+        assert "assign wifi_gpio0 = 1'h1;" in (tmp_path / "first" / "meterpress_top.v").read_text()
     sources = "meterpress_top.v", "meterpress_core.v"
     assert "%Warning" not in tools.run(
         "verilator", "--lint-only", *sources, folder=tmp_path / "first"
@@ -57,10 +60,10 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
 
 
 def test_a_board_without_a_sketch_makes_exact_frames_and_takes_another_model(tmp_path):
-    model, other = exact_only_model(length=6), exact_only_model(5, length=6, seed=1)
-    meterpress.bitstream(model, build := tmp_path / "build", board="icebreaker")
+    model, other = predicting_model(length=6), exact_only_model(5, length=6, seed=1)
+    meterpress.bitstream(model, build := tmp_path / "build", board="icebreaker", exact_only=True)
     meterpress.weights(other, tmp_path / "other.npz", design=build)
-    with pytest.raises(meterpress.MeterpressError, match="design has exact frames only"):
+    with pytest.raises(meterpress.MeterpressError, match="train it again"):
         meterpress.weights(random_model(), tmp_path / "sketch.npz", design=build)
     driver, counts = load_driver(build), np.arange(6)[None] ** 3
     with VirtualPort(compile_serial(build, tmp_path), cycles_a_bit=6) as port:

@@ -179,7 +179,8 @@ def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
     ],
 )
 def test_a_port_that_is_stuck_at_zero_fails(port, stage, tmp_path):
-    meterpress.generate(model := predicting_model(length=5, levels=(2, 3), size=8), tmp_path)
+    model = predicting_model(length=5, levels=(2, 3), size=8)
+    meterpress.generate(model, tmp_path, sketch_only=port != "exact_size")
     core = tmp_path / "meterpress_core.v"
     # The port is driven by an assignment or by an instance's output.
     edit(core, rf"assign {port} = .*;|(\.\w+\(){port}(\))", r"\1\2")

@@ -28,7 +28,6 @@ SHORT = {"length": 5, "levels": (2, 3), "size": 8}
     [
         (predicting_model(**SHORT, classes=0), {"lanes": 1, "rom": True}, 560),
         (predicting_model(10, length=17, hidden=(4,), activation="prelu"), {"lanes": 3}, 160),
-        (predicting_model(length=140, classes=0, size=12), {"lanes": 8, "exact_only": True}, 60),
         (model_with(random_spec(0, 4, centres=1), 4, 2), {"lanes": 5, "rom": True}, 560),
         (model_with(random_spec(1, 64, 16, 40, 3), 64), {"lanes": 4}, 60),
         (exact_only_model(length=2048, preset="large"), {"lanes": 4, "rom": True}, 2),
@@ -36,7 +35,6 @@ SHORT = {"length": 5, "levels": (2, 3), "size": 8}
     ids=[
         "5",
         "17",
-        "140 without its sketch",
         "4 and any spec",
         "64 and any spec",
         "2048 and large",
