@@ -12,6 +12,7 @@ BUILDS = (
     ("icebreaker", ""),
     ("icebreaker", "--sketch-only --lanes 4"),
     ("icebreaker", "--sketch-only --rom --lanes 1"),
+    ("icebreaker", "--exact-only"),
     ("ulx3s", ""),
     ("tangnano9k", ""),
     ("pynq", ""),
@@ -22,6 +23,8 @@ def report(space: Workspace) -> None:
     print_table("The default design", (_build(space, *build) for build in BUILDS))
     runs = [
         "--target rtl",
+        "--exact-frames 1000",
+        "--exact-only --exact-frames 1000",
         "--sketch-only",
         "--sketch-only --lanes 16 --rom",
         "--target brevitas",
@@ -64,6 +67,8 @@ def _verify(space: Workspace, options: str) -> dict[str, object]:
         "Options": f"`{options}`",
         "Frames, all equal": f"{result['frames']:,}",
         "Cycles a frame": result.get("cycles_a_frame", ""),
+        "Exact frames": result["exact_frames"],
+        "Cycles an exact reading": result.get("cycles_an_exact_reading", ""),
         "Frames a second": f"{result['frames_a_second']:,}",
         "Whole command, s": round(seconds),
     }

@@ -162,7 +162,7 @@ class SerialLink:
         if mode is None:
             return self._ask(WINDOW, _seven_bits(words, 5), size)
         data = _seven_bits(np.append(mode | 1 << 33, words), 5)
-        # A read waits half a second, which is about as long as 500 readings take.
+        # A read waits half a second, in which even a large predictor codes 200 readings.
         return self._ask(WINDOW, data, None, waits=2 + len(counts) // 200)[2:]
 
     def load(self, image: bytes) -> None:

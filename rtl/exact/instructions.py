@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth.lib import data, enum
+from amaranth.lib import data
 
-from meterpress.rtl.exact.ports import Token, Verdict
+from meterpress.rtl.exact.ports import Enum, Token, Verdict
 
 ADDRESS_BITS, TARGET_BITS, CALL_DEPTH = 6, 10, 2
 VARIABLES = 1 << ADDRESS_BITS
@@ -15,7 +15,7 @@ VARIABLES = 1 << ADDRESS_BITS
 MODE, READING = 0, VARIABLES - 1
 
 
-class Op(enum.Enum, shape=5):
+class Op(Enum, shape=5):
     """A is the accumulator, and M the word at the instruction's address."""
 
     LOAD = 0
@@ -50,7 +50,7 @@ class Op(enum.Enum, shape=5):
     RETURN = 18
 
 
-class Condition(enum.Enum, shape=4):
+class Condition(Enum, shape=4):
     """In pairs, of which the second is the opposite of the first. Most are about A."""
 
     ALWAYS, NEVER = 0, 1

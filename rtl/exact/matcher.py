@@ -17,10 +17,11 @@ _DISTANCE_BITS = TOO_FAR.bit_length()
 
 
 class Matcher(wiring.Component):
-    """After `clear`, takes three differences for each candidate in turn, at most one in 2 cycles.
+    """After `clear`, takes three differences for each candidate in turn. It never stalls.
 
-    `known` goes with the third. `best` has the nearest candidates 4 cycles after that, in order.
-    A rank without a match has the distance TOO_FAR, and an age beyond any window.
+    `known` goes with the third, and a cycle without a difference must follow it. `best` has the
+    nearest candidates 4 cycles after the third, in order. A rank without a match has the distance
+    TOO_FAR, and an age beyond any window.
     """
 
     def __init__(self, candidates: Sequence[Candidate], matches: int, length: int) -> None:

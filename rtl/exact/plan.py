@@ -6,7 +6,7 @@ It follows `codec/exact/`, for one window without context. docs/frames.md has th
 from functools import cache
 
 from meterpress.codec.exact import header
-from meterpress.codec.exact.lattice import MOST_LOWERINGS, TOLERANCE_BITS
+from meterpress.codec.exact.energy import MOST_LOWERINGS, TOLERANCE_BITS
 from meterpress.quant.exact.spec import MOST_COUNTED, SYMBOL_BITS, SYMBOLS
 from meterpress.rtl.exact.instructions import Assembler, Op, Operand
 from meterpress.rtl.exact.instructions import Condition as If

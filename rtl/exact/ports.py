@@ -1,10 +1,18 @@
 """What flows between the exact encoder's components."""
 
+from typing import TYPE_CHECKING
+
 from amaranth import signed
-from amaranth.lib import enum, stream
+from amaranth.lib import stream
 
 from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
 from meterpress.rtl.streams import stream_of
+
+# Amaranth's enumerations have no type hints, so mypy is shown the ones that they extend.
+if TYPE_CHECKING:
+    from enum import Enum as Enum
+else:
+    from amaranth.lib.enum import Enum
 
 SYMBOL = signed(SYMBOL_BITS + 1)
 # Holds a symbol, and the sum or difference of two.
@@ -16,7 +24,7 @@ TRAILER = 3
 COUNT_BITS = 25
 
 
-class Token(enum.Enum, shape=2):
+class Token(Enum, shape=2):
     """What the range coder is to code next."""
 
     BIT = 0
@@ -26,7 +34,7 @@ class Token(enum.Enum, shape=2):
     END = 3
 
 
-class Verdict(enum.Enum, shape=2):
+class Verdict(Enum, shape=2):
     """What becomes of the bytes that were coded. A frame's verdict is its kind."""
 
     DROPPED = 0

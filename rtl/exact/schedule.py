@@ -7,17 +7,17 @@ the constants. The nth instruction that stores writes the nth of those values.
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth.lib import data, enum
+from amaranth.lib import data
 
 from meterpress.quant.exact.spec import COMPARED, SYMBOLS, Op, Spec, Step
-from meterpress.rtl.exact.ports import TRAILER
+from meterpress.rtl.exact.ports import TRAILER, Enum
 from meterpress.rtl.exact.pruning import Pruned
 
 # Instructions from one that stores a value, or ends the search, to the first that can read it.
 _STORE_DELAY, _SEARCH_DELAY = 4, 8
 
 
-class Action(enum.Enum, shape=4):
+class Action(Enum, shape=4):
     """What an instruction does with the accumulator and its operand."""
 
     NONE = 0
@@ -41,7 +41,7 @@ class Action(enum.Enum, shape=4):
     DIFFERS = 14
 
 
-class Source(enum.Enum, shape=3):
+class Source(Enum, shape=3):
     """The operand, and what its `number` means. An unknown symbol reads as `last`."""
 
     AGE = 0

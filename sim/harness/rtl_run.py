@@ -45,7 +45,7 @@ def run_windows(
 
 def run_exact(simulator: Simulator, model: Model, steps: Steps, stall_seed: int = 0) -> Run:
     """Runs any steps, with time enough for exact frames."""
-    # Euclid's algorithm and packing give no events, and take longest on the widest readings.
+    # Planning and packing give no events, and take longest on the widest readings.
     patience = _SILENT_CYCLES_PER_READING * model.grid.length + 20_000
     limit = _CYCLES_PER_READING * len(steps) + 2 * patience
     return simulator.run(np.concatenate([step(Step.STALL, stall_seed), steps]), patience, limit)
