@@ -4,7 +4,7 @@ import numpy as np
 
 from meterpress.base.arrays import Longs
 from meterpress.base.errors import MeterpressError
-from meterpress.codec.exact import fitting, header, lattice, range_coder
+from meterpress.codec.exact import energy, fitting, header, lattice, range_coder
 from meterpress.hls.c.layers import array
 from meterpress.hls.c.program import Row, by_factor, program_source
 from meterpress.quant.exact import mixture, spec
@@ -37,6 +37,10 @@ def exact_values(predictor: Predictor, period: int) -> dict[str, object]:
         "depth": own.depth(period),
         "centres": len(own.centres),
         "any_centre": int(_may_leave_the_symbols(own)),
+        "weights": ", ".join(
+            str(8 + n % 8 << n // 8 >> mixture.WEIGHT_SHIFT)
+            for n in range(mixture.HIGHEST_WEIGHT + 1)
+        ),
         "averages": sum(step.op == spec.Op.AVERAGE for step in own.program),
         "matches": max(own.matches, 1),
         "least_factor": least_factor,

@@ -195,7 +195,12 @@ def test_c_is_equal_on_each_processor_over_shapes(shape):
     [
         (PRESETS["large"].spec, 4, (9, 6), {"exact_frames": 200, "simulator": "cortex-m4"}),
         (every_operation(1, 30, centres=13, candidates=40), 30, (), {"exact_frames": 40}),
-        (every_operation(2, 2048, centres=1, candidates=0, rounds=1), 2048, (3,), {"exact_frames": 2, "simulator": "native"}),
+        (
+            every_operation(2, 2048, centres=1, candidates=0, rounds=1),
+            2048,
+            (3,),
+            {"exact_frames": 2, "simulator": "native"},
+        ),
     ],
     ids=["4", "30", "2048"],
 )
@@ -224,7 +229,7 @@ def test_the_reference_encoder_keeps_its_budget_on_the_cortex_m4():
 def test_the_small_predictor_keeps_its_budget_on_each_processor(files, unseen):
     model = meterpress.train(files / "test.parquet", exact_only=True, predictor="small", steps=200)
     result = meterpress.verify(model, target="c", data=unseen, exact_frames=30)
-    for name, instructions in (("cortex_m4", 220_000), ("cortex_m0", 470_000)):
+    for name, instructions in (("cortex_m4", 190_000), ("cortex_m0", 400_000)):
         figures = result[f"{name}_context"]
         assert 96 * 500 < figures["instructions"] <= instructions
         assert 2000 < figures["flash_bytes"] <= 8192

@@ -20,17 +20,25 @@
  * value came about, so the compiler keeps it in a register and does not rearrange the sums around it. */
 #if defined(__GNUC__)
 #define SHARED static __attribute__((noinline, unused))
-#define RARE static __attribute__((noinline, unused, cold))
+#define FOR_SIZE __attribute__((cold))
+#define TWICE_UNROLLED _Pragma("GCC unroll 2")
 #define WHOLLY_UNROLLED _Pragma("GCC unroll 64")
+#if defined(__thumb__) && !defined(__thumb2__)
+/* Only the low registers take every instruction there. */
+#define OPAQUE(value) __asm__ volatile("" : "+l"(value))
+#else
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
+#endif
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define SHARED static
-#define RARE static
+#define FOR_SIZE
+#define TWICE_UNROLLED
 #define WHOLLY_UNROLLED
 #define OPAQUE(value) ((void)0)
 #define UNLIKELY(condition) (condition)
 #endif
+#define RARE SHARED FOR_SIZE
 
 INLINED uint32_t magnitude(int32_t value) { return value < 0 ? 0 - (uint32_t)value : (uint32_t)value; }
 INLINED int32_t smaller(int32_t a, int32_t b) { return a < b ? a : b; }
@@ -40,6 +48,13 @@ INLINED int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
 INLINED int bit_length(uint32_t value) { return value ? 32 - __builtin_clz(value) : 0; }
 /* Of a value that is not 0. */
 INLINED int leading_zeros(uint32_t value) { return __builtin_clz(value); }
+
+/* Two 16-bit values as one word. */
+INLINED uint32_t two_at(const void *place) {
+    uint32_t two;
+    __builtin_memcpy(&two, place, sizeof two);
+    return two;
+}
 
 INLINED uint32_t divide(uint32_t dividend, uint32_t divisor) { return dividend / divisor; }
 

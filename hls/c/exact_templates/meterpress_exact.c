@@ -203,7 +203,7 @@ void meterpress_skip(meterpress_context *context) {
     }
 }
 
-void meterpress_remember(meterpress_context *context, const meterpress_window *window,
+FOR_SIZE void meterpress_remember(meterpress_context *context, const meterpress_window *window,
                          const meterpress_receipt *receipt) {
     int16_t *kept = context->kept + METERPRESS_CONTEXT_SLOTS - METERPRESS_READINGS;
     survey found;
@@ -272,7 +272,7 @@ INLINED uint32_t scaled(uint32_t rough, uint32_t aim, uint32_t size) {
     return aim && whole > divide(INT32_MAX, aim) ? INT32_MAX : whole * aim + divide((rough - whole * size) * aim, size);
 }
 
-size_t meterpress_fit_after(const meterpress_context *context, const meterpress_window *window,
+FOR_SIZE size_t meterpress_fit_after(const meterpress_context *context, const meterpress_window *window,
                             size_t max_bytes, int exact_total,
                             uint8_t frame[METERPRESS_EXACT_BYTES], meterpress_receipt *receipt) {
     /* At this limit or above, the first try is exact and fits. */

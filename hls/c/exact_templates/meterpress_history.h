@@ -44,6 +44,12 @@ INLINED int32_t count_of(int16_t kept) {
 /* What the row holds for a slot, which is below 0 in the context. */
 SHARED uint16_t held_at(const sources *from, ptrdiff_t slot) {
     int32_t count;
+    if (SIMD && slot < 0 && from->quick) {
+        const uint32_t size = (uint32_t)(from->quick[METERPRESS_CONTEXT_SLOTS + slot] - 1);
+        if (size < SYMBOLS) {
+            return (uint16_t)(SYMBOLS + quotient_size(from->points, size));
+        }
+    }
     if (slot >= 0) {
         if (IS_MISSING(from->window, (size_t)slot)) {
             return UNKNOWN;
@@ -65,8 +71,8 @@ RARE int start_history(history *past, sources *from) {
     from->quick = from->context && !points->low_bits && points->step.divisor < SYMBOLS / 2 ? from->context->kept : NULL;
     past->row = past->buffer + SPARE + SLIDES;
     for (const struct stretch *each = stretches; each != stretches + STRETCHES; each++) {
-        for (ptrdiff_t n = 0; n < (ptrdiff_t)each->length; n++) {
-            past->row[each->place + n] = held_at(from, -(ptrdiff_t)each->age - n);
+        for (size_t n = 0; n < each->length; n++) {
+            past->row[each->place + n] = held_at(from, -(ptrdiff_t)(each->age + n));
         }
     }
     past->reach = smaller(bit_length(points->reach), MOST_COUNTED);
@@ -108,7 +114,9 @@ SHARED const struct stretch *fill_quickly(uint16_t *row, const int16_t *context,
         }
         uint32_t quotient = UNLIKELY(size < least) ? 0 : divide_short(size + raising, &step);
         OPAQUE(quotient);
-        row[each->place] = (uint16_t)(SYMBOLS + quotient);
+        quotient += SYMBOLS;
+        OPAQUE(quotient);
+        row[each->place] = (uint16_t)quotient;
     }
     return each;
 }

@@ -20,6 +20,33 @@ typedef struct {
     uint32_t below, count, total;
 } frequencies;
 
+/* A weight from its logarithm in eighths. */
+INLINED uint32_t weight_of(uint32_t eighths) {
+#if SIMD
+    static const uint16_t weights[HIGHEST_WEIGHT + 1] = {$weights};
+    return weights[eighths];
+#else
+    return (8 + eighths % 8) << eighths / 8 >> WEIGHT_SHIFT;
+#endif
+}
+
+INLINED int32_t heaviest_of(const mixture *next) {
+#if SIMD
+    /* Each word has a weight in its low half. */
+    uint32_t heaviest = two_at(next->values), spare;
+    UNROLLED for (int index = 1; index < CENTRES; index++) {
+        __asm__("usub16 %1, %2, %0\n\tsel %0, %2, %0" : "+r"(heaviest), "=&r"(spare) : "r"(two_at(next->values + 2 * index)) : "cc");
+    }
+    return (int32_t)(heaviest & 0xFFFF);
+#else
+    int32_t heaviest = next->values[0];
+    UNROLLED for (int index = 1; index < CENTRES; index++) {
+        heaviest = larger(heaviest, next->values[2 * index]);
+    }
+    return heaviest;
+#endif
+}
+
 /* Twice a component's mass beyond a distance from its centre. The distance is scaled so that the mass
  * halves with each 2^shift of it. `all` is its weight times WHOLE. */
 INLINED uint32_t tails(uint32_t weight, uint32_t all, uint32_t distance, uint32_t shift) {
@@ -34,16 +61,11 @@ INLINED uint32_t tails(uint32_t weight, uint32_t all, uint32_t distance, uint32_
 
 /* `lowest` and `symbol` are as the row holds them. */
 SHARED void frequencies_of(const mixture *next, int32_t lowest, int32_t symbol, frequencies *found) {
-    int32_t lightest = next->values[0];
-    UNROLLED for (int index = 1; index < CENTRES; index++) {
-        lightest = larger(lightest, next->values[2 * index]);
-    }
-    lightest -= HIGHEST_WEIGHT;
+    const int32_t lightest = heaviest_of(next) - HIGHEST_WEIGHT;
     const int32_t bottom = 2 * lowest, edge = 2 * symbol;
     uint32_t whole = 0, cut = 0, below = 0, through = 0;
     for (const uint16_t *own = next->values; own != next->values + 2 * CENTRES; own += 2) {
-        const uint32_t eighths = (uint32_t)larger(own[0] - lightest, 0);
-        const uint32_t weight = (8 + eighths % 8) << eighths / 8 >> WEIGHT_SHIFT;
+        const uint32_t weight = weight_of((uint32_t)larger(own[0] - lightest, 0));
         uint32_t scale = 8 + own[1] % 8u, shift = HALVING_BITS - own[1] / 8u;
         if (UNLIKELY(own[1] >= 8 * (HALVING_BITS + 1))) {
             /* So sharp that even the nearest edge is as far as counts. */

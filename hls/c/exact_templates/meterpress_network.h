@@ -22,9 +22,9 @@ INLINED void run_layer(const uint32_t *words, const uint16_t *inputs, int count,
     uint32_t values[$widest / 2];
     (void)group;
     WHOLLY_UNROLLED for (int pair = 0; pair < count / 2; pair++) {
-        __builtin_memcpy(&values[pair], inputs + 2 * pair, sizeof *values);
+        values[pair] = two_at(inputs + 2 * pair);
     }
-    for (const uint16_t *end = outputs + neurons; outputs != end;) {
+    TWICE_UNROLLED for (const uint16_t *end = outputs + neurons; outputs != end;) {
         /* Left to choose these registers, GCC copies the pointer about. */
         register uint32_t sum __asm__("r1");
         __asm__ volatile("ldmia %1!, {r1, r2, r3}\n\tsmlad r1, r2, %2, r1\n\tsmlad r1, r3, %3, r1"
@@ -55,13 +55,13 @@ INLINED void run_layer(const uint32_t *words, const uint16_t *inputs, int count,
                 both = *words++;
                 left = group;
             }
-            both += *words++ * inputs[input];
+            uint32_t value = inputs[input];
+            OPAQUE(value);
+            both += *words++ * value;
             OPAQUE(both);
             if (!--left || input == count - 1) {
                 first += both & 0xFFFF;
                 second += both >> 16;
-                OPAQUE(first);
-                OPAQUE(second);
             }
         }
         outputs[0] = activate(first, shift, high);

@@ -30,7 +30,16 @@ typedef struct {
 
 INLINED int32_t signed_at(const history *past, size_t place) { return ((const int16_t *)past->row)[place]; }
 INLINED int32_t back(const history *past, size_t place) { return signed_at(past, place) < 0 ? past->last : signed_at(past, place); }
-INLINED uint32_t gap(uint32_t a, uint32_t b) { return magnitude((int32_t)a - (int32_t)b); }
+
+/* As a branch, which takes fewer instructions and registers than GCC's own absolute value. */
+INLINED uint32_t gap(uint32_t a, uint32_t b) {
+    uint32_t difference = a - b;
+    if ((int32_t)difference < 0) {
+        difference = 0 - difference;
+        OPAQUE(difference);
+    }
+    return difference;
+}
 
 /* A candidate is listed as the offset, in bytes from the row's spare places, of the first symbol that
  * is compared. Each part of the list has one factor, and ends with 0. */
@@ -41,12 +50,6 @@ typedef $offset_type candidate;
 INLINED const uint16_t *symbols_at(const char *base, size_t offset) { return (const uint16_t *)(const void *)(base + offset); }
 
 #if SIMD
-INLINED uint32_t two_at(const void *place) {
-    uint32_t two;
-    __builtin_memcpy(&two, place, sizeof two);
-    return two;
-}
-
 /* Two symbols at a time, with extremes for each half of the word. Unrolled, the runs are constants. */
 INLINED extremes extremes_of(const history *past, const run *runs, const candidate *each) {
     (void)each;
