@@ -6,6 +6,7 @@ import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
 from meterpress.base.kernels import bit_length, inlined, kernel, wide
+from meterpress.codec.exact.energy import move_of
 from meterpress.codec.exact.header import (
     HEADER,
     NUMBER_ORDER,
@@ -15,7 +16,7 @@ from meterpress.codec.exact.header import (
     take_gaps,
     take_opening,
 )
-from meterpress.codec.exact.lattice import is_escape, move_of, point_of
+from meterpress.codec.exact.lattice import is_escape, point_of
 from meterpress.codec.exact.prediction import (
     Context,
     Mixtures,
@@ -138,7 +139,7 @@ def _take_predicted(
         if slot % period == 0:
             for n, header in enumerate(headers):
                 if slot < header.length and header.reach:
-                    settles, lefts[n] = _open_window(coders[n], data, header, lefts[n])
+                    settles, lefts[n] = _open_window(coders[n], data, header, lefts[n], slot == 0)
                     has_total[firsts[n] + slot // period] = settles
         for n in range(frames):
             goals[n], units[n] = 0, 0
@@ -162,12 +163,20 @@ def _take_predicted(
 
 
 @kernel
-def _open_window(coder: Coder, data: Bytes, header: Header, left: int) -> tuple[bool, int]:
+def _open_window(
+    coder: Coder, data: Bytes, header: Header, left: int, first: bool
+) -> tuple[bool, int]:
     """Whether it settles its errors, and how much they come to."""
     if left:
         fail(coder)
     if not take_flag(coder, data):
         return False, 0
+    if not first and take_bits(coder, data, 1):
+        header.lowering = take_bits(coder, data, bit_length(2 * header.reach))
+        if header.lowering > 2 * header.reach:
+            fail(coder)
+        if not take_bits(coder, data, 1):
+            return False, 0
     negative = take_bits(coder, data, 1)
     size = take_number(coder, data, bit_length(header.reach))
     return True, -size if negative else size

@@ -6,6 +6,7 @@ import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs, Mask
 from meterpress.base.kernels import bit_length, inlined, kernel, wide
+from meterpress.codec.exact.energy import WINDOW, Window, move_of, plan_windows
 from meterpress.codec.exact.header import (
     HEADER,
     NUMBER_ORDER,
@@ -19,8 +20,6 @@ from meterpress.codec.exact.header import (
 from meterpress.codec.exact.lattice import (
     Counts,
     is_escape,
-    left_over,
-    move_of,
     plan_packed,
     plan_predicted,
     point_of,
@@ -127,16 +126,30 @@ def _encode(
     counts, missing = runs.counts.ravel(), runs.missing.ravel()
     headers: Header = np.zeros(frames, HEADER)
     packings = np.zeros(frames, HEADER)
-    multiples, tolerances = np.empty((frames, runs.lengths.max()), np.int32), np.empty_like(starts)
+    multiples = np.empty((frames, runs.lengths.max()), np.int32)
+    spans = -(-runs.lengths // period)
+    windows: Window = np.zeros((frames, spans.max()), WINDOW)
     for frame, header in enumerate(headers):
         header.bound, header.context = asked.bounds[frame], not asked.context.missing[frame].all()
         own = _slots(counts, runs, frame), _slots(missing, runs, frame)
-        tolerance = plan_predicted(*own, period, header, multiples[frame, : len(own[0])])
-        tolerances[frame] = -1 if asked.totals[frame] else tolerance
+        its_multiples = multiples[frame, : len(own[0])]
+        plan_predicted(*own, period, header, its_multiples)
+        if header.reach:
+            plan_windows(
+                header, its_multiples, period, asked.totals[frame], windows[frame, : spans[frame]]
+            )
 
     past = start_history(program, headers, asked.context)
     for frame, header in enumerate(headers):
-        _enter(past, frame, header, multiples[frame], _slots(missing, runs, frame))
+        _enter(
+            past,
+            frame,
+            header,
+            windows[frame],
+            period,
+            multiples[frame],
+            _slots(missing, runs, frame),
+        )
     ranges = _ranges(program, layers, past, headers)
 
     for frame, header in enumerate(headers):
@@ -144,12 +157,12 @@ def _encode(
         own = _slots(counts, runs, frame), _slots(missing, runs, frame)
         flat = plan_packed(*own, period, packing)
         first = runs.firsts[frame]
-        losses = lost[first : first - (-header.length // period)]
+        losses = lost[first : first + spans[frame]]
         if not flat:
             _open(coder, data, starts[frame], ends[frame], PREDICTED << TAG_BITS | tag)
             put_predicted(coder, data, header, own[1], period, usual_bound)
             given = multiples[frame, : header.length], own[1], ranges[frame]
-            _put_readings(coder, data, header, *given, period, tolerances[frame], losses)
+            _put_readings(coder, data, header, *given, period, windows[frame], losses)
             finish(coder, data)
         # A flat frame is always packed, so that it comes back exactly.
         if flat or packed_size(packing, period) <= coder.at - starts[frame]:
@@ -165,11 +178,17 @@ def _open(coder: Coder, data: Bytes, start: int, end: int, first_byte: int) -> N
 
 
 @kernel
-def _enter(past: History, frame: int, header: Header, multiples: Counts, missing: Mask) -> None:
-    for slot in range(len(missing)):
-        if not missing[slot]:
-            quotient = quotient_of(header, wide(multiples[slot]))
-            past.past[past.start + slot, frame] = symbol_of(header, quotient)
+def _enter(
+    past: History, frame: int, header: Header, windows: Window, period: int, multiples: Counts,
+    missing: Mask,
+) -> None:  # fmt: skip
+    for first in range(0, len(missing), period):
+        header.lowering = windows[first // period].lowering
+        for slot in range(first, min(first + period, len(missing))):
+            if not missing[slot]:
+                quotient = quotient_of(header, wide(multiples[slot]))
+                past.past[past.start + slot, frame] = symbol_of(header, quotient)
+    header.lowering = windows[0].lowering
 
 
 @kernel
@@ -200,32 +219,37 @@ def _ranges(program: Program, layers: Any, past: History, headers: Header) -> An
 @kernel
 def _put_readings(
     coder: Coder, data: Bytes, header: Header, multiples: Counts, missing: Mask, ranges: Counts,
-    period: int, tolerance: int, losses: Longs,
+    period: int, windows: Window, losses: Longs,
 ) -> None:  # fmt: skip
-    carried, plain = 0, not (header.width or header.escapes)
-    for window in range(len(losses)):
-        first, last, left = window * period, min((window + 1) * period, len(multiples)), 0
-        losses[window] = 0
+    plain = not (header.width or header.escapes)
+    for number in range(len(losses)):
+        window = windows[number]
         if header.reach:
-            left = left_over(multiples[first:last], header.reach, header.lowering)
-            settles = abs(carried + left) > tolerance
-            put_flag(coder, data, settles)
-            if settles:
-                put_bits(coder, data, wide(left < 0), 1)
-                put_number(coder, data, abs(left), bit_length(header.reach))
-            else:
-                carried, losses[window], left = carried + left, left * header.divisor, 0
-        for slot in range(first, last):
+            _put_window(coder, data, header, window, number == 0)
+        left = window.left if window.settles else 0
+        losses[number] = (window.left - left) * header.divisor
+        for slot in range(number * period, min((number + 1) * period, len(multiples))):
             if not missing[slot]:
                 put(
-                    coder,
-                    data,
-                    wide(ranges[slot, 0]),
-                    wide(ranges[slot, 1]),
-                    wide(ranges[slot, 2]),
+                    coder, data, wide(ranges[slot, 0]), wide(ranges[slot, 1]), wide(ranges[slot, 2])
                 )
                 if left or not plain:
                     left = _put_rest(coder, data, header, wide(multiples[slot]), left)
+
+
+@kernel
+def _put_window(coder: Coder, data: Bytes, header: Header, window: Window, first: bool) -> None:
+    changes = window.lowering != header.lowering
+    put_flag(coder, data, changes or window.settles > 0)
+    if not first and (changes or window.settles):
+        put_bits(coder, data, wide(changes), 1)
+        if changes:
+            header.lowering = window.lowering
+            put_bits(coder, data, window.lowering, bit_length(2 * header.reach))
+            put_bits(coder, data, window.settles, 1)
+    if window.settles:
+        put_bits(coder, data, wide(window.left < 0), 1)
+        put_number(coder, data, abs(window.left), bit_length(header.reach))
 
 
 @kernel

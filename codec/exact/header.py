@@ -30,7 +30,11 @@ NUMBER_ORDER, RUN_ORDER, GAP_ORDER = 5, 4, 0
 
 # `form` is 0 in a predicted frame. There, `width` is the low bits of a quotient that bypass the
 # predictor. `reach` and `lowering` are in multiples of the `divisor`.
-_FIELDS = "length present form width base context divisor bound reach lowering negative escapes"
+# Only an encoder knows `total`, the readings' sum over the divisor, and whether it `lowers` at all.
+_FIELDS = (
+    "length present form width base context divisor bound reach lowering negative escapes "
+    "total lowers"
+)
 HEADER = np.dtype([(name, np.int64) for name in _FIELDS.split()])
 Header = Any
 

@@ -1,15 +1,11 @@
-"""How readings become quotients within a bound, in a way that keeps their sum.
-
-The points to which readings are rounded are 0, and each multiple of the step less the frame's
-`lowering`. The encoder picks the lowering at which the rounding errors cancel. If too much is
-still left over, it settles that: some readings are moved towards their true values.
-"""
+"""How readings become quotients within a bound, and those become symbols."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meterpress.base.arrays import Longs, Mask
 from meterpress.base.kernels import bit_length, inlined, kernel, wide
+from meterpress.codec.exact.energy import WEEK, balancing
+from meterpress.codec.exact.energy import Counts as Counts
 from meterpress.codec.exact.header import (
     ABOVE_BASE,
     SIGNED,
@@ -20,11 +16,6 @@ from meterpress.codec.exact.header import (
 )
 from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
 
-Counts = NDArray[np.int32]
-
-# The running sum of the errors stays within 2 ** -TOLERANCE_BITS of the frame's total.
-TOLERANCE_BITS = 7
-MOST_LOWERINGS = 10
 # In a long frame, readings over 2 ** (SYMBOL_BITS - MEAN_BITS) times the mean are escaped.
 MEAN_BITS = 10
 # A reading in the context keeps all its bits below SYMBOLS, and otherwise only this many.
@@ -55,8 +46,8 @@ def plan_packed(counts: Counts, missing: Mask, period: int, header: Header) -> b
 @kernel
 def plan_predicted(
     counts: Counts, missing: Mask, period: int, header: Header, multiples: Counts
-) -> int:
-    """Completes a header that has its `bound`. Returns the tolerance of the errors' running sum.
+) -> None:
+    """Completes a header that has its `bound`.
 
     `multiples` gets the readings over the divisor, with 0 for missing ones.
     """
@@ -73,16 +64,20 @@ def plan_predicted(
         present, zeros = present + (not missing[slot]), zeros + (multiple == 0)
         lowest = min(lowest, multiple)
     header.length, header.present, header.divisor = len(counts), present, divisor
-    header.reach, header.lowering = bound // divisor, 0
+    header.reach, header.total = bound // divisor, total
     # At so wide a bound, telling zeros from the rest could cost more than all else in the frame.
-    if header.reach and not (zeros > len(counts) - present and 2 * header.reach >= largest):
-        header.lowering = _balancing(multiples, header.reach)
+    header.lowers = header.reach > 0 and not (
+        zeros > len(counts) - present and 2 * header.reach >= largest
+    )
+    lowering = balancing(multiples[: WEEK * period], header.reach, wide(0)) if header.lowers else 0
+    # The quotients must fit at any lowering that a later window may take.
+    header.lowering = 2 * header.reach if header.lowers and len(counts) > period else lowering
     header.negative = quotient_of(header, lowest) < 0
     header.width = max(bit_length(quotient_of(header, largest)) - SYMBOL_BITS, 0)
+    header.lowering = lowering
     if header.length > period and header.width:
         width = max(bit_length(quotient_of(header, sizes // present)) - MEAN_BITS, 0)
         header.width, header.escapes = min(width, header.width), width < header.width
-    return abs(total) >> TOLERANCE_BITS
 
 
 @inlined
@@ -95,33 +90,6 @@ def _common_divisor(counts: Counts, missing: Mask) -> int:
         if divisor == 1:
             break
     return wide(divisor)
-
-
-@kernel
-def _balancing(multiples: Counts, reach: int) -> int:
-    """Bisects for a lowering at which the sum of the errors rises through 0."""
-    low, high = 0, 2 * reach + 1
-    best, least = 0, abs(left_over(multiples, reach, 0))
-    for _ in range(MOST_LOWERINGS):
-        lowering = low + high >> 1
-        if lowering == low:
-            break
-        left = left_over(multiples, reach, lowering)
-        if abs(left) < least:
-            best, least = lowering, abs(left)
-        low, high = (low, lowering) if left > 0 else (lowering, high)
-    return best
-
-
-@kernel
-def left_over(multiples: Counts, reach: int, lowering: int) -> int:
-    """The sum of the readings less that of their points. Doubles hold it exactly, and vectorise."""
-    step, left = np.float64(2 * reach + 1), 0
-    for slot in range(len(multiples)):
-        size = abs(np.float64(multiples[slot]))
-        point = max(np.floor((size + (reach + lowering)) / step) * step - lowering, 0.0)
-        left += wide(np.int32((size - point) * np.sign(np.float64(multiples[slot]))))
-    return left
 
 
 @inlined
@@ -137,15 +105,6 @@ def quotient_of(header: Header, multiple: int) -> int:
 def point_of(header: Header, quotient: int) -> int:
     size = max(abs(quotient) * step_of(header) - header.lowering, 0)
     return int(-size if quotient < 0 else size)
-
-
-@inlined
-def move_of(header: Header, point: int, left: int) -> int:
-    """How far a point moves to settle some of what is `left`. It never passes zero."""
-    size = min(abs(left), header.reach)
-    if point and (point < 0) != (left < 0):
-        size = min(size, abs(point))
-    return int(-size if left < 0 else size)
 
 
 @inlined

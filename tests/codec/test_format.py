@@ -156,7 +156,10 @@ def decode(model, frame, context):
     given = {"coarseness": 16 * min(coarseness, 15), "reach": 16 * min(reach.bit_length(), 15)}
     for slot, gap in enumerate(mask):
         if reach and slot % period == 0 and reader.flag():
-            left = (1 - 2 * reader.field(1)) * reader.number(reach.bit_length())
+            if changes := slot and reader.field(1):
+                lowering = reader.field((2 * reach).bit_length())
+            if not changes or reader.field(1):
+                left = (1 - 2 * reader.field(1)) * reader.number(reach.bit_length())
         if gap:
             past.append(None)
             readings.append(None)

@@ -81,7 +81,8 @@ def test_a_frame_holds_any_number_of_readings(length, bound):
 def test_a_long_frame_keeps_its_running_total(trained, unseen):
     counts = unseen.counts[:120].reshape(4, -1) // 20
     errors = (decode(trained, encode(trained, counts, max_error=50))[0] - counts).cumsum(axis=1)
-    assert (np.abs(errors[:, 95::96]).max(axis=1) <= counts.sum(axis=1) // 128).all()
+    a_week = counts.sum(axis=1) * 7 // 30
+    assert (np.abs(errors[:, 95::96]).max(axis=1) <= a_week // 128).all()
 
 
 def test_a_spike_costs_a_long_frame_little(trained, unseen):
