@@ -24,7 +24,7 @@ def exact_values(predictor: Predictor, period: int) -> dict[str, object]:
     own, row = predictor.spec, Row.of(predictor.spec, period)
     constants = {
         name.lower(): value
-        for module in (spec, mixture, range_coder, header, lattice, fitting)
+        for module in (spec, mixture, range_coder, header, lattice, energy, fitting)
         for name, value in vars(module).items()
         if name.isupper() and isinstance(value, int)
     }
