@@ -13,7 +13,7 @@ import meterpress
 from meterpress.codec.archive.file import ArchiveFile
 
 FROZEN = Path(__file__).parents[1] / "frozen"
-FIRST, SECOND = FROZEN / "1", FROZEN / "2"
+FIRST, SECOND, THIRD = (FROZEN / name for name in "123")
 MODELS = sorted(FIRST.glob("*.safetensors"))
 assert MODELS
 
@@ -103,3 +103,19 @@ def test_an_exact_only_model_and_its_marks_open_as_they_did(tmp_path):
 def test_models_of_version_2_classify_as_they_did(name):
     classes = meterpress.classify(SECOND / "readings.parquet", SECOND / f"{name}.safetensors")
     assert_frame_equal(classes, pl.read_parquet(SECOND / f"{name}-classes.parquet"), abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["exact", "bounded", "totals", "fitted"])
+def test_archives_of_version_3_decode_as_they_did(name):
+    """The first two only name the built-in predictor, so it can never change."""
+    archive, decoded = (THIRD / f"{name}-{part}.parquet" for part in ("archive", "decoded"))
+    assert_frame_equal(meterpress.decompress(archive), pl.read_parquet(decoded), check_exact=True)
+
+
+def test_a_frame_of_version_3_decodes_with_its_context():
+    model = meterpress.load_model(THIRD / "small.safetensors")
+    values = pl.read_parquet(THIRD / "readings.parquet").filter(meter="plant")["value"].to_numpy()
+    counts = np.rint(values / model.grid.resolution).astype(int)[None]
+    frame = bytes.fromhex("b1e17ac8188209cd52db701a345c0634801f4af85bbf4663ada17727f4b9")
+    decoded, _ = meterpress.decode(model, meterpress.Frames.of([frame]), counts[:, :192])
+    assert np.array_equal(decoded, counts[:, 192:216])
