@@ -1,7 +1,5 @@
 """Each part of the exact encoder alone, under seeded stalls and back to back."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from amaranth import Module
@@ -15,8 +13,8 @@ from meterpress.codec.exact.examples import examples_of
 from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.codec.exact.prediction import Context
 from meterpress.quant.exact.history import Program
-from meterpress.quant.exact.presets import PRESETS
-from meterpress.quant.exact.spec import SYMBOLS, Op
+from meterpress.quant.exact.presets import above, back, match, smaller
+from meterpress.quant.exact.spec import SYMBOLS, Candidate, Op, Spec, Step
 from meterpress.rtl.contents import Options, core_contents
 from meterpress.rtl.exact.features import Features
 from meterpress.rtl.exact.frame_buffer import FrameBuffer
@@ -157,12 +155,15 @@ def test_features():
 
 
 def test_what_reads_only_earlier_days_is_pruned():
-    spec = PRESETS["small"].spec
+    usual = smaller(back(0, days=1), back(0, days=2))
+    candidates = [Candidate(1, 0, 4), Candidate(1, -2, 4)]
+    spec = Spec.of([above(usual), above(back(-1, days=1))], [usual, match(0)], candidates)
     pruned = Pruned(spec, 96)
-    assert {Op.MIN, Op.MAX, Op.DAYS} <= {step.op for step in spec.program}
-    assert not {Op.MIN, Op.MAX, Op.DAYS} & {step.op for step in pruned.needed.values()}
-    assert 0 < len(pruned.candidates) < len(spec.candidates)
-    assert Pruned(replace(spec, candidates=()), 96).matches == 0
+    features = [pruned.program[n] for n in pruned.features]
+    assert features[0] == Step(Op.CONSTANT, 128)
+    assert pruned.program[features[1].a] == Step(Op.BACK, 0, 95)
+    assert [pruned.program[n].op for n in pruned.centres] == [Op.LAST] * 2
+    assert (pruned.candidates, pruned.matches, len(pruned.needed)) == ([Candidate(0, 94, 4)], 0, 4)
 
 
 class BufferedPlanner(wiring.Component):
