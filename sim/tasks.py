@@ -124,7 +124,7 @@ def _frames_with_context(model: Model, batch: Batch) -> Stages:
         bounds[fitted] = fitted_bounds(model, *asked)
         modes = bounds.clip(min=0) | modes & WITH_TOTAL
         made = encode_in_modes(model, counts, missing, modes, context)
-        for number in np.flatnonzero(bounds >= 0):
+        for number in np.flatnonzero(bounds >= 0).tolist():
             frames[rows[number]] = made[number]
         seen = decode_checked(model, made, context=context)
         lost = (bounds < 0) | (batch.actions[rows] & Action.LOSE > 0)

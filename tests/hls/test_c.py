@@ -80,7 +80,7 @@ def test_a_model_of_format_2_gives_its_sketch_or_is_refused(tmp_path):
 
 
 def test_a_fit_that_gives_nothing_fails_and_so_does_its_file_deleted(tmp_path):
-    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    meterpress.generate(model := exact_only_model(), tmp_path, target="c")
     edit(
         source := tmp_path / "meterpress_exact.c",
         r"(size_t meterpress_fit\([^{]*\{)",
@@ -94,7 +94,7 @@ def test_a_fit_that_gives_nothing_fails_and_so_does_its_file_deleted(tmp_path):
 
 
 def test_a_harmless_edit_passes_unless_exact_frames_are_left_out(tmp_path):
-    meterpress.generate(model := predicting_model(), tmp_path, target="c")
+    meterpress.generate(model := exact_only_model(), tmp_path, target="c")
     for name in (names := ["meterpress.h", "meterpress_exact.c"]):
         edit(tmp_path / name, r"\A", "/* A comment. */\n")
     assert verify(model, design=tmp_path, exact_frames=8)["edited"] == names
@@ -135,7 +135,7 @@ def test_a_file_of_another_model_does_not_compile(two_models, tmp_path):
     for path in [*theirs.glob("meterpress*.[ch]"), theirs / "example.c"]:
         shutil.copy(path, folder := shutil.copytree(ours, tmp_path / path.name))
         with pytest.raises(tools.ToolFailed, match="use the files of one model"):
-            tools.run("cc", "-fsyntax-only", *map(str, folder.glob("*.c")), folder=folder)
+            tools.run("cc", "-MM", *map(str, folder.glob("*.c")), folder=folder)
 
 
 def test_objects_of_two_models_do_not_link(two_models, tmp_path):

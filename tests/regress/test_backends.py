@@ -241,7 +241,7 @@ def test_the_small_predictor_keeps_its_budget_on_each_processor(files, unseen):
     [
         ("meterpress_exact.c", "size > limit", "size >= limit", "fitted"),
         ("meterpress_exact.c", r"(!found->present\) \{\s+return) 0", r"\1 1", "an empty window"),
-        ("meterpress_history.h", r"size \+ points->raising", "size + 9", "bytes with context"),
+        ("meterpress_history.h", r"size \+ raising", "size + 9", "bytes with context"),
         ("meterpress_exact.c", r"settle\(&points, count, ", "(", "readings in the context"),
         ("meterpress_exact.c", r"kept\[later\] : 0", "kept[slot] : 0", "bytes with context"),
         ("meterpress_exact.c", r"kept\[slot\] = 0", "kept[slot] = 2", "bytes with context"),

@@ -62,6 +62,7 @@ INLINED uint32_t divide(uint32_t dividend, uint32_t divisor) { return dividend /
 typedef struct {
     uint32_t divisor;
 } divider;
+#define COPY_OF(by) {(by).divisor}
 
 INLINED void set_divider(divider *by, uint32_t divisor) { by->divisor = divisor; }
 INLINED uint32_t divide_by(uint32_t dividend, const divider *by) { return dividend / by->divisor; }
@@ -108,6 +109,8 @@ typedef struct {
     uint32_t divisor, reciprocal;
     int shift;
 } divider;
+/* Assigning it whole may call memcpy. */
+#define COPY_OF(by) {(by).divisor, (by).reciprocal, (by).shift}
 
 SHARED void set_divider(divider *by, uint32_t divisor) {
     by->divisor = divisor;

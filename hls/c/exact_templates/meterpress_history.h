@@ -102,7 +102,7 @@ SHARED const struct stretch *fill_quickly(uint16_t *row, const int16_t *context,
     const struct stretch *each = stretches + STRETCHES - 1;
     const uint16_t *kept = (const uint16_t *)context + slot;
     const uint32_t least = points->least_size, raising = points->raising;
-    const divider step = points->step;
+    const divider step = COPY_OF(points->step);
     OPAQUE(kept);
     UNROLLED_IF_SIMD for (int left = STRETCHES - 1; left; left--, each--) {
         if (each->age <= slot) {
