@@ -106,7 +106,7 @@ SHARED void put_predicted(coder *out, const meterpress_context *context, const s
     put_header(out, found, &points, asked->max_error, start_history(&past, &from));
     const int32_t lowest = points.negative ? 0 : SYMBOLS;
     const int gaps = found->present < METERPRESS_READINGS, any_rest = points.low_bits || points.left;
-    for (size_t slot = 0; slot < METERPRESS_READINGS;) {
+    for (size_t slot = 0;;) {
         uint16_t held = UNKNOWN;
         if (!(UNLIKELY(gaps) && IS_MISSING(window, slot))) {
             mixture next;
@@ -120,7 +120,10 @@ SHARED void put_predicted(coder *out, const meterpress_context *context, const s
                 put_rest(out, &points, window->counts[slot], quotient);
             }
         }
-        advance(&past, &from, ++slot, held);
+        if (++slot == METERPRESS_READINGS) {
+            return;
+        }
+        advance(&past, &from, slot, held);
     }
 }
 

@@ -61,9 +61,9 @@ SHARED void take_survey(const meterpress_window *window, survey *found) {
         greatest = larger(greatest, count);
         total += count;
         present++;
-        if (!size) {
+        if (UNLIKELY(!size)) {
             found->has_zero = 1;
-        } else if (divide_by(size, &by) * by.divisor != size) {
+        } else if (UNLIKELY(divide_by(size, &by) * by.divisor != size)) {
             set_divider(&by, common = common_divisor(size, common));
         }
     }
@@ -91,15 +91,24 @@ INLINED uint32_t point_size(const lattice *points, uint32_t size) {
 }
 
 /* Sets the lowering, and returns the sum of the readings less that of their points. */
-SHARED int64_t lower(lattice *points, const meterpress_window *window, uint32_t lowering) {
+SHARED int64_t lower(lattice *points, const survey *found, uint32_t lowering) {
+    const meterpress_window *window = found->window;
+    const int gaps = found->present < METERPRESS_READINGS;
     int64_t left = 0;
     points->lowering = lowering;
     points->raising = points->divisor / 2 + (points->reach + lowering) * points->divisor;
-    if (points->reach) {
-        EACH_READING(slot, window) {
-            const uint32_t size = magnitude(window->counts[slot]);
-            const int32_t error = (int32_t)(size - point_size(points, size));
-            left += window->counts[slot] < 0 ? -error : error;
+    if (!points->reach) {
+        return 0;
+    }
+    for (size_t slot = 0; slot < METERPRESS_READINGS; slot++) {
+        if (UNLIKELY(gaps) && IS_MISSING(window, slot)) {
+            continue;
+        }
+        const int32_t count = window->counts[slot];
+        if (UNLIKELY(count < 0)) {
+            left -= (int32_t)(magnitude(count) - point_size(points, magnitude(count)));
+        } else {
+            left += (int32_t)((uint32_t)count - point_size(points, (uint32_t)count));
         }
     }
     return left;
@@ -125,7 +134,7 @@ RARE void plan(lattice *points, const survey *found, uint32_t bound, int exact_t
     uint32_t low = 0, high = 2 * reach + 1, lowering = 0, best = 0;
     points->left = UINT64_MAX;
     for (int tries = 0; tries == 0 || (tries <= most && lowering != low); tries++) {
-        const int64_t left = lower(points, found->window, lowering);
+        const int64_t left = lower(points, found, lowering);
         if (long_magnitude(left) < points->left) {
             points->left = long_magnitude(left);
             points->left_negative = left < 0;
