@@ -37,13 +37,13 @@ _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 FABRICS = {
     "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024),
     "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}),
-    "LUT4": Fabric(_18K, 1400, 2048, 0.99, {_ROM: 0.066, _RAM: 1.75}),
+    "LUT4": Fabric(_18K, 128, 2048, 0.99, {_ROM: 0.066}),
     "luts": Fabric(_18K, 2600, 8192, 0.76, {_ROM: 0.035}),
 }
 # iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
 CELLS = {
     "fixed": 996,
-    "exact": 2755,
+    "exact": 2450,
     "classifier": 220,
     "loadable": 378,
     "loadable exact": 64,

@@ -25,7 +25,7 @@ class Planner(wiring.Component):
 
     It reads the frame's `size`, and packs the window instead if that is no larger. Most
     instructions take 1 or 2 cycles, and a division 3 more than its steps. For readings of 12 bits
-    that is about 100 cycles each before the first token, and 55 more for each lowering tried.
+    that is about 100 cycles each before the first token, and 50 more for each lowering tried.
     `bound` is the model's usual one.
     """
 

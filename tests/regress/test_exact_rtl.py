@@ -71,4 +71,4 @@ def test_a_fault_in_the_exact_encoder_alone_fails(target, tmp_path):
     other = replace(model, predictor=predicting_model(seed=1).predictor)
     meterpress.generate(other, tmp_path, target=target)
     with pytest.raises(Mismatch, match="exact frame bytes"):
-        meterpress.verify(model, target=target, design=tmp_path)
+        meterpress.verify(model, target=target, design=tmp_path, exact_frames=20)
