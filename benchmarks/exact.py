@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 from pcodec import DeltaSpec
@@ -56,22 +55,26 @@ def _rows(windows: Windows) -> list[compressors.Row]:
 def _sizes(space: Workspace, train: Windows, test: Windows, bound: int) -> dict[str, object]:
     error = ["--max-error", f"{bound * test.grid.resolution:g}"]
 
-    def ours(model: Path) -> float:
+    def ours(predictor: str, trained_for: int) -> float:
+        """The bound 0 comes first, so its model is there for the others."""
+        model = space.folder / f"{predictor}-{trained_for}.safetensors"
+        if trained_for == bound:
+            kind = "--exact-only", "--predictor", predictor
+            command("train", space.train, "-o", model, *kind, *error)
         archive = space.folder / "archive.parquet"
         options = "--model", model, "--span", "window", *error
         summary, _ = command("compress", space.test, *options, "--overwrite", "-o", archive)
         return float(summary["bytes_a_frame"])
 
-    own = space.folder / "bounded.safetensors" if bound else space.default_model
-    if bound:
-        command("train", space.train, "-o", own, *error)
+    size = ours("large", bound)
     some = train[np.random.default_rng(0).permutation(len(train))[:_MOST_FOR_DICTIONARY]]
-    peers, size = compressors.mean_sizes(_rows(some), _rows(test), bound), ours(own)
+    peers = compressors.mean_sizes(_rows(some), _rows(test), bound)
     libraries = min(each for name, each in peers.items() if "Rice" not in name)
     return {
         "Bound, counts": bound,
-        "meterpress": f"{size:.1f}",
-        "Trained for exact": f"{ours(space.default_model):.1f}",
+        "`large`": f"{size:.1f}",
+        "`large` trained for exact": f"{ours('large', 0) if bound else size:.1f}",
+        "`small`": f"{ours('small', bound):.1f}",
         **{name: f"{each:.1f}" for name, each in peers.items()},
         "Best library over ours": f"{libraries / size:.2f}",
     }

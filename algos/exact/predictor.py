@@ -6,6 +6,8 @@ two are approximated piecewise, exactly as in the integer model.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
@@ -78,6 +80,18 @@ class ReadingPredictor(Estimator):
         return self
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """So small a network gains nothing from more, and on a busy machine they would stall."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def train_predictor(
     network: nn.Module, examples: Symbols, steps: int, batch: int, rate: float
 ) -> None:

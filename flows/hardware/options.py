@@ -53,7 +53,10 @@ class VerifyOptions(Design, ReadOptions):
     ] = None
     simulator: Annotated[
         str | None,
-        Help("rtl: cxxrtl (default), verilator or icarus; c: native or cortex-m4 (both)", "NAME"),
+        Help(
+            "rtl: cxxrtl (default), verilator or icarus; c: native, cortex-m4 or cortex-m0 (all)",
+            "NAME",
+        ),
     ] = None
     exact_frames: Annotated[
         int | None, Help("how many to compare (a few seconds' worth)", "N", (0, float("inf")))
