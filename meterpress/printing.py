@@ -100,10 +100,12 @@ Measured on {windows} days of {meters} SimBench meters that training did not see
 {pca_relative_rmse:.4f} and plain quantization {plain_relative_rmse:.4f}
   accuracy   {accuracy:.1%} of days ({names}); always naming the commonest class gives \
 {commonest_class_accuracy:.1%}
-  verified   {frames_compared} frames equal in the reference, Brevitas, QONNX, C and the Verilog
+  verified   {frames_compared} frames equal in the reference, Brevitas, QONNX, C and the Verilog; \
+{exact_frames_compared} exact frames in the Verilog
   hardware   {logic_cells} of {logic_cells_available} cells, \
 {block_rams} of {block_rams_available} block RAMs, \
-up to {max_mhz:.1f} MHz (placed and routed); {cycles_a_frame} cycles a frame
+up to {max_mhz:.1f} MHz (placed and routed); {cycles_a_frame} cycles a sketch and \
+{cycles_an_exact_reading} an exact reading (simulated)
 Files:
   model      {model}
   archive    {archive}
