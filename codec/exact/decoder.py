@@ -134,6 +134,7 @@ def _take_predicted(
     columns = len(mixtures.total)
     found, sums = np.zeros((2, columns), np.float32), np.zeros((4, columns), np.int32)
     symbols, goals, below, above = found[0], sums[0], sums[1], sums[2]
+    totals, taken = mixtures.total, past.past[past.start :]
     for slot in range(headers.length.max()):
         predict(program, layers, past, slot, mixtures)
         if slot % period == 0:
@@ -144,12 +145,13 @@ def _take_predicted(
         for n in range(frames):
             goals[n], units[n] = 0, 0
             if slot < headers[n].length and not missing[firsts[n] * period + slot]:
-                goals[n], units[n] = peek(coders[n], wide(mixtures.total[n]))
+                goals[n], units[n] = peek(coders[n], wide(totals[n]))
         _search(mixtures, found, sums)
-        for n, header in enumerate(headers):
+        for n in range(frames):
             if units[n]:
+                header = headers[n]
                 take(coders[n], data, wide(below[n]), wide(above[n] - below[n]), units[n])
-                past.past[past.start + slot, n] = symbols[n]
+                taken[slot, n] = symbols[n]
                 point = wide(symbols[n])
                 if header.reach or header.width or header.escapes:
                     point, lefts[n] = _take_rest(coders[n], data, header, point, lefts[n])

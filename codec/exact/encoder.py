@@ -182,12 +182,13 @@ def _enter(
     past: History, frame: int, header: Header, windows: Window, period: int, multiples: Counts,
     missing: Mask,
 ) -> None:  # fmt: skip
+    symbols = past.past[past.start :]
     for first in range(0, len(missing), period):
         header.lowering = windows[first // period].lowering
         for slot in range(first, min(first + period, len(missing))):
             if not missing[slot]:
                 quotient = quotient_of(header, wide(multiples[slot]))
-                past.past[past.start + slot, frame] = symbol_of(header, quotient)
+                symbols[slot, frame] = symbol_of(header, quotient)
     header.lowering = windows[0].lowering
 
 
@@ -200,6 +201,7 @@ def _ranges(program: Program, layers: Any, past: History, headers: Header) -> An
         np.empty((frames, slots, 3), np.int32),
     )
     tried, (below, above) = np.empty(frames, np.float32), np.empty((2, frames), np.int32)
+    totals = mixtures.total
     for slot in range(slots):
         predict(program, layers, past, slot, mixtures)
         symbols = past.past[past.start + slot]
@@ -211,7 +213,7 @@ def _ranges(program: Program, layers: Any, past: History, headers: Header) -> An
         counts_below(mixtures, tried, above)
         for n in range(frames):
             ranges[n, slot, 0], ranges[n, slot, 1] = below[n], above[n] - below[n]
-            ranges[n, slot, 2] = mixtures.total[n]
+            ranges[n, slot, 2] = totals[n]
         advance(program, past, slot)
     return ranges
 

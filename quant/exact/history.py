@@ -127,18 +127,20 @@ def _take_in(symbols: Columns, state: Columns) -> None:
 @kernel
 def advance(program: Program, history: History, slot: int) -> None:
     """Move past `slot`, which was described, and whose symbols are now in `past`."""
-    symbols, count = history.past[history.start + slot], history.state[COUNT]
-    _take_in(symbols, history.state)
-    for step in program.steps:
-        if step[0] == Op.AVERAGE:
-            average, given = history.averages[step[1]], history.values[step[2]]
-            for n in range(len(symbols)):
+    past, start, state, _, values, averages = history
+    steps, now = program.steps, start + slot
+    _take_in(past[now], state)
+    for number in range(len(steps)):
+        if steps[number, 0] == Op.AVERAGE:
+            own, given, slowest = steps[number, 1], steps[number, 2], int32(steps[number, 3])
+            for n in range(past.shape[1]):
                 # The first readings weigh more, so that the average is right from the start.
-                shift = min(int32((bits_of(count[n] + float32(1)) >> 23) - 127), int32(step[3]))
-                change = int32(given[n] * float32(1 << AVERAGE_FRAC) - average[n]) >> (shift & 31)
-                average[n] += float32(int32(change)) if symbols[n] < UNKNOWN else float32(0)
-    for n in range(len(symbols)):
-        count[n] += float32(symbols[n] < UNKNOWN)
+                shift = min(int32((bits_of(state[COUNT, n] + float32(1)) >> 23) - 127), slowest)
+                change = int32(values[given, n] * float32(1 << AVERAGE_FRAC) - averages[own, n])
+                moved = float32(int32(change >> (shift & 31)))
+                averages[own, n] += moved if past[now, n] < UNKNOWN else float32(0)
+    for n in range(past.shape[1]):
+        state[COUNT, n] += float32(past[now, n] < UNKNOWN)
 
 
 @inlined
@@ -154,43 +156,44 @@ def _clamped(value: Any) -> Any:
 
 @kernel
 def describe(program: Program, history: History, slot: int) -> None:
-    """Fill `history.values` for `slot`."""
-    now, values = history.start + slot, history.values
-    _look_back(history, now - 2, history.state[_SECOND])
-    _look_back(history, now - 3, history.state[_THIRD])
-    search(
-        history.past,
-        now,
-        program.ages,
-        program.terms,
-        history.state,
-        program.matches,
-        history.found,
-    )
-    for step in program.steps:
-        op, out, a, b = step[0], values[step[1]], step[2], step[3]
+    """Fill `history.values` for `slot`.
+
+    It indexes whole arrays, since counting the references to a view of each row would cost more
+    than the arithmetic.
+    """
+    past, start, state, found, values, averages = history
+    steps, ages, now, frames = program.steps, program.ages, start + slot, past.shape[1]
+    _look_back(past, now - 2, state, state, _SECOND)
+    _look_back(past, now - 3, state, state, _THIRD)
+    search(past, now, ages, program.terms, state, program.matches, found)
+    for number in range(len(steps)):
+        op, out, a, b = steps[number, 0], steps[number, 1], steps[number, 2], steps[number, 3]
         if op == Op.AVERAGE:
-            average = history.averages[step[1]]
-            for n in range(len(out)):
-                out[n] = np.floor(average[n] * float32(0.5**AVERAGE_FRAC))
+            _scale(averages, out, 0.5**AVERAGE_FRAC, values, out)
         elif op >= Op.MIN:
-            _combine(op, values[a], values[b], out)
+            _combine(op, values, a, b, out)
         elif op == Op.BACK:
-            _look_back(history, now - a, out)
+            _look_back(past, now - a, state, values, out)
         elif op == Op.MATCH:
-            _follow(program, history, now, history.found[KEYS + a], out)
+            for n in range(frames):
+                key, symbol = found[KEYS + a, n], state[LAST, n]
+                if key < NO_MATCH:
+                    symbol = past[np.uint64(now - ages[np.uint8(int32(key))]), n]
+                values[out, n] = symbol
         elif op == Op.DISTANCE:
-            keys = history.found[KEYS + a]
-            for n in range(len(out)):
-                out[n] = np.floor(keys[n] * float32(0.5 ** (NUMBER_BITS + 2)))
+            _scale(found, KEYS + a, 0.5 ** (NUMBER_BITS + 2), values, out)
+        elif op == Op.LEAST or op == Op.GREATEST:
+            _scale(found, LEAST if op == Op.LEAST else GREATEST, 1.0, values, out)
+        elif op >= Op.FRESH:
+            _scale(state, FRESH + op - Op.FRESH.value, 16.0, values, out)
+        elif op == Op.LAST:
+            _scale(state, LAST, 1.0, values, out)
         elif op == Op.DAYS:
-            _count_days(history.past, now, program.period, out)
-        elif op == Op.POSITION:
-            out[:] = position_of(slot % program.period, program.period)
-        elif op == Op.CONSTANT:
-            out[:] = a
+            _count_days(past, now, program.period, values, out)
         else:
-            _copy_state(op, history, out)
+            given = a if op == Op.CONSTANT else position_of(slot % program.period, program.period)
+            for n in range(frames):
+                values[out, n] = given
 
 
 @inlined
@@ -198,72 +201,55 @@ def position_of(slot: int, period: int) -> int:
     return slot * ((1 << 16) // period) >> 8
 
 
-@inlined
-def _combine(op: int, a: Columns, b: Columns, out: Columns) -> None:
+@kernel
+def _combine(op: int, values: Columns, a: int, b: int, out: int) -> None:
+    frames = range(values.shape[1])
     if op == Op.MIN:
-        for n in range(len(out)):
-            out[n] = min(a[n], b[n])
+        for n in frames:
+            values[out, n] = min(values[a, n], values[b, n])
     elif op == Op.MAX:
-        for n in range(len(out)):
-            out[n] = max(a[n], b[n])
+        for n in frames:
+            values[out, n] = max(values[a, n], values[b, n])
     elif op == Op.ABOVE:
-        for n in range(len(out)):
-            size = _logarithm(abs(a[n] - b[n]))
-            out[n] = _MIDDLE - size if a[n] < b[n] else _MIDDLE + size
+        for n in frames:
+            difference = values[a, n] - values[b, n]
+            size = _logarithm(abs(difference))
+            values[out, n] = _MIDDLE - size if difference < 0 else _MIDDLE + size
     elif op == Op.APART:
-        for n in range(len(out)):
-            out[n] = float32(2) * _logarithm(abs(a[n] - b[n]))
+        for n in frames:
+            values[out, n] = float32(2) * _logarithm(abs(values[a, n] - values[b, n]))
     elif op == Op.DIFFERS:
-        for n in range(len(out)):
-            out[n] = float32(0) if a[n] == b[n] else float32(255)
+        for n in frames:
+            values[out, n] = float32(0) if values[a, n] == values[b, n] else float32(255)
     elif op == Op.PLUS:
-        for n in range(len(out)):
-            out[n] = _clamped(a[n] + b[n])
+        for n in frames:
+            values[out, n] = _clamped(values[a, n] + values[b, n])
     elif op == Op.MINUS:
-        for n in range(len(out)):
-            out[n] = _clamped(a[n] - b[n])
+        for n in frames:
+            values[out, n] = _clamped(values[a, n] - values[b, n])
     else:
-        for n in range(len(out)):
-            out[n] = np.floor((a[n] + b[n]) * float32(0.5))
+        for n in frames:
+            values[out, n] = np.floor((values[a, n] + values[b, n]) * float32(0.5))
 
 
-@inlined
-def _copy_state(op: int, history: History, out: Columns) -> None:
-    source, scale = history.state[LAST], float32(1)
-    if op == Op.LEAST:
-        source = history.found[LEAST]
-    elif op == Op.GREATEST:
-        source = history.found[GREATEST]
-    elif op != Op.LAST:
-        source, scale = history.state[FRESH + op - Op.FRESH.value], float32(16)
-    for n in range(len(out)):
-        out[n] = source[n] * scale
+@kernel
+def _scale(source: Columns, row: int, factor: float, values: Columns, out: int) -> None:
+    for n in range(values.shape[1]):
+        values[out, n] = np.floor(source[row, n] * float32(factor))
 
 
-@inlined
-def _look_back(history: History, row: int, out: Columns) -> None:
-    last = history.state[LAST]
-    symbols = history.past[row] if row >= 0 else last
-    for n in range(len(out)):
-        symbol, otherwise = symbols[n], last[n]
-        out[n] = symbol if symbol < UNKNOWN else otherwise
+@kernel
+def _look_back(past: Columns, row: int, state: Columns, values: Columns, out: int) -> None:
+    limit, row = (UNKNOWN, row) if row >= 0 else (-UNKNOWN, 0)
+    for n in range(values.shape[1]):
+        symbol, last = past[row, n], state[LAST, n]
+        values[out, n] = symbol if symbol < limit else last
 
 
-@inlined
-def _count_days(past: Columns, now: int, period: int, out: Columns) -> None:
-    out[:] = 0
+@kernel
+def _count_days(past: Columns, now: int, period: int, values: Columns, out: int) -> None:
+    for n in range(values.shape[1]):
+        values[out, n] = 0
     for day in range(1, min(now // period, DAYS) + 1):
-        symbols = past[now - day * period]
-        for n in range(len(out)):
-            out[n] += float32(32) if symbols[n] < UNKNOWN else float32(0)
-
-
-@inlined
-def _follow(program: Program, history: History, now: int, keys: Columns, out: Columns) -> None:
-    """The symbol of the candidate that each key names."""
-    for n in range(len(out)):
-        if keys[n] < NO_MATCH:
-            age = program.ages[np.uint8(int32(keys[n]))]
-            out[n] = history.past[np.uint64(now - age), n]
-        else:
-            out[n] = history.state[LAST, n]
+        for n in range(values.shape[1]):
+            values[out, n] += float32(32) if past[now - day * period, n] < UNKNOWN else float32(0)
