@@ -1,5 +1,6 @@
 """The exact encoder in the emitted Verilog."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from meterpress.sim.harness.bench import Step, exact_steps, image_steps, reading
 from meterpress.sim.harness.rtl_run import frames_of, run_exact
 from meterpress.sim.harness.simulators import Cxxrtl, Icarus
 from meterpress.sim.stimulus import hard_windows
+from meterpress.sim.tasks import EXACT_FRAME, RELOADED
 
 SHORT = {"length": 5, "levels": (2, 3), "size": 8}
 
@@ -72,3 +74,13 @@ def test_a_fault_in_the_exact_encoder_alone_fails(target, tmp_path):
     meterpress.generate(other, tmp_path, target=target)
     with pytest.raises(Mismatch, match="exact frame bytes"):
         meterpress.verify(model, target=target, design=tmp_path, exact_frames=20)
+
+
+def test_a_core_without_its_sketch_has_no_sketch_hardware_and_equal_frames(tmp_path):
+    meterpress.generate(model := predicting_model(bound=3, length=12), tmp_path, exact_only=True)
+    assert not re.search("normaliser|packer|softmax", (tmp_path / "meterpress_core.v").read_text())
+    result = meterpress.verify(model, design=tmp_path, exact_frames=60)
+    assert {EXACT_FRAME, RELOADED} <= set(result["stages"])
+    assert result["frames"] == 60
+    assert {"frame bytes", "class"} <= set(result["not_compared"])
+    assert 100 < result["cycles_an_exact_reading"] < 800

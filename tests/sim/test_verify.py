@@ -13,7 +13,7 @@ from meterpress import Mismatch
 from meterpress.sim.backends.base import Backend
 from meterpress.sim.compare import NOTHING, NetworkInputs, first_difference
 from meterpress.sim.stimulus import batches_for, tie_windows
-from meterpress.sim.tasks import EXACT, EXACT_FRAME, RELOADED
+from meterpress.sim.tasks import EXACT, EXACT_FRAME
 from meterpress.sim.verification import compare_stages
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -93,16 +93,6 @@ def compare_stand_in(model, declared, given, exact_readings=200):
 
     StandIn.exact_readings = exact_readings
     return compare_stages(StandIn(model, None, None, None), "it", batches_for(model, None))
-
-
-def test_a_core_without_its_sketch_has_no_sketch_hardware_and_equal_frames(tmp_path):
-    meterpress.generate(model := predicting_model(bound=3, length=12), tmp_path, exact_only=True)
-    assert not re.search("normaliser|packer|softmax", (tmp_path / "meterpress_core.v").read_text())
-    result = meterpress.verify(model, design=tmp_path, exact_frames=60)
-    assert {EXACT_FRAME, RELOADED} <= set(result["stages"])
-    assert result["frames"] == 60
-    assert {"frame bytes", "class"} <= set(result["not_compared"])
-    assert 100 < result["cycles_an_exact_reading"] < 800
 
 
 @pytest.mark.parametrize(

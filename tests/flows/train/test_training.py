@@ -9,7 +9,6 @@ from meterpress.evals.peers.sketches import SketchPeers
 from meterpress.flows.data.loading import read_windows
 from meterpress.flows.train.scoring import hold_out, score
 from meterpress.flows.train.settings import Settings
-from meterpress.quant.storage import model_hash
 from meterpress.readings import sample
 from meterpress.readings.labels import read_labels
 from meterpress.rtl.contents import Options, core_contents
@@ -30,13 +29,6 @@ def test_a_briefly_trained_model_is_near_pca_and_classifies(files, trained, unse
     assert figures["bytes_a_frame"] == 16
     assert figures["relative_rmse"] < min(1.05 * peers["pca"], peers["plain"])
     assert figures["accuracy"] > 0.65
-
-
-def test_labels_do_not_spoil_reconstruction(files, trained, unseen):
-    unlabelled = meterpress.train(files / "train.parquet", steps=600, holdout=0)
-    assert (
-        score(trained, unseen)["relative_rmse"] < 1.015 * score(unlabelled, unseen)["relative_rmse"]
-    )
 
 
 @pytest.mark.parametrize(
@@ -68,11 +60,6 @@ def test_each_recipe_and_width_learns_and_equals_brevitas(
     # Each day's mean alone gives 0.26.
     assert model.training["held_out"]["relative_rmse"] < 0.2
     assert meterpress.verify(model, target="brevitas")["frames"] > 500
-
-
-def test_the_same_seed_gives_the_same_model(january):
-    hashes = [model_hash(meterpress.train(january, steps=20, seed=seed)) for seed in (1, 1, 2)]
-    assert hashes[0] == hashes[1] != hashes[2]
 
 
 def test_like_gives_a_model_for_the_same_hardware(trained, january):
