@@ -17,7 +17,8 @@ from meterpress.flows.hardware.bitstreams import bitstream
 from meterpress.flows.train.job import train
 from meterpress.quant.model import Model
 from meterpress.readings import sample
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options
+from meterpress.rtl.layout import core_contents
 
 BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, "pynq": 4}
 # The estimates' rules and factors came from the seeds below this one.

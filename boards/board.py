@@ -9,8 +9,10 @@ from typing import ClassVar
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import DEFAULT_LANES, Options, part_in_core
+from meterpress.rtl.contents import DEFAULT_LANES, Options
 from meterpress.rtl.design import write_design
+from meterpress.rtl.layout import core_outline
+from meterpress.rtl.ports import Outline
 
 TOP = "meterpress_top"
 
@@ -26,7 +28,7 @@ class Bus(ABC):
     fifos: tuple[tuple[int, int], ...] = ()
 
     @abstractmethod
-    def write_bridge(self, board: Board, classifies: bool, exact: bool, folder: Path) -> None:
+    def write_bridge(self, board: Board, core: Outline, folder: Path) -> None:
         """Write the Verilog that puts the core on the bus."""
 
 
@@ -76,7 +78,6 @@ class Board:
     ) -> None:
         """Write the core, the bus bridge and the pin constraints."""
         write_design(model, options, folder, hls)
-        part = part_in_core(model, options)
-        self.bus.write_bridge(self, part.classifier is not None, part.predictor is not None, folder)
+        self.bus.write_bridge(self, core_outline(model, options), folder)
         pins = (self.toolchain.pin(name, site) for name, site in self.pins.items())
         (folder / self.toolchain.constraints).write_text("\n".join(pins) + "\n")

@@ -8,7 +8,8 @@ import numpy as np
 from meterpress.codec.coding import classify, encode
 from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import Options, core_contents, part_in_core
+from meterpress.rtl.contents import Options, part_in_core
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import load_image
 
 PACKAGE = "model.npz"

@@ -1,7 +1,7 @@
 """A model's weights, tables and settings, laid out as the cores hold them."""
 
 import hashlib
-import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -12,19 +12,16 @@ from amaranth.lib import data
 from numpy.typing import NDArray
 
 from meterpress.base.errors import MeterpressError
-from meterpress.codec.sketch.header import LARGEST_SKETCH, LARGEST_TOTAL_EXTRA
 from meterpress.quant.bands import Bands
-from meterpress.quant.exact.predictor import LARGEST_BOUND, Predictor
+from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, Layer, Network
-from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
-from meterpress.quant.sketch.gate import roughness_bits
-from meterpress.quant.sketch.softmax import ENTRY
-from meterpress.quant.storage import model_hash
+from meterpress.quant.model import Model
 
 DEFAULT_LANES = 4
 MOST_LANES = 64
 # Raise this when the cores' ports, their behaviour or the load image's layout change.
-REVISION = 2
+REVISION = 3
+PREFIX = "meterpress"
 
 
 @dataclass(frozen=True)
@@ -37,12 +34,25 @@ class Options:
     """Leaves the exact encoder out. Not in `repr`, since `build_id` sees it in the shape."""
     exact_only: bool = field(default=False, repr=False)
     """Leaves the sketch and the classifier out."""
+    cycles: int | None = None
+    """The budget of a streamed core, which has no `lanes`. See `folding.folded`."""
+    prefix: str = field(default=PREFIX, repr=False)
+    """Starts the name of each module and source file."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.lanes <= MOST_LANES:
             raise MeterpressError(f"--lanes must be from 1 to {MOST_LANES}, not {self.lanes}")
         if self.sketch_only and self.exact_only:
             raise MeterpressError("--sketch-only and --exact-only leave nothing; give one of them")
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", self.prefix):
+            raise MeterpressError(
+                "--prefix must be a letter and then up to 63 letters, digits or underscores, "
+                f"not {self.prefix!r}"
+            )
+
+    @property
+    def core_name(self) -> str:
+        return f"{self.prefix}_core"
 
 
 @dataclass(frozen=True)
@@ -216,56 +226,3 @@ def _neurons(layers: Sequence[Layer], accumulator: int) -> Table:
     if any(layer.activation == "prelu" for layer in layers):
         fields["slope"] = signed(SLOPE.bits)
     return Table.of(data.StructLayout(fields), start=starts, slope=np.concatenate(slopes))
-
-
-def core_contents(whole: Model, options: Options) -> Contents:
-    model = part_in_core(whole, options)
-    predictor, networks = model.predictor, list(main_networks(model).values())
-    if model.sketch:
-        later = [[each.encoder] for each in model.later_sections]
-        side = predictor.network if predictor else None
-        contents = engine_contents(networks, options, later, side)
-        _add_sketch(contents, model, model.sketch)
-    else:
-        contents = engine_contents(networks, options)
-        contents.shape.insert(0, "exact frames only")
-        contents.settings["tag"] = TAG_BITS, model.tag
-    contents.settings["model_id"] = 32, int(model_hash(whole)[:8], 16)
-    if predictor:
-        contents.settings["bound"] = LARGEST_BOUND.bit_length(), predictor.bound
-        spec = hashlib.sha256(json.dumps(predictor.spec.to_json()).encode()).hexdigest()[:8]
-        contents.shape.append(f"a predictor's specification {spec}, for {model.grid.length} slots")
-    for number, threshold in enumerate(model.thresholds):
-        contents.settings[f"threshold{number}"] = roughness_bits(model.grid.length), threshold
-    return contents
-
-
-def _add_sketch(contents: Contents, model: Model, sketch: Sketch) -> None:
-    contents.add_banked("curve", [Table.plain(8, each.curve) for each in model.sections])
-    contents.add_banked("latents", list(map(_latents, model.sections)))
-    if classifier := model.classifier:
-        # The sum is at least 1, so the first inverses are never read; the exponentials go there.
-        exp, inverse = classifier.softmax.exp, classifier.softmax.inverse
-        both = np.concatenate([exp, inverse[len(exp) :]])
-        contents.tables["softmax"] = Table.plain(ENTRY.bits, both)
-    contents.settings |= {
-        "tag": (TAG_BITS, model.tag),
-        "size": (LARGEST_SKETCH.bit_length(), sketch.framing.size),
-        "first_exponent": (MAGNITUDE_BITS - 1, sketch.framing.first_exponent),
-        "total_extra": (LARGEST_TOTAL_EXTRA.bit_length(), sketch.framing.total_extra),
-    }
-    if model.later_sections:
-        contents.shape.append(f"{len(model.sections)} sections")
-    if sketch.encoder.output.signed:
-        contents.shape.append("signed latents")
-
-
-def _latents(sketch: Sketch) -> Table:
-    bits = sketch.encoder.output.bits
-    return Table.of(
-        data.StructLayout({"top": bits, "fill": bits, "opens": 1, "width": 4}),
-        top=sketch.levels - 1,
-        fill=sketch.fill,
-        opens=sketch.groups.opens,
-        width=sketch.groups.width,
-    )

@@ -2,49 +2,22 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, ResetInserter, signed
+from amaranth import Module, Mux, ResetInserter
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out, connect, flipped
+from amaranth.lib.wiring import connect, flipped
 
 from meterpress.quant.model import Model
 from meterpress.rtl import streams
-from meterpress.rtl.contents import Options, core_contents, main_networks, part_in_core
+from meterpress.rtl.contents import Options, main_networks, part_in_core
 from meterpress.rtl.engine import PROBE, Engine
 from meterpress.rtl.exact.encoder import ExactEncoder
 from meterpress.rtl.exact.window import WindowBuffer
 from meterpress.rtl.hls_networks import HlsNetworks
+from meterpress.rtl.layout import core_contents, core_outline
 from meterpress.rtl.sketch.normaliser import Normaliser
 from meterpress.rtl.sketch.packer import Packer
 from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Loader, Store
-
-NAME = "meterpress_core"
-
-# Every core has these ports. Without a classifier `result` is never valid; ROM ignores `image`.
-PORTS = wiring.Signature(
-    {
-        "reading": In(streams.READINGS),
-        "frame": Out(streams.BYTES),
-        "result": Out(streams.RESULTS),
-        "image": In(streams.IMAGE),
-        "loaded": Out(1),
-        "model_id": Out(32),
-        "build_id": Out(32),
-        "probe": Out(
-            wiring.Signature({"input_valid": Out(1), "input": Out(signed(32)), **PROBE.members})
-        ),
-    }
-)
-
-
-def ports(exact: bool) -> wiring.Signature:
-    exact_ports = {"mode": In(streams.MODE), "exact_size": Out(16)} if exact else {}
-    return wiring.Signature({**PORTS.members, **exact_ports})
-
-
-def makes_exact_frames(verilog: str) -> bool:
-    """Whether a core's Verilog has the exact encoder's ports."""
-    return "exact_size" in verilog
 
 
 class Core(wiring.Component):
@@ -60,7 +33,7 @@ class Core(wiring.Component):
             part_in_core(model, options),
             Store(core_contents(model, options)),
         )
-        super().__init__(ports(self._store.contents.exact))
+        super().__init__(core_outline(model, options).signature)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -7,10 +7,11 @@ from pathlib import Path
 from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import Model
 from meterpress.rtl import core
-from meterpress.rtl.contents import REVISION, Options, core_contents, part_in_core
+from meterpress.rtl.contents import REVISION, Options, part_in_core
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.verilog import to_verilog
 
-CORE_FILE = f"{core.NAME}.v"
+CORE_FILE = f"{Options().core_name}.v"
 SETTINGS = "design.json"
 
 _HEADING = """\
@@ -29,6 +30,10 @@ A value moves on a rising clk while its valid and ready are both high; rst is sy
 _MODE_PORTS = """
   mode_*     in   before a window's first reading: make that window's frame an exact one, within
                   max_error counts; the frame's size is on exact_size while its bytes go out"""
+
+
+def core_file(options: Options) -> str:
+    return f"{options.core_name}.v"
 
 
 def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
@@ -51,7 +56,7 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         mode=_MODE_PORTS if contents.exact else "",
         image="unused" if options.rom else image,
     )
-    return to_verilog(core.Core(model, options, hls), core.NAME, heading)
+    return to_verilog(core.Core(model, options, hls), options.core_name, heading)
 
 
 def write_design(model: Model, options: Options, folder: Path, hls: bool = False) -> None:
@@ -61,12 +66,14 @@ def write_design(model: Model, options: Options, folder: Path, hls: bool = False
         "build_id": f"{contents.build_id:08x}",
         "revision": REVISION,
         "lanes": options.lanes,
+        "cycles": options.cycles,
+        "prefix": options.prefix,
         "rom": options.rom,
         "sketch_only": not contents.exact,
         "exact_only": part_in_core(model, options).sketch is None,
         "shape": contents.shape,
     }
-    (folder / CORE_FILE).write_text(core_verilog(model, options, hls))
+    (folder / core_file(options)).write_text(core_verilog(model, options, hls))
     (folder / SETTINGS).write_text(json.dumps(settings, indent=2) + "\n")
 
 

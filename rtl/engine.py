@@ -4,24 +4,18 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.layers import Network
 from meterpress.rtl.activation import activate, choose, common_shape
 from meterpress.rtl.contents import layers_of, words_per_neuron
+from meterpress.rtl.ports import layer_probes
 from meterpress.rtl.store import Store, ram
 from meterpress.rtl.streams import moves, register, vector
 
-PROBE = wiring.Signature(
-    {
-        "sum_valid": Out(1),
-        "sum": Out(signed(32)),
-        "output_valid": Out(1),
-        "output": Out(signed(32)),
-    }
-)
+PROBE = layer_probes(1)
 
 
 class Engine(wiring.Component):

@@ -27,6 +27,11 @@ def vector(format: Fixed) -> stream.Signature:
     return stream_of(data=shape_of(format), last=1)
 
 
+def beats(format: Fixed, width: int) -> stream.Signature:
+    """`width` values at a time. The final beat has `last`, and is padded with zeros."""
+    return stream_of(data=data.ArrayLayout(shape_of(format), width), last=1)
+
+
 def header(length: int, section_bits: int) -> stream.Signature:
     """A sketch's header. `gain` is the gain less 4, and `gaps` says that a mask follows."""
     total = signed(widest_total(length))

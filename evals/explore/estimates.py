@@ -8,12 +8,13 @@ from operator import or_
 from meterpress.boards.definitions import board_called
 from meterpress.codec.sketch.header import widest_total
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import Contents, Options, core_contents, layers_of, words_per_neuron
+from meterpress.rtl.contents import Contents, Options, layers_of, words_per_neuron
 from meterpress.rtl.exact.instructions import INSTRUCTION, VARIABLES
 from meterpress.rtl.exact.plan import plan_for
 from meterpress.rtl.exact.ports import WORD, largest_frame
 from meterpress.rtl.exact.schedule import Schedule
 from meterpress.rtl.exact.window import first_variable
+from meterpress.rtl.layout import core_contents
 
 
 @dataclass(frozen=True)

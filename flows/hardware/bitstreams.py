@@ -17,8 +17,9 @@ from meterpress.boards.package import PACKAGE, write_driver, write_package
 from meterpress.flows.hardware.options import BitstreamOptions, Design, WeightsOptions
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.rtl.contents import Options, core_contents, main_networks
+from meterpress.rtl.contents import Options, main_networks
 from meterpress.rtl.design import design_file, read_settings
+from meterpress.rtl.layout import core_contents
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.manifest import Manifest
 from meterpress.sim.stimulus import hard_windows

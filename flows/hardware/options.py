@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Help, Options
 from meterpress.base.outputs import PathLike
 from meterpress.flows.options import Folder, ModelFile
@@ -29,11 +30,33 @@ class Design(Options):
     reuse: Annotated[
         int | None, Help("hls4ml: products that share a multiplier (a layer's inputs)", "N")
     ] = None
-    cycles: Annotated[int | None, Help("finn: clock cycles a frame (1000)", "N")] = None
+    cycles: Annotated[
+        int | None,
+        Help(
+            "rtl: the budget in clock cycles for a sketch or, without one, for an exact reading; "
+            "finn: for a frame (1000)",
+            "N",
+            (1, float("inf")),
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.lanes is not None and self.cycles is not None:
+            raise MeterpressError("--lanes and --cycles each set the speed; give one of them")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedDesign(Design):
+    """the design's names"""
+
+    prefix: Annotated[
+        str | None, Help("rtl: starts each module's and file's name (meterpress)", "NAME")
+    ] = None
 
 
 @dataclass(frozen=True)
-class GenerateOptions(Design):
+class GenerateOptions(NamedDesign):
     model: ModelFile
     output: Folder
     _: KW_ONLY

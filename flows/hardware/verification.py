@@ -9,7 +9,7 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output, whole_files
 from meterpress.flows.data.loading import read_windows
-from meterpress.flows.hardware.options import Design, GenerateOptions, VerifyOptions
+from meterpress.flows.hardware.options import Design, GenerateOptions, NamedDesign, VerifyOptions
 from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.windows import Windows
 from meterpress.sim.backends import backend_called, choose_options
@@ -28,7 +28,7 @@ def generate(options: GenerateOptions) -> Summary:
     """
     target, output = options.target, options.output
     backend, loaded = backend_called(target), load_meter_model(options.model)
-    chosen = choose_options(target, options.changed(Design))
+    chosen = choose_options(target, options.changed(NamedDesign))
     if not backend.has_sources:
         raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
     with whole_files(output) as scratch:

@@ -7,7 +7,8 @@ import numpy as np
 
 from meterpress.quant.model import Model
 from meterpress.rtl import design
-from meterpress.rtl.contents import Options, core_contents, part_in_core
+from meterpress.rtl.contents import Options, part_in_core
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim import tasks
 from meterpress.sim.backends.base import Backend, Figures
@@ -36,7 +37,7 @@ class Rtl(Backend):
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
         self._options = design.read_settings(folder)[0]
-        self._core = (folder / design.CORE_FILE).read_text(errors="replace")
+        self._core = (folder / design.core_file(self._options)).read_text(errors="replace")
         self._simulator = SIMULATORS[simulator or "cxxrtl"](self._core, scratch)
         self.exact_readings = self._simulator.exact_readings
         self._part = part_in_core(model, self._options) if self._options.exact_only else model
@@ -51,7 +52,7 @@ class Rtl(Backend):
 
     @staticmethod
     def sources(model: Model, folder: Path) -> set[str]:
-        return {design.CORE_FILE}
+        return {design.core_file(design.read_settings(folder)[0])}
 
     def stages(self, variant: str) -> list[str]:
         left_out = {SKETCH: self._options.exact_only, EXACT: self._options.sketch_only}

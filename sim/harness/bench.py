@@ -10,9 +10,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from meterpress.rtl import core
+from meterpress.rtl.ports import Ports
 from meterpress.rtl.streams import moves
-from meterpress.rtl.verilog import External
 
 NAME = "bench"
 KIND_SHIFT = 33
@@ -84,8 +83,8 @@ class Bench(wiring.Component):
     IDENTIFY step reads `model_id`, or with a payload of 1, `build_id`.
     """
 
-    def __init__(self, exact: bool) -> None:
-        self._exact = exact
+    def __init__(self, ports: Ports) -> None:
+        self._ports, self._exact = ports, ports.exact
         super().__init__(
             {
                 "step": In(KIND_SHIFT + 3),
@@ -99,8 +98,7 @@ class Bench(wiring.Component):
         m = Module()
         payload, kind = self.step[:KIND_SHIFT], self.step[KIND_SHIFT:]
         resetting = kind == Step.RESET
-        dut: Any = External(core.ports(self._exact), core.NAME, reset=resetting)
-        m.submodules.dut = dut
+        m.submodules.dut = dut = self._ports.instance(resetting)
 
         noise = Signal(32)
         m.d.sync += noise.eq(Cat(noise[31] ^ noise[21] ^ noise[1] ^ noise[0], noise))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from meterpress.base import tools
-from meterpress.rtl.core import makes_exact_frames
+from meterpress.rtl.ports import Ports
 from meterpress.rtl.verilog import to_rtlil, to_verilog
 from meterpress.sim.harness import bench
 from meterpress.sim.harness.bench import Bench, Run, Steps
@@ -23,7 +23,7 @@ class Simulator(ABC):
     exact_readings = 10_000
 
     def __init__(self, core: str, folder: Path) -> None:
-        self.folder, self.exact = folder, makes_exact_frames(core)
+        self.folder, self.ports = folder, Ports.in_verilog(core)
         (folder / "core.v").write_text(core)
         self._compile()
 
@@ -47,7 +47,7 @@ class Cxxrtl(Simulator):
     _waveform = False
 
     def _compile(self) -> None:
-        (self.folder / "bench.il").write_text(to_rtlil(Bench(self.exact), bench.NAME))
+        (self.folder / "bench.il").write_text(to_rtlil(Bench(self.ports), bench.NAME))
         reads = "read_verilog core.v; read_rtlil bench.il"
         compile_cxxrtl(reads, bench.NAME, BENCH_MAIN, self.folder, waveform=self._waveform)
 
@@ -66,7 +66,7 @@ class Verilator(Simulator):
         super().__init__(core, folder)
 
     def _compile(self) -> None:
-        (self.folder / "bench.v").write_text(to_verilog(Bench(self.exact), bench.NAME))
+        (self.folder / "bench.v").write_text(to_verilog(Bench(self.ports), bench.NAME))
         compile_verilator(
             ["bench.v", "core.v", *self._libraries], bench.NAME, BENCH_MAIN, self.folder
         )
@@ -76,7 +76,7 @@ class Icarus(Simulator):
     exact_readings = 1
 
     def _compile(self) -> None:
-        (self.folder / "bench.v").write_text(to_verilog(Bench(self.exact), bench.NAME))
+        (self.folder / "bench.v").write_text(to_verilog(Bench(self.ports), bench.NAME))
         shutil.copy(Path(__file__).with_name("bench_main.v"), self.folder)
         # With -g2012, Icarus misses the first evaluation of Yosys's combinational blocks.
         sources = "bench_main.v", "bench.v", "core.v"

@@ -13,8 +13,9 @@ from virtual_boards import ice40_cells
 import meterpress
 from meterpress.base import tools
 from meterpress.boards.toolchains.families import ICE40
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options
 from meterpress.rtl.design import core_verilog
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.compare import first_difference, reference_stages
 from meterpress.sim.harness.bench import Channel, Step, image_steps, reading_steps, step

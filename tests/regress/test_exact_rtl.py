@@ -12,8 +12,9 @@ import meterpress
 from meterpress import Mismatch
 from meterpress.base import tools
 from meterpress.codec.frames import Frames
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options
 from meterpress.rtl.design import core_verilog
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.compare import padded
 from meterpress.sim.harness.bench import Step, exact_steps, image_steps, reading_steps, step

@@ -11,9 +11,10 @@ from virtual_boards import AXI_MAIN, VirtualMmio
 
 import meterpress
 from meterpress.boards.bus import axi_top
-from meterpress.rtl.contents import Options, core_contents, engine_contents, main_networks
+from meterpress.rtl.contents import Options, engine_contents, main_networks
 from meterpress.rtl.engine import Engine
 from meterpress.rtl.hls_networks import hls_ports
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.sketch.softmax import Softmax
 from meterpress.rtl.store import Store
 from meterpress.sim.harness.compilers import compile_cxxrtl

@@ -8,8 +8,9 @@ from support import random_model
 from meterpress.codec.sketch.coding import classifier_inputs, sketch_fields
 from meterpress.codec.sketch.packing import pack
 from meterpress.quant.sketch.normaliser import normalise
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options
 from meterpress.rtl.engine import Engine
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.sketch.normaliser import Normaliser
 from meterpress.rtl.sketch.packer import Packer
 from meterpress.rtl.sketch.softmax import Softmax

@@ -11,7 +11,8 @@ from meterpress.flows.train.scoring import hold_out, score
 from meterpress.flows.train.settings import Settings
 from meterpress.readings import sample
 from meterpress.readings.labels import read_labels
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options
+from meterpress.rtl.layout import core_contents
 
 LABELS = {"labels": sample.LABELS, "label": sample.LABEL}
 

@@ -15,7 +15,7 @@ from meterpress.codec.exact.prediction import Context
 from meterpress.quant.exact.history import Program
 from meterpress.quant.exact.presets import above, back, match, smaller
 from meterpress.quant.exact.spec import SYMBOLS, Candidate, Op, Spec, Step
-from meterpress.rtl.contents import Options, core_contents
+from meterpress.rtl.contents import Options
 from meterpress.rtl.exact.features import Features
 from meterpress.rtl.exact.frame_buffer import FrameBuffer
 from meterpress.rtl.exact.mixture import Mixture
@@ -24,6 +24,7 @@ from meterpress.rtl.exact.ports import UNKNOWN, Token, Verdict, largest_frame
 from meterpress.rtl.exact.pruning import Pruned
 from meterpress.rtl.exact.range_coder import RangeCoder
 from meterpress.rtl.exact.window import WindowBuffer
+from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import Store
 
 
