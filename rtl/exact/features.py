@@ -8,7 +8,13 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.exact.spec import AVERAGE_FRAC, FEATURE, MOST_COUNTED, Spec
-from meterpress.rtl.exact.arithmetic import added, eighths_of_octaves, flipped_if
+from meterpress.rtl.exact.arithmetic import (
+    added,
+    eighths_of_octaves,
+    flipped_if,
+    is_symbol,
+    of_logarithm,
+)
 from meterpress.rtl.exact.matcher import Matcher
 from meterpress.rtl.exact.ports import POINTS, TRAILER, WORD, WORDS
 from meterpress.rtl.exact.schedule import Action, Instruction, Schedule, Source
@@ -165,7 +171,7 @@ class Features(wiring.Component):
         with m.If((instruction.action == Action.HALVE) & too_soon):
             m.d.comb += control.action.eq(Action.NONE)
 
-        known = self._held(m, "addressed", addressed) | in_window & (read.data[-1] == read.data[-2])
+        known = self._held(m, "addressed", addressed) | in_window & is_symbol(read.data)
         operand = Mux(known, read.data, self._held(m, "otherwise", otherwise))
         control = self._held(m, "acting", self._held(m, "picking", control, reset=True), reset=True)
         return control, self._held(m, "operand", operand), self._held(m, "known", known)
@@ -194,9 +200,7 @@ class Features(wiring.Component):
             Action.HALVE: accumulator >> 1,
             Action.SCALE: operand[: FEATURE.bits] << AVERAGE_FRAC,
             Action.UNSCALE: state,
-            Action.APART: logarithm << 1,
-            Action.ABOVE: Mux(sign, 128 - logarithm, 128 + logarithm)[: FEATURE.bits],
-            Action.DIFFERS: logarithm.any().replicate(FEATURE.bits),
+            **{Action[op.name]: value for op, value in of_logarithm(logarithm, sign).items()},
         }
         with m.If(~blocked):
             m.d.sync += [done.eq(Mux(self._advancing, control, 0)), phase.eq(phase + slow)]

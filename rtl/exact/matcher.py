@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,26 +13,43 @@ from meterpress.rtl.exact.ports import WORD
 from meterpress.rtl.store import small_rom
 from meterpress.rtl.streams import no_reset, register
 
-_DISTANCE_BITS = TOO_FAR.bit_length()
+DISTANCE_BITS = TOO_FAR.bit_length()
+
+
+def match_layout(length: int) -> data.StructLayout:
+    """All ones stand for no match: the distance TOO_FAR, and an age beyond any window."""
+    return data.StructLayout({"age": length.bit_length(), "distance": DISTANCE_BITS})
+
+
+def keep_nearest(m: Module, best: Sequence[Any], age: Value, distance: Value, valid: Value) -> None:
+    """Inserts a `valid` candidate among the `best` matches, after any that is as near."""
+    entering = valid & (distance[DISTANCE_BITS:] == 0)
+    distance = distance[:DISTANCE_BITS]
+    entry = Cat(Cat(age, Const(0, len(best[0].age)))[: len(best[0].age)], distance)
+    above, displaced = entry, Const(0)
+    for held in best:
+        nearer = distance < held.distance
+        with m.If(entering & nearer):
+            m.d.sync += held.eq(Mux(displaced, above, entry))
+        above, displaced = held, nearer
 
 
 class Matcher(wiring.Component):
     """After `clear`, takes three differences for each candidate in turn. It never stalls.
 
     `known` goes with the third, and a cycle without a difference must follow it. `best` has the
-    nearest candidates 4 cycles after the third, in order. A rank without a match has the distance
-    TOO_FAR, and an age beyond any window.
+    nearest candidates 4 cycles after the third, in order.
     """
 
     def __init__(self, candidates: Sequence[Candidate], matches: int, length: int) -> None:
         self._candidates = candidates
-        self._match = data.StructLayout({"age": length.bit_length(), "distance": _DISTANCE_BITS})
+        self._match = match_layout(length)
         inputs = {"clear": In(1), "valid": In(1), "difference": In(WORD), "known": In(1)}
         super().__init__({**inputs, "best": Out(data.ArrayLayout(self._match, matches))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        term, total = no_reset("term", COMPARED), no_reset("total", _DISTANCE_BITS + 2)
+        term, total = no_reset("term", COMPARED), no_reset("total", DISTANCE_BITS + 2)
         number = no_reset("number", range(max(len(self._candidates), 2)))
         layout = data.StructLayout(
             {"age": self._match["age"].shape, "factor": LARGEST_FACTOR.bit_length()}
@@ -49,28 +66,19 @@ class Matcher(wiring.Component):
         stages = no_reset("stages", 3)
         m.d.sync += stages.eq(Cat(self.valid & term[-1], stages))
 
-        near, factor = total[:_DISTANCE_BITS], candidate.factor
-        possible = register(m, self.known, "known") & (total[_DISTANCE_BITS:] == 0)
+        near, factor = total[:DISTANCE_BITS], candidate.factor
+        possible = register(m, self.known, "known") & (total[DISTANCE_BITS:] == 0)
         half = multiply_step(Mux(factor[3], near, 0), factor[2], near)
-        half = register(m, half[: _DISTANCE_BITS + 2], "half")
+        half = register(m, half[: DISTANCE_BITS + 2], "half")
         distance = multiply_step(multiply_step(half, factor[1], near), factor[0], near)
-        distance = register(m, distance[: _DISTANCE_BITS + 4], "distance")
+        distance = register(m, distance[: DISTANCE_BITS + 4], "distance")
         possible = register(m, register(m, possible, "possible"), "still_possible")
-        entering = stages[-1] & possible & (distance[_DISTANCE_BITS:] == 0)
 
-        distance = distance[:_DISTANCE_BITS]
-        above, displaced = Cat(candidate.age, distance), Const(0)
-        for rank in range(len(self.best)):
-            held: Any = Signal(self._match, name=f"match{rank}", reset_less=True)
-            nearer = distance < held.distance
-            with m.If(self.clear):
-                m.d.sync += held.eq(-1)
-            with m.Elif(entering & nearer):
-                m.d.sync += held.eq(Mux(displaced, above, Cat(candidate.age, distance)))
-            m.d.comb += self.best[rank].eq(held)
-            above, displaced = held, nearer
+        best = [no_reset(f"match{rank}", self._match) for rank in range(len(self.best))]
+        keep_nearest(m, best, candidate.age, distance, stages[-1] & possible)
+        m.d.comb += self.best.eq(Cat(best))
         with m.If(stages[-1]):
             m.d.sync += number.eq(number + 1)
         with m.If(self.clear):
-            m.d.sync += [number.eq(0), term.eq(1)]
+            m.d.sync += [number.eq(0), term.eq(1), *(each.eq(-1) for each in best)]
         return m

@@ -28,12 +28,21 @@ _LOWEST, _SYMBOL, _SYMBOL_AGAIN, _ABOVE = range(4)
 # A weight or a sharpness is a mantissa of this many bits, shifted. A beat multiplies by one bit.
 _MANTISSA_BITS = 4
 _BEATS = _MANTISSA_BITS + 1
-_LARGEST_WEIGHT_SHIFT = (HIGHEST_WEIGHT >> 3) - WEIGHT_SHIFT
-_FAR_BITS = FARTHEST.bit_length() - 1
-_MOST_HALVINGS = FARTHEST >> HALVING_BITS
+LARGEST_WEIGHT_SHIFT = (HIGHEST_WEIGHT >> 3) - WEIGHT_SHIFT
+WEIGHT_BITS = _MANTISSA_BITS + LARGEST_WEIGHT_SHIFT
+FAR_BITS = FARTHEST.bit_length() - 1
+MOST_HALVINGS = FARTHEST >> HALVING_BITS
 
 # Goes down the pipeline with a component's share.
 _LABEL = data.StructLayout({"live": 1, "passes": 2, "first": 1, "final": 1})
+
+
+def weight_parts(weight: Value) -> tuple[Value, Value]:
+    """A weight in eighths of an octave, as a mantissa and its shift to the left."""
+    octave, eighths = weight[3:], Cat(weight[:3], 1)
+    light = octave < WEIGHT_SHIFT
+    cut = (eighths << octave[:2])[WEIGHT_SHIFT:]
+    return Mux(light, cut, eighths), Mux(light, 0, (octave - WEIGHT_SHIFT)[: len(octave)])
 
 
 class Mixture(wiring.Component):
@@ -136,24 +145,21 @@ class Mixture(wiring.Component):
         """For each share: its label, whether x is at most the centre, its weight, and its tail."""
         halves = Cat(1, flipped_if(offset[:-1], offset[-1]))
         scaled = self._multiplied(m, "scaled", Cat(sharpness[:3], 1), halves)
-        far, too_far = shifted_left(m, scaled, sharpness[3:], _FAR_BITS)
+        far, too_far = shifted_left(m, scaled, sharpness[3:], FAR_BITS)
         fraction = far[HALVING_BITS - FRACTION_BITS : HALVING_BITS]
         not_fraction = self._stage(m, "not_fraction", ~Mux(too_far, 0, fraction))
-        halvings = self._stage(m, "halvings", Mux(too_far, _MOST_HALVINGS, far[HALVING_BITS:]))
+        halvings = self._stage(m, "halvings", Mux(too_far, MOST_HALVINGS, far[HALVING_BITS:]))
 
-        octave, eighths = weight[3:], Cat(weight[:3], 1)
-        light = octave < WEIGHT_SHIFT
-        cut = (eighths << octave[:2])[WEIGHT_SHIFT:]
-        mantissa = self._stage(m, "mantissa", Mux(light, cut, eighths))
-        shift = self._stage(m, "shift", Mux(light, 0, (octave - WEIGHT_SHIFT)[: len(octave)]))
+        mantissa, shift = weight_parts(weight)
+        mantissa, shift = self._stage(m, "mantissa", mantissa), self._stage(m, "shift", shift)
         lower = self._stage(m, "lower", offset[-1])
         label = self._stage(m, "later_label", label, reset=True)
 
         # WHOLE less the fraction is its complement, plus 1.
         weighted = self._multiplied(m, "weighted", mantissa, Cat(not_fraction, 1), Const(1))
-        amount = register(m, (halvings + _LARGEST_WEIGHT_SHIFT - shift)[:5], "amount")
-        tail = weighted.shift_left(_LARGEST_WEIGHT_SHIFT - 1) >> amount
-        return label, lower, (mantissa << shift)[: _MANTISSA_BITS + _LARGEST_WEIGHT_SHIFT], tail
+        amount = register(m, (halvings + LARGEST_WEIGHT_SHIFT - shift)[:5], "amount")
+        tail = weighted.shift_left(LARGEST_WEIGHT_SHIFT - 1) >> amount
+        return label, lower, (mantissa << shift)[:WEIGHT_BITS], tail
 
     def _add_up(self, m: Module, label: Any, lower: Value, weight: Value, tail: Value) -> None:
         """A share is its tail or, from the centre down, the component's whole less the tail."""

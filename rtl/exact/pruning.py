@@ -16,7 +16,7 @@ class Pruned:
     def __init__(self, spec: Spec, length: int) -> None:
         aged = [Candidate(0, age_of(d, s, length), factor) for d, s, factor in spec.candidates]
         self.candidates = [each for each in aged if each.slots < length]
-        self._length, self._numbers = length, dict[Step, int]()
+        self.length, self._numbers = length, dict[Step, int]()
         self.program: list[Step] = []
         numbers: list[int] = []
         for step in spec.program:
@@ -44,11 +44,11 @@ class Pruned:
 
     def _folded(self, step: Step) -> Step:
         op, a, b = step
-        possible_matches = sum(each.slots + COMPARED < self._length for each in self.candidates)
+        possible_matches = sum(each.slots + COMPARED < self.length for each in self.candidates)
         match op:
             case Op.BACK:
-                age = age_of(a, b, self._length)
-                return Step(op, 0, age) if 1 < age < self._length else _LAST
+                age = age_of(a, b, self.length)
+                return Step(op, 0, age) if 1 < age < self.length else _LAST
             case Op.MATCH if a >= possible_matches:
                 return _LAST
             case Op.DISTANCE if a >= possible_matches:

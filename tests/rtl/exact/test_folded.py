@@ -1,0 +1,124 @@
+"""The folded features and mixture, alone and with the network between them."""
+
+from itertools import batched
+
+import numpy as np
+import pytest
+from amaranth.sim import Simulator
+from predictions import counts_of, described, mixtures
+from specs import random_spec
+from stalls import check
+
+from meterpress.quant.exact.presets import PRESETS
+from meterpress.quant.exact.spec import SYMBOLS
+from meterpress.rtl.exact.folded.features import FoldedFeatures
+from meterpress.rtl.exact.folded.mixture import FoldedMixture, MixturePlan
+from meterpress.rtl.exact.folded.timetable import Timetable
+from meterpress.rtl.exact.ports import UNKNOWN
+
+SMALL = PRESETS["small"].spec
+
+
+def in_beats(rows, width):
+    items = []
+    for row in rows:
+        padded = [*map(int, row), *[0] * (-len(row) % width)]
+        beats = padded if width == 1 else list(map(list, batched(padded, width, strict=True)))
+        items += [{"data": each, "last": int(n == len(beats))} for n, each in enumerate(beats, 1)]
+    return items
+
+
+def as_points(rows):
+    return [
+        {"negative": int(lowest < 0), "symbol": symbol, "centres": centres}
+        for lowest, symbol, *centres in rows.tolist()
+    ]
+
+
+def as_counts(outputs, points):
+    rows = map(counts_of, outputs, points, strict=True)
+    return [dict(zip(("total", "below", "count"), row, strict=True)) for row in rows]
+
+
+def words_and_rows(spec, windows):
+    """The words for windows of symbols and masks, and their readings' features and points."""
+    words, features, points = [], [], []
+    for symbols, missing in windows:
+        lowest = -SYMBOLS if (symbols[~missing] < 0).any() else 0
+        words += [lowest, 0, 0, *np.where(missing, UNKNOWN, symbols).tolist()]
+        if not missing.all():
+            rows = described(spec, symbols, missing, 0)
+            features.append(rows[0])
+            points.append(rows[1])
+    return words, np.vstack(features), np.vstack(points)
+
+
+def hard_windows(length, seed=0):
+    """Ties, an empty window, the ends of the range, and many gaps."""
+    random, slots = np.random.default_rng(seed), np.arange(length)
+    windows = [
+        (random.integers(4, size=length), slots < 0),
+        (slots, slots >= 0),
+        (random.choice([1 - SYMBOLS, 1, SYMBOLS - 1], length), slots % 8 == 0),
+        (random.integers(-99, 99, length), slots % 7 > 4),
+    ]
+    for symbols, _ in windows:
+        symbols[1] = 1  # With no common divisor, each reading is its own symbol.
+    return windows
+
+
+def gaps_between(core, sends, output, count):
+    """The cycles from each of `count` outputs to the next, when nothing stalls."""
+    simulator, times = Simulator(core), []
+    simulator.add_clock(1e-6)
+
+    def sender(port, items):
+        async def send(ctx):
+            ctx.set(port.valid, 1)
+            for item in items:
+                ctx.set(port.payload, item)
+                await ctx.tick().until(port.ready)
+            ctx.set(port.valid, 0)
+
+        return send
+
+    async def receive(ctx):
+        for name, member in core.signature.members.items():
+            if name not in sends and "ready" in member.signature.members:
+                ctx.set(getattr(core, name).ready, 1)
+        for time in range(20_000):
+            if (await ctx.tick().sample(getattr(core, output).valid))[-1]:
+                times.append(time)
+            if len(times) == count:
+                return
+        raise AssertionError(f"only {len(times)} of {count} outputs came")
+
+    for name, items in sends.items():
+        simulator.add_testbench(sender(getattr(core, name), items), background=True)
+    simulator.add_testbench(receive)
+    simulator.run()
+    return set(np.diff(times).tolist())
+
+
+@pytest.mark.parametrize(("seed", "length", "cycles"), [(3, 9, 5), (1, 14, 16)])
+def test_features_of_every_operation(seed, length, cycles):
+    spec = random_spec(seed, length, candidates=7, rounds=1)
+    words, features, points = words_and_rows(spec, hard_windows(length))
+    timetable = Timetable(spec, length, cycles)
+    expects = {"features": in_beats(features, timetable.width), "points": as_points(points)}
+    check(FoldedFeatures(timetable), {"symbols": words}, expects)
+
+
+def test_features_keep_their_rate_between_windows():
+    words, _, points = words_and_rows(SMALL, hard_windows(4)[:1] * 6)
+    features = FoldedFeatures(Timetable(SMALL, 4, 5))
+    assert gaps_between(features, {"symbols": words}, "points", len(points)) == {5}
+
+
+@pytest.mark.parametrize(("centres", "cycles", "lanes"), [(1, 4, 1), (5, 7, 3), (3, 10, 1)])
+def test_mixture(centres, cycles, lanes):
+    plan, (outputs, points) = MixturePlan.of(centres, cycles), mixtures(centres, 24)
+    sends = {"outputs": in_beats(outputs, plan.width), "points": as_points(points)}
+    check(FoldedMixture(plan), sends, {"counts": as_counts(outputs, points)})
+    assert plan.lanes == lanes
+    assert gaps_between(FoldedMixture(plan), sends, "counts", 12) == {plan.cycles} == {cycles}
