@@ -6,10 +6,11 @@ from amaranth import Cat, Const, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from meterpress.quant.sketch.normaliser import GAIN_FRAC, GAINS, SHAPE, TOP_BITS
+from meterpress.quant.sketch.normaliser import SHAPE, TOP_BITS
 from meterpress.rtl import streams
 from meterpress.rtl.exact.window import WindowMemory, lent_window
-from meterpress.rtl.sketch.gate import GATE_LATENCY, Gate
+from meterpress.rtl.sketch.arithmetic import amplified, pick_gain
+from meterpress.rtl.sketch.gate import Gate
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import moves
 
@@ -93,7 +94,7 @@ class Normaliser(wiring.Component):
             with m.If(walk):
                 m.d.sync += step
             with m.If(live[2] & present[1]):
-                m.d.sync += scaled.eq(top * Cat(gain, 1) >> GAIN_FRAC)
+                m.d.sync += scaled.eq(amplified(top, gain))
         curved = self._store.in_bank(section).read(m, "curve", scaled, flowing)
         m.d.comb += [
             shape.payload.data.eq(curved.value),
@@ -113,7 +114,7 @@ class Normaliser(wiring.Component):
 
         exact = Signal()
         sections = self._store.contents.banks
-        with m.FSM() as fsm:
+        with m.FSM():
             with m.State("CLEAR"):
                 m.d.sync += [total.eq(0), gaps.eq(0), any_present.eq(0), slot.eq(0), exact.eq(0)]
                 m.d.sync += not_extreme.eq(~Const(-(1 << 31), signed(32)))
@@ -160,9 +161,7 @@ class Normaliser(wiring.Component):
                 with m.Else():
                     m.d.sync += exponent.eq(exponent - 1)
             with m.State("GAIN"):
-                for each in GAINS:
-                    with m.If(top < -(-(1 << SHAPE.bits + GAIN_FRAC) // each)):
-                        m.d.sync += gain.eq(each - GAINS[0])
+                pick_gain(m, gain, top)
                 m.d.sync += scaled.eq(0)
                 m.next = "GATE" if sections > 1 else "SHAPE"
             with m.State("LEND"):
@@ -170,12 +169,10 @@ class Normaliser(wiring.Component):
                 with m.If(self.window.ready):
                     m.next = "CLEAR"
             if sections > 1:
-                m.submodules.gate = gate = Gate(self._length, sections, self._store)
-                settling = Signal(GATE_LATENCY + 1)
+                m.submodules.gate = gate = Gate(self._length, self._store)
                 with m.State("GATE"):
                     m.d.comb += [walk.eq(~walked), gate.valid.eq(live[3])]
-                    m.d.sync += settling.eq(Cat(live[3] & ends[3], settling))
-                    with m.If(settling[-1]):
+                    with m.If(gate.done):
                         m.d.sync += [section.eq(gate.section), walked.eq(0), scaled.eq(0)]
                         m.next = "SHAPE"
             with m.State("SHAPE"):
@@ -200,5 +197,5 @@ class Normaliser(wiring.Component):
                     with m.If(at_end):
                         m.next = "CLEAR"
         if sections > 1:
-            m.d.comb += [gate.shape.eq(scaled), gate.clear.eq(fsm.ongoing("GAIN"))]
+            m.d.comb += [gate.shape.eq(scaled), gate.last.eq(ends[3])]
         return m

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from meterpress.codec.sketch.header import FORM_BITS, KIND_BITS, LONG_BITS, LONG_FORM, SHORT_BITS
 from meterpress.quant.model import MAGNITUDE_BITS, Model
 from meterpress.rtl import streams
+from meterpress.rtl.sketch.arithmetic import capped, is_short, short_form
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import moves
 
@@ -59,8 +60,7 @@ class Packer(wiring.Component):
         total_bits = Signal(MAGNITUDE_BITS, reset_less=True)
         short = Signal(reset_less=True)
         gaps = Signal(reset_less=True)
-        form = (header.exponent - store.setting("first_exponent"))[:MAGNITUDE_BITS]
-        short_total = (header.exponent + store.setting("total_extra"))[:MAGNITUDE_BITS]
+        form, short_total = short_form(header.exponent, store)
         prefix = Cat(
             total_bits,
             header.exponent,
@@ -82,9 +82,6 @@ class Packer(wiring.Component):
         ended = Signal(reset_less=True)
         fits = (left[4:] != 0) | (entry.width <= left[:4])
         latent = Signal.like(entry.top, name="latent", reset_less=True)
-        offered = self.latents.payload.data
-        if offered.shape().signed:
-            offered = Cat(offered[:-1], ~offered[-1])
         m.d.comb += closes.eq(~gaps & (left == 1))
 
         with m.FSM():
@@ -105,9 +102,7 @@ class Packer(wiring.Component):
             with m.State("FORM"):
                 m.d.sync += index.eq(LONG_BITS + self._section_bits - 1)
                 m.d.sync += section.eq(header.section)
-                m.d.sync += short.eq(
-                    ~header.negative & (form < LONG_FORM) & (total_bits <= short_total + 1)
-                )
+                m.d.sync += short.eq(is_short(header.negative, total_bits, form, short_total))
                 m.next = "PREFIX"
             with m.State("PREFIX"):
                 m.d.comb += [put.eq(1), bit.eq(prefix.bit_select(index[:5], 1))]
@@ -136,8 +131,8 @@ class Packer(wiring.Component):
                 with m.Else():
                     m.d.comb += self.latents.ready.eq(1)
                     m.d.sync += full.eq(full | ~fits)
-                    capped = Mux(offered > entry.top, entry.top, offered)
-                    m.d.sync += latent.eq(Mux(full | ~fits, entry.fill, capped))
+                    offered = capped(self.latents.payload.data, entry.top)
+                    m.d.sync += latent.eq(Mux(full | ~fits, entry.fill, offered))
                     with m.If(self.latents.valid):
                         m.d.sync += ended.eq(self.latents.payload.last)
                         m.next = "APPEND"

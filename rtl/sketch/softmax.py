@@ -6,8 +6,9 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from meterpress.quant.sketch.softmax import DISTANCE, ENTRY, LOGIT, PROBABILITY, SUM_DROP
+from meterpress.quant.sketch.softmax import ENTRY, LOGIT, SUM_DROP
 from meterpress.rtl import streams
+from meterpress.rtl.sketch.arithmetic import PRODUCT_HALF, distance, probability
 from meterpress.rtl.store import Store, ram
 
 
@@ -33,7 +34,6 @@ class Softmax(wiring.Component):
         label = Signal.like(index, reset_less=True)
         total = Signal(range((self._classes << ENTRY.frac) + 1), reset_less=True)
         summed = Signal()
-        distance = (largest - read.data)[: LOGIT.bits]
         address = Signal.like(total[SUM_DROP:], name="address")
         m.d.comb += address.eq(total[SUM_DROP:])
         entry = self._store.read(m, "softmax", address).value
@@ -42,14 +42,10 @@ class Softmax(wiring.Component):
         high = Signal(ENTRY.bits, reset_less=True)
         low = Signal(ENTRY.bits, reset_less=True)
         steps = Signal(range(ENTRY.bits), reset_less=True)
-        drop = 2 * ENTRY.frac - PROBABILITY.frac
         product = Cat(low, high)
-        rounded = Cat(product[drop] & product[:drop].any(), product[drop + 1 :])
         m.d.comb += [
             results.payload.label.eq(label),
-            results.payload.probability.eq(
-                Mux(rounded[PROBABILITY.bits :], PROBABILITY.high, rounded)
-            ),
+            results.payload.probability.eq(probability(product)),
             results.payload.last.eq(at_end),
         ]
 
@@ -66,11 +62,10 @@ class Softmax(wiring.Component):
             with m.State("FETCH"):
                 m.next = "DISTANCE"
             with m.State("DISTANCE"):
-                m.d.comb += address.eq(Mux(distance[-1], DISTANCE.high, distance))
+                m.d.comb += address.eq(distance(largest, read.data))
                 m.next = "EXP"
             with m.State("EXP"):
-                # Starting from half a step leaves only a tie's low bit to clear.
-                m.d.sync += [low.eq(entry), high.eq(1 << drop - 1), steps.eq(0)]
+                m.d.sync += [low.eq(entry), high.eq(PRODUCT_HALF), steps.eq(0)]
                 with m.If(summed):
                     m.next = "MULTIPLY"
                 with m.Else():
