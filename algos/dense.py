@@ -60,6 +60,17 @@ def seeded(seed: int | None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A small network gains little from more, and on a busy machine they stall each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def minimise(
     cost: Callable[[], Tensor], parameters: Iterable[Tensor], steps: int
 ) -> tuple[int, list[float]]:

@@ -6,8 +6,6 @@ two are approximated piecewise, exactly as in the integer model.
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
@@ -17,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from tqdm import trange
 
-from meterpress.algos.dense import Dense, as_tensor, seeded
+from meterpress.algos.dense import Dense, as_tensor, one_thread, seeded
 from meterpress.algos.estimator import Estimator
 
 _HIGHEST_SHARPNESS = 21.875
@@ -80,18 +78,7 @@ class ReadingPredictor(Estimator):
         return self
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """So small a network gains nothing from more, and on a busy machine they would stall."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@_one_thread()
+@one_thread()
 def train_predictor(
     network: nn.Module, examples: Symbols, steps: int, batch: int, rate: float
 ) -> None:

@@ -1,12 +1,13 @@
 """Windows to an integer model: the float network, quantization-aware training, and export."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.algos.dense import seeded
+from meterpress.algos.dense import one_thread, seeded
 from meterpress.algos.sketch.autoencoder import SketchAutoEncoder, from_stack
 from meterpress.algos.sketch.network import BATCH, Examples, Schedule, SketchNetwork, train
 from meterpress.algos.sketch.profiles import ProfileScaler, RepresentativeProfiles
@@ -25,6 +26,7 @@ from meterpress.readings.windows import Windows
 _FLOAT_SHARE = 0.5
 _MOST_FOR_FRAMING = 5000
 _MOST_FOR_PROFILES = 50_000
+_WIDEST_ON_ONE_THREAD = 256
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def fit_model(windows: Windows, labels: Longs, classes: Sequence[str], settings:
     """The model's tag is 0 until the caller sets it."""
     # A missing framework should fail before the float network trains.
     qat.framework_called(settings.qat)
-    with seeded(settings.seed):
+    is_small = max((windows.grid.length, *(settings.hidden or ()))) <= _WIDEST_ON_ONE_THREAD
+    with seeded(settings.seed), one_thread() if is_small else nullcontext():
         fit = fit_floats(windows, labels if classes else None, settings)
         return fit_integers(fit, windows.grid, classes, settings)
 
