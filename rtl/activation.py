@@ -25,7 +25,7 @@ def choose(m: Module, index: Value, options: Sequence[Any], shape: Any, name: st
     return chosen
 
 
-def _round_biased(biased: Value, shift: Any) -> Value:
+def round_biased(biased: Value, shift: Any) -> Value:
     """Round half to even, given a value with half a step already added."""
     if isinstance(shift, int):
         floor, exact = biased.shift_right(shift), biased[:shift] == 0
@@ -35,7 +35,7 @@ def _round_biased(biased: Value, shift: Any) -> Value:
     return Cat(floor[0] & ~(exact & (shift != 0)), floor[1:], floor[-1]).as_signed()
 
 
-def _saturate(value: Value, format: Fixed) -> Value:
+def saturate(value: Value, format: Fixed) -> Value:
     """Tests the high bits instead of comparing, which needs no carry chain."""
     negative, excess = value[-1], value[format.bits - format.signed :]
     fits = (excess == 0) | (excess.all() if format.signed else 0)
@@ -47,16 +47,16 @@ def activate(
 ) -> tuple[Signal, int]:
     """The output and its latency. `biased` is the sum plus half a step; `layer` must hold still."""
     if store.rom and store.contents.banks == 1:
-        options = [_round_biased(biased, each.shift) for each in layers]
+        options = [round_biased(biased, each.shift) for each in layers]
         widest = Shape(max(map(len, options)), signed=True)
         rounded: Value = choose(m, layer, options, widest, "rounding")
     else:
         shifts = [store.setting(f"shift{index}") for index in range(len(layers))]
         shift = register(m, choose(m, layer, shifts, len(shifts[0]), "next_shift"), "shift")
-        rounded = _round_biased(biased, shift)
+        rounded = round_biased(biased, shift)
     rounded = register(m, rounded, "rounded")
     formats = [each.rounded for each in layers]
-    saturations = [_saturate(rounded, format) for format in formats]
+    saturations = [saturate(rounded, format) for format in formats]
     value = register(
         m, choose(m, layer, saturations, common_shape(formats), "saturating"), "saturated"
     )
@@ -72,7 +72,7 @@ def activate(
             address = (value - SIGMOID_INPUT.low)[: SIGMOID_INPUT.bits]
             outputs.append(store.read(m, f"sigmoid{index}", address).value)
         elif each.activation == "prelu":
-            outputs.append(Mux(plain[-1], _round_biased(product, SLOPE.frac), plain))
+            outputs.append(Mux(plain[-1], round_biased(product, SLOPE.frac), plain))
         else:
             outputs.append(plain)
     shape = common_shape([each.output for each in layers])
