@@ -85,6 +85,17 @@ def test_a_projects_sources_may_be_edited_and_its_other_files_not(target, source
         meterpress.verify(model, target=target, design=tmp_path)
 
 
+def test_the_hls_top_level_lays_arrays_out_as_hls4mls_function_does(tmp_path):
+    meterpress.generate(random_model(), tmp_path, target="hls4ml")
+    layouts = []
+    for source, call in (("stream.cpp", "    "), ("firmware/classifier.cpp", "void ")):
+        text = (tmp_path / "classifier" / source).read_text()
+        pragmas = {name: kind for kind, name in re.findall(r"ARRAY_(\w+) variable=(\w+)", text)}
+        arguments = re.search(rf"{call}classifier\((.*?)\)", text, re.DOTALL)[1].split(",")
+        layouts.append([pragmas.get(each.split()[-1].split("[")[0]) for each in arguments])
+    assert layouts == [[None, "PARTITION", "PARTITION"], ["RESHAPE", "PARTITION", "PARTITION"]]
+
+
 def test_the_hls_test_bench_fails_on_one_wrong_word(tmp_path):
     meterpress.generate(random_model(classes=0), tmp_path, target="hls4ml")
     project = tmp_path / "encoder"

@@ -6,8 +6,8 @@ void meterpress_@name(hls::stream<input_word> &inputs, hls::stream<output_word> 
 #pragma HLS INTERFACE axis port=inputs
 #pragma HLS INTERFACE axis port=outputs
 #pragma HLS INTERFACE ap_ctrl_none port=return
+    // No partition pragma: hls4ml's function reshapes this array into one word, and the two conflict.
     @input_type given[INPUTS];
-#pragma HLS ARRAY_PARTITION variable=given complete
     for (int index = 0; index < INPUTS; index++) {
 #pragma HLS PIPELINE
         const input_word word = inputs.read();
