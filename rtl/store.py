@@ -39,12 +39,16 @@ def _bytes(bits: int) -> int:
     return -(-bits // 8)
 
 
+def checksum_start(contents: Contents) -> int:
+    """The CRC starts from the build's identity, so that another build's image fails it."""
+    return contents.build_id & 0xFFFF
+
+
 def _checksum(contents: Contents) -> Any:
-    """CRC-16, started from the build's identity so that another build's image fails it."""
     algorithm = crc.Algorithm(
         crc_width=16,
         polynomial=0x1021,
-        initial_crc=contents.build_id & 0xFFFF,
+        initial_crc=checksum_start(contents),
         reflect_input=False,
         reflect_output=False,
         xor_output=0,

@@ -11,7 +11,7 @@ from typing import Any
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output, whole_file, whole_files
-from meterpress.boards.board import Board, DoesNotFit
+from meterpress.boards.board import TOP, Board, DoesNotFit
 from meterpress.boards.definitions import board_called
 from meterpress.boards.package import PACKAGE, write_driver, write_package
 from meterpress.flows.hardware.options import BitstreamOptions, Design, WeightsOptions
@@ -19,7 +19,9 @@ from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.rtl.contents import Options, main_networks
 from meterpress.rtl.design import design_file, read_settings
+from meterpress.rtl.ip.image import image_as_hex
 from meterpress.rtl.layout import core_contents
+from meterpress.rtl.store import load_image
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.manifest import Manifest
 from meterpress.sim.stimulus import hard_windows
@@ -95,12 +97,20 @@ def _sources_differ(new: Path, old: Path) -> bool:
 
 @takes(WeightsOptions)
 def weights(asked: WeightsOptions) -> Summary:
-    """Write the package with which the driver loads a new model into a board that is built.
+    """Write the image that loads a new model into a core from `generate` or `bitstream`.
+
+    The output's ending picks the form: .bin has the image's bytes, .hex has them for `$readmemh`,
+    and .npz is the package for a board's driver.
 
     Example:
-        meterpress.weights("retrained.safetensors", "retrained.npz", design="build")
+        meterpress.weights("retrained.safetensors", "retrained.bin", design="core")
     """
     model, output, design = asked.model, asked.output, asked.design
+    if (form := Path(output).suffix.lower()) not in (".bin", ".hex", ".npz"):
+        raise MeterpressError(
+            f"{output} must end in .bin for the image's bytes, .hex for $readmemh, or .npz for a "
+            "board's driver"
+        )
     check_output(output, model)
     loaded = load_meter_model(model)
     options, shape = read_settings(Path(design))
@@ -113,10 +123,23 @@ def weights(asked: WeightsOptions) -> Summary:
                 f"the model does not fit {design}: the design has {theirs}, where the model has "
                 f"{ours}; train with --like and the design's model"
             )
-    baud = json.loads(design_file(Path(design), REPORT).read_text()).get("baud", 0)
+    image = load_image(contents)
     with whole_file(output) as path:
-        _write_package(loaded, options, baud, path)
-    return {"package": str(output), "model_id": f"{contents.model_id:08x}"}
+        if form == ".bin":
+            path.write_bytes(image)
+        elif form == ".hex":
+            path.write_text(image_as_hex(contents))
+        else:
+            _write_package(loaded, options, _baud_of(Path(design)), path)
+    ids = {"model_id": f"{contents.model_id:08x}", "build_id": f"{contents.build_id:08x}"}
+    return {"package": str(output), **ids, "image_bytes": len(image)}
+
+
+def _baud_of(design: Path) -> int:
+    """Only a serial board has one. A folder from `generate` has no report at all."""
+    if not (design / f"{TOP}.v").exists():
+        return 0
+    return json.loads(design_file(design, REPORT).read_text()).get("baud", 0)
 
 
 def _write_package(model: Model, options: Options, baud: int, path: Path) -> None:

@@ -12,6 +12,9 @@ from meterpress.flows.data.loading import read_windows
 from meterpress.flows.hardware.options import Design, GenerateOptions, NamedDesign, VerifyOptions
 from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.windows import Windows
+from meterpress.rtl.contents import Options
+from meterpress.rtl.design import core_file, read_settings
+from meterpress.rtl.ip.files import write_ip
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.compare import Mismatch
 from meterpress.sim.manifest import Manifest
@@ -31,11 +34,27 @@ def generate(options: GenerateOptions) -> Summary:
     chosen = choose_options(target, options.changed(NamedDesign))
     if not backend.has_sources:
         raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
+    if target == "rtl":
+        _refuse_another_prefix(Path(output), chosen)
     with whole_files(output) as scratch:
         backend.generate(loaded, chosen, scratch)
+        if target == "rtl":
+            write_ip(loaded, read_settings(scratch)[0], scratch)
         Manifest.record(target, loaded, scratch)
         files, figures = sorted(path.name for path in scratch.iterdir()), backend.estimates(scratch)
     return {"target": target, "folder": str(output), "files": files, **figures}
+
+
+def _refuse_another_prefix(folder: Path, options: Options) -> None:
+    """A folder has one design.json, without which its core can neither be checked nor reloaded."""
+    try:
+        earlier = read_settings(folder)[0]
+    except MeterpressError:
+        return
+    if earlier.prefix != options.prefix and (folder / core_file(earlier)).exists():
+        raise MeterpressError(
+            f"{folder} already holds {earlier.core_name}; give each --prefix a folder of its own"
+        )
 
 
 @takes(VerifyOptions)

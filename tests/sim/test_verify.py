@@ -59,7 +59,7 @@ def test_a_qonnx_file_of_another_model_fails(tmp_path):
 @pytest.mark.parametrize("target", ["rtl", "qonnx"])
 def test_a_file_that_is_missing_or_junk_fails_by_name(target, tmp_path):
     meterpress.generate(model := predicting_model(), tmp_path, target=target)
-    assert len(spoil_each_file(model, tmp_path, target)) == 3
+    assert len(spoil_each_file(model, tmp_path, target)) == {"rtl": 8, "qonnx": 3}[target]
 
 
 def test_a_file_cannot_be_struck_off_the_manifest(tmp_path):

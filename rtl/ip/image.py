@@ -1,0 +1,56 @@
+"""A load image's layout for other programs, and the image as text for `$readmemh`."""
+
+from typing import Any
+
+from amaranth import Shape
+from amaranth.lib import data
+
+from meterpress.rtl.contents import Contents
+from meterpress.rtl.store import checksum_start, load_image
+
+
+def image_layout(contents: Contents) -> dict[str, Any]:
+    """docs/ip.md says how an image follows from this."""
+    tables = [
+        {
+            "name": name,
+            "words": len(table.words),
+            "bits": table.layout.size,
+            "banks": contents.banks if name in contents.banked else 1,
+            "fields": _fields(table.layout),
+        }
+        for name, table in contents.tables.items()
+    ]
+    settings = [
+        {"name": name, "bits": bits, "banks": contents.banks if name in contents.banked else 1}
+        for name, (bits, _) in contents.settings.items()
+    ]
+    return {
+        "build_id": f"{contents.build_id:08x}",
+        "bytes": len(load_image(contents)),
+        "crc_start": checksum_start(contents),
+        "tables": tables,
+        "settings": settings,
+    }
+
+
+def _fields(layout: data.Layout) -> list[dict[str, Any]]:
+    """An array is one field with a `count`."""
+    if isinstance(layout, data.ArrayLayout):
+        parts: list[Any] = [("values", layout)]
+    else:
+        parts = [(name, field.shape) for name, field in layout]
+    fields = []
+    for name, shape in parts:
+        count = 1
+        while isinstance(shape, data.ArrayLayout):
+            count, shape = count * shape.length, shape.elem_shape
+        plain = Shape.cast(shape)
+        fields.append({"name": name, "count": count, "bits": plain.width, "signed": plain.signed})
+    return fields
+
+
+def image_as_hex(contents: Contents) -> str:
+    image = load_image(contents)
+    heading = f"// {len(image)} bytes: model {contents.model_id:08x}, build {contents.build_id:08x}"
+    return "\n".join([heading, image.hex("\n"), ""])
