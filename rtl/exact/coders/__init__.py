@@ -1,0 +1,1 @@
+"""Range coders that take turns by window, where one alone would be too slow."""
