@@ -23,11 +23,13 @@ class Normaliser(wiring.Component):
     the last reading. With several sections, one more scan feeds the gate. A window with no readings
     gives nothing.
 
-    A `mode`, taken before a window's first reading, lends that window to the exact encoder instead.
+    A `mode`, taken before a window's first reading, lends that window to the exact encoder instead,
+    if the core has one and the normaliser `lends`.
     """
 
-    def __init__(self, length: int, store: Store) -> None:
+    def __init__(self, length: int, store: Store, *, lends: bool = True) -> None:
         self._length, self._store = length, store
+        self._lends = lends and store.contents.exact
         super().__init__(
             {
                 "readings": In(streams.READINGS),
@@ -38,6 +40,11 @@ class Normaliser(wiring.Component):
                 "window": Out(lent_window(length)),
             }
         )
+
+    @staticmethod
+    def cycles(length: int, sections: int) -> int:
+        """The most that a window takes: a cycle a slot to load and for each scan, two to mask."""
+        return 6 * length + 50 + (length + 10 if sections > 1 else 0)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -52,7 +59,7 @@ class Normaliser(wiring.Component):
         at_end = slot == self._length - 1
         step = slot.eq(Mux(at_end, 0, slot + 1))
 
-        m.submodules.memory = memory = WindowMemory(self._length, self._store.contents.exact)
+        m.submodules.memory = memory = WindowMemory(self._length, self._lends)
         wiring.connect(m, memory.window, wiring.flipped(self.window))
         m.d.comb += [
             memory.slot.eq(slot),

@@ -6,7 +6,15 @@ from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from meterpress.codec.sketch.header import FORM_BITS, KIND_BITS, LONG_BITS, LONG_FORM, SHORT_BITS
+from meterpress.codec.sketch.header import (
+    FORM_BITS,
+    KIND_BITS,
+    LONG_BITS,
+    LONG_FORM,
+    SHORT_BITS,
+    mask_bytes,
+    widest_total,
+)
 from meterpress.quant.model import MAGNITUDE_BITS, Model
 from meterpress.rtl import streams
 from meterpress.rtl.sketch.arithmetic import capped, is_short, short_form
@@ -35,6 +43,13 @@ class Packer(wiring.Component):
                 "features": Out(streams.stream_of(data=max(latent.bits, MAGNITUDE_BITS), last=1)),
             }
         )
+
+    @staticmethod
+    def cycles(model: Model) -> int:
+        """The most that a window takes. A byte takes 9, and a latent with its own group 4."""
+        length, latents = model.grid.length, len(model.required_sketch.levels)
+        frame_bytes = model.framing.size + mask_bytes(length)
+        return widest_total(length) + 9 * frame_bytes + 4 * latents + 10
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -13,11 +13,16 @@ from meterpress.rtl.store import Store, ram
 
 
 class Softmax(wiring.Component):
-    """Gives one result per class, each with the winning label, in about 18 cycles each."""
+    """Gives one result per class, each with the winning label, in 17 cycles each."""
 
     def __init__(self, classes: int, store: Store) -> None:
         self._classes, self._store = classes, store
         super().__init__({"logits": In(streams.vector(LOGIT)), "results": Out(streams.RESULTS)})
+
+    @staticmethod
+    def cycles(classes: int) -> int:
+        """What a window takes: for each class 1 to load, 3 to sum, and 4 and the multiplier's."""
+        return (8 + ENTRY.bits) * classes
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

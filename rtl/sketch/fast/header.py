@@ -1,5 +1,6 @@
 """A sketch's header as fields, and what it leaves for the latents."""
 
+from itertools import pairwise
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -94,7 +95,7 @@ class HeaderWriter(wiring.Component):
                 m.d.sync += [waited.eq(0), index.eq(width[3:]), byte_bits.eq(width[:3])]
                 with m.If(self.brief.ready):
                     m.next = states[0]
-            for state, following in zip(states, states[1:], strict=False):
+            for state, following in pairwise(states):
                 with m.State(state):
                     m.d.comb += [valid.eq(1), value.eq(prefix[state]), bits.eq(len(prefix[state]))]
                     with m.If(pipeline.advance):
@@ -115,7 +116,7 @@ class HeaderWriter(wiring.Component):
 
 
 def _signed_bits(m: Module, total: Value) -> Signal:
-    """The fewest bits that hold `total` in two's complement, once it has been still for 3 cycles."""
+    """The fewest bits that hold `total` in two's complement, once it has been still 3 cycles."""
     sign = total[-1]
     # The sign takes one bit more than the others, and the lowest bit here stands in for it.
     digits = Cat(~sign, total[:-1], sign.replicate(-len(total) % 8))
