@@ -72,6 +72,8 @@ class Board:
     """The pins that the design must drive high, though it has no use for them."""
     pack_options: tuple[str, ...] = ()
     lanes: int = DEFAULT_LANES
+    cycles: int | None = None
+    """For a board that is built to be fast, the budget of an exact reading, in place of `lanes`."""
 
     def write_sources(
         self, model: Model, options: Options, folder: Path, hls: bool = False

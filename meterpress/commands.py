@@ -95,7 +95,7 @@ COMMANDS = {
         printing.of_bitstream,
     ),
     "weights": Command(
-        "Package new weights for a board that is already built.", "flows.hardware.WeightsOptions"
+        "Write the image that loads new weights into a core.", "flows.hardware.WeightsOptions"
     ),
     "explore": Command(
         "Search models and hardware for the best trade-offs on a board.",

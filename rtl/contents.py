@@ -114,10 +114,10 @@ class Contents:
 
 def main_networks(model: Model) -> dict[str, Network]:
     """The networks of the sketch and its class or, for a model without a sketch, the predictor."""
-    return model.networks if model.sketch else {"predictor": _predictor(model).network}
+    return model.networks if model.sketch else {"predictor": required_predictor(model).network}
 
 
-def _predictor(model: Model) -> Predictor:
+def required_predictor(model: Model) -> Predictor:
     if model.predictor is None:
         raise MeterpressError(
             "this model is from an earlier release, and its exact frames can only be decoded; "
@@ -129,7 +129,7 @@ def _predictor(model: Model) -> Predictor:
 def part_in_core(model: Model, options: Options) -> Model:
     """The model without what the options leave out."""
     if options.exact_only:
-        return Model(model.grid, model.tag, predictor=_predictor(model))
+        return Model(model.grid, model.tag, predictor=required_predictor(model))
     if not options.sketch_only:
         return model
     if model.sketch is None:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import Model
-from meterpress.rtl import core
 from meterpress.rtl.contents import REVISION, Options, part_in_core
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.layout import Layout, core_contents
+from meterpress.rtl.shared_core import SharedCore
+from meterpress.rtl.streamed_core import StreamedCore
 from meterpress.rtl.verilog import to_verilog
 
 CORE_FILE = f"{Options().core_name}.v"
@@ -37,7 +38,8 @@ def core_file(options: Options) -> str:
 
 
 def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
-    contents, part = core_contents(model, options), part_in_core(model, options)
+    layout = Layout.of(model, options)
+    contents, part = layout.contents, layout.model
     if part.sketch:
         frame = f"one sketch of {model.framing.size} bytes out, plus a mask if any are missing"
     else:
@@ -47,7 +49,7 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
     heading = _HEADING.format(
         model_id=contents.model_id,
         build_id=contents.build_id,
-        engine="hls4ml networks" if hls else f"{options.lanes} lanes",
+        engine="hls4ml networks" if hls else f"{layout.multipliers} multipliers",
         storage="weights in ROM" if options.rom else "loadable weights",
         length=model.grid.length,
         frame=frame,
@@ -56,7 +58,8 @@ def core_verilog(model: Model, options: Options, hls: bool = False) -> str:
         mode=_MODE_PORTS if contents.exact else "",
         image="unused" if options.rom else image,
     )
-    return to_verilog(core.Core(model, options, hls), options.core_name, heading)
+    core = SharedCore(layout, hls) if options.cycles is None else StreamedCore(layout)
+    return to_verilog(core, options.core_name, heading)
 
 
 def write_design(model: Model, options: Options, folder: Path, hls: bool = False) -> None:

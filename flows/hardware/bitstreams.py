@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -19,8 +20,9 @@ from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
 from meterpress.rtl.contents import Options, main_networks
 from meterpress.rtl.design import design_file, read_settings
+from meterpress.rtl.folding import budget_for, folded
 from meterpress.rtl.ip.image import image_as_hex
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.layout import Layout, core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.manifest import Manifest
@@ -28,6 +30,8 @@ from meterpress.sim.stimulus import hard_windows
 
 REPORT = "report.json"
 _VECTORS = 100
+# With its share of the adders and the control around it.
+_CELLS_A_MULTIPLIER = 100
 
 
 @takes(BitstreamOptions)
@@ -50,12 +54,26 @@ def bitstream(asked: BitstreamOptions) -> Summary:
         )
     if backend == "rtl" and model.sketch is None and not options.sketch_only:
         options = replace(options, exact_only=True)
-    if backend == "rtl" and asked.lanes is None:
-        # If the board's usual number of lanes does not fit, one lane may.
-        with suppress(DoesNotFit):
-            return _build(model, board, backend, replace(options, lanes=board.lanes), output)
+    if backend == "rtl" and asked.lanes is None and asked.cycles is None:
+        for usual in _usual_designs(model, board, options):
+            with suppress(DoesNotFit):
+                return _build(model, board, backend, usual, output)
         options = replace(options, lanes=1)
+    elif backend == "rtl":
+        options = folded(model, options)
     return _build(model, board, backend, options, output)
+
+
+def _usual_designs(model: Model, board: Board, options: Options) -> Iterator[Options]:
+    """The board's default, and then slower designs, for a model that is too large for it."""
+    if board.cycles:
+        cycles = budget_for(model, options, board.cycles)
+        while (streamed := folded(model, replace(options, cycles=cycles))).cycles:
+            # Synthesis would take long to show that so many do not fit.
+            if Layout.of(model, streamed).multipliers * _CELLS_A_MULTIPLIER <= board.capacity[0]:
+                yield streamed
+            cycles *= 2
+    yield replace(options, lanes=board.lanes)
 
 
 def _build(model: Model, board: Board, backend: str, options: Any, output: Path) -> Summary:

@@ -101,6 +101,8 @@ class BitstreamOptions(Design):
 @dataclass(frozen=True)
 class WeightsOptions(Options):
     model: Annotated["AnyModel | PathLike", Help("a model from train --like", "MODEL")]
-    output: Annotated[PathLike, Help("the .npz file for the driver's load()", "PACKAGE")]
+    output: Annotated[
+        PathLike, Help("the image: .bin, .hex for $readmemh, or .npz for a board's driver", "FILE")
+    ]
     _: KW_ONLY
-    design: Annotated[PathLike, Help("a folder from bitstream", "DIR")]
+    design: Annotated[PathLike, Help("a folder from generate or bitstream", "DIR")]

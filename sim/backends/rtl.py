@@ -8,6 +8,7 @@ import numpy as np
 from meterpress.quant.model import Model
 from meterpress.rtl import design
 from meterpress.rtl.contents import Options, part_in_core
+from meterpress.rtl.folding import folded
 from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim import tasks
@@ -48,7 +49,7 @@ class Rtl(Backend):
 
     @classmethod
     def generate(cls, model: Model, options: Options, folder: Path) -> None:
-        design.write_design(model, options, folder)
+        design.write_design(model, folded(model, options), folder)
 
     @staticmethod
     def sources(model: Model, folder: Path) -> set[str]:
