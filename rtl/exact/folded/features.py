@@ -27,11 +27,11 @@ class FoldedFeatures(wiring.Component):
 
     It starts a slot every `timetable.period` cycles, with no pause between windows. The pipeline
     never stalls: a slot starts only once both queues at its end have room. The rate holds while
-    each reading's `points` are taken within `wait` cycles of its last features.
+    at most `waiting` readings have given their features but not yet their `points`.
     """
 
-    def __init__(self, timetable: Timetable, wait: int = 0) -> None:
-        self._timetable, self._wait = timetable, wait
+    def __init__(self, timetable: Timetable, waiting: int = 0) -> None:
+        self._timetable, self._waiting = timetable, waiting
         self._beats = values_of(FEATURE, timetable.width)
         self._points = points_of(len(timetable.pruned.centres))
         outputs = {"features": Out(self._beats), "points": Out(self._points)}
@@ -50,7 +50,7 @@ class FoldedFeatures(wiring.Component):
         windows_ahead = -(-slots_in(READ_CYCLES) // length)
         m.submodules.slots = slots = Slots(length, windows_ahead.bit_length())
         features = ClaimedQueue(self._beats, slots_in(QUEUE_CYCLES), timetable.beats)
-        points = ClaimedQueue(self._points, slots_in(QUEUE_CYCLES + self._wait))
+        points = ClaimedQueue(self._points, slots_in(QUEUE_CYCLES) + self._waiting)
         m.submodules.feature_queue, m.submodules.point_queue = features, points
         connect(m, flipped(self.symbols), slots.symbols)
         connect(m, features.out, flipped(self.features))

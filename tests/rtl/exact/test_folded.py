@@ -6,15 +6,19 @@ import numpy as np
 import pytest
 from amaranth.sim import Simulator
 from predictions import counts_of, described, mixtures
-from specs import random_spec
+from specs import model_with, random_spec
 from stalls import check
 
+from meterpress.base.errors import MeterpressError
 from meterpress.quant.exact.presets import PRESETS
 from meterpress.quant.exact.spec import SYMBOLS
+from meterpress.rtl.contents import Contents, Options
 from meterpress.rtl.exact.folded.features import FoldedFeatures
 from meterpress.rtl.exact.folded.mixture import FoldedMixture, MixturePlan
 from meterpress.rtl.exact.folded.timetable import Timetable
 from meterpress.rtl.exact.ports import UNKNOWN
+from meterpress.rtl.exact.prediction import Prediction, least_cycles, plan_prediction
+from meterpress.rtl.store import Store
 
 SMALL = PRESETS["small"].spec
 
@@ -67,8 +71,8 @@ def hard_windows(length, seed=0):
     return windows
 
 
-def gaps_between(core, sends, output, count):
-    """The cycles from each of `count` outputs to the next, when nothing stalls."""
+def times_of(core, sends, output, count):
+    """The cycles in which the first `count` outputs come, when nothing stalls."""
     simulator, times = Simulator(core), []
     simulator.add_clock(1e-6)
 
@@ -97,7 +101,7 @@ def gaps_between(core, sends, output, count):
         simulator.add_testbench(sender(getattr(core, name), items), background=True)
     simulator.add_testbench(receive)
     simulator.run()
-    return set(np.diff(times).tolist())
+    return np.array(times)
 
 
 @pytest.mark.parametrize(("seed", "length", "cycles"), [(3, 9, 5), (1, 14, 16)])
@@ -112,7 +116,7 @@ def test_features_of_every_operation(seed, length, cycles):
 def test_features_keep_their_rate_between_windows():
     words, _, points = words_and_rows(SMALL, hard_windows(4)[:1] * 6)
     features = FoldedFeatures(Timetable(SMALL, 4, 5))
-    assert gaps_between(features, {"symbols": words}, "points", len(points)) == {5}
+    assert set(np.diff(times_of(features, {"symbols": words}, "points", len(points)))) == {5}
 
 
 @pytest.mark.parametrize(("centres", "cycles", "lanes"), [(1, 4, 1), (5, 7, 3), (3, 10, 1)])
@@ -120,5 +124,36 @@ def test_mixture(centres, cycles, lanes):
     plan, (outputs, points) = MixturePlan.of(centres, cycles), mixtures(centres, 24)
     sends = {"outputs": in_beats(outputs, plan.width), "points": as_points(points)}
     check(FoldedMixture(plan), sends, {"counts": as_counts(outputs, points)})
-    assert plan.lanes == lanes
-    assert gaps_between(FoldedMixture(plan), sends, "counts", 12) == {plan.cycles} == {cycles}
+    assert (plan.lanes, plan.cycles) == (lanes, cycles)
+    assert set(np.diff(times_of(FoldedMixture(plan), sends, "counts", 12))) == {cycles}
+
+
+def chain(predictor, length, cycles):
+    contents = Contents(Options(rom=True, cycles=cycles))
+    plan = plan_prediction(contents, predictor, length, cycles)
+    return Prediction(plan, Store(contents)), plan
+
+
+def test_the_chain_under_stalls():
+    predictor = model_with(SMALL, 10).predictor
+    words, features, points = words_and_rows(SMALL, hard_windows(10))
+    counts = as_counts(predictor.network(features), points)
+    check(chain(predictor, 10, 16)[0], {"symbols": words}, {"counts": counts})
+
+
+def test_the_chain_keeps_its_rate_between_windows():
+    """There are more readings than its queues hold."""
+    words, _, points = words_and_rows(SMALL, hard_windows(24)[:1] * 2)
+    core, plan = chain(model_with(SMALL, 24).predictor, 24, 16)
+    times = times_of(core, {"symbols": words}, "counts", len(points))
+    assert plan.cycles == 14
+    # The network has a rhythm of its own, so a reading may be up to one period late.
+    assert np.ptp(times - 14 * np.arange(len(times))) <= 14
+
+
+def test_too_small_a_budget_is_refused():
+    predictor = model_with(SMALL, 96).predictor
+    least = least_cycles(predictor, 96)
+    assert plan_prediction(Contents(Options()), predictor, 96, least).cycles == least
+    with pytest.raises(MeterpressError, match=f"needs {least} cycles"):
+        plan_prediction(Contents(Options()), predictor, 96, least - 1)
