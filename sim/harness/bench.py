@@ -10,7 +10,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from meterpress.rtl.ports import Ports
+from meterpress.rtl.ports import PROBE_BITS, Ports
 from meterpress.rtl.streams import moves
 
 NAME = "bench"
@@ -39,6 +39,15 @@ class Channel(IntEnum):
     IDENTITY = 7
 
 
+# Each of the probe's lanes after the first adds a word for these, after the other channels' words.
+_IN_LANES = (Channel.SUM, Channel.OUTPUT)
+
+
+def word_count(ports: Ports) -> int:
+    """How many words of values the bench has."""
+    return len(Channel) + len(_IN_LANES) * (ports.probes - 1)
+
+
 def step(kind: Step, payload: Any = 0) -> Steps:
     return np.atleast_1d(payload).astype(np.uint64) | np.uint64(kind << KIND_SHIFT)
 
@@ -65,15 +74,21 @@ class Run:
 
     events: dict[Channel, NDArray[np.int32]]
     cycles: int
+    lanes: dict[Channel, NDArray[np.int32]]
+    """For each sum and output, the probe's lane that showed it."""
 
     @classmethod
     def read(cls, words: NDArray[np.int32]) -> Run:
-        """A simulator writes (channel, value) pairs, and ends with (0, cycles)."""
+        """A simulator writes (word, value) pairs, and ends with (0, cycles)."""
         pairs = words.reshape(-1, 2)
         cycles, pairs = int(pairs[-1, 1]), pairs[:-1]
         resets = np.flatnonzero(pairs[:, 0] == Channel.RESET)
         channels, values = pairs[resets[-1] if len(resets) else 0 :].T.copy()
-        return cls({each: values[channels == each] for each in Channel}, cycles)
+        lanes, further = np.zeros_like(channels), channels >= len(Channel)
+        lane, kind = np.divmod(channels[further] - len(Channel), len(_IN_LANES))
+        lanes[further], channels[further] = lane + 1, np.take(_IN_LANES, kind)
+        events = {each: values[channels == each] for each in Channel}
+        return cls(events, cycles, {each: lanes[channels == each] for each in _IN_LANES})
 
 
 class Bench(wiring.Component):
@@ -89,8 +104,8 @@ class Bench(wiring.Component):
             {
                 "step": In(KIND_SHIFT + 3),
                 "taken": Out(1),
-                "events": Out(len(Channel)),
-                "values": Out(32 * len(Channel)),
+                "events": Out(word_count(ports)),
+                "values": Out(32 * word_count(ports)),
             }
         )
 
@@ -133,10 +148,15 @@ class Bench(wiring.Component):
                 m.d.sync += [noise.eq(payload), asleep.eq(0)]
 
         probe = dut.probe
-        events = {
+        lanes = [
+            (valid[lane] & ~resetting, words.word_select(lane, PROBE_BITS))
+            for lane in range(self._ports.probes)
+            for valid, words in ((probe.sum_valid, probe.sum), (probe.output_valid, probe.output))
+        ]
+        events: dict[int, Any] = {
             Channel.INPUT: (probe.input_valid, probe.input),
-            Channel.SUM: (probe.sum_valid, probe.sum),
-            Channel.OUTPUT: (probe.output_valid, probe.output),
+            **dict(zip(_IN_LANES, lanes, strict=False)),
+            **dict(enumerate(lanes[len(_IN_LANES) :], start=len(Channel))),
             Channel.FRAME: (moves(dut.frame), dut.frame.payload),
             Channel.RESULT: (moves(dut.result), dut.result.payload),
             Channel.RESET: (resetting, 0),

@@ -15,8 +15,9 @@ struct Bench {
   void settle() { top.clk = 0, top.eval(); }
   void tick() { top.clk = 1, top.eval(); }
   bool taken() { return top.taken; }
-  uint32_t events() { return top.events; }
-  uint32_t value(int channel) { return top.values[channel]; }
+  const void *events() { return &top.events; }
+  size_t words() { return sizeof top.values / 4; }
+  uint32_t value(int word) { return top.values[word]; }
 };
 #else
 #include <cxxrtl/cxxrtl_vcd.h>
@@ -42,8 +43,9 @@ struct Bench {
   cxxrtl_design::p_bench top;
   void offer(uint64_t step) { top.p_step.set(step); }
   bool taken() { return top.p_taken.get<bool>(); }
-  uint32_t events() { return top.p_events.get<uint32_t>(); }
-  uint32_t value(int channel) { return top.p_values.data[channel]; }
+  const void *events() { return top.p_events.data; }
+  size_t words() { return top.p_values.chunks; }
+  uint32_t value(int word) { return top.p_values.data[word]; }
   void drive(bool clk) { top.p_clk.set(clk), top.step(); }
 #ifdef WAVEFORM
   cxxrtl::debug_items items;
@@ -82,11 +84,14 @@ int main(int, char **argv) {
     bench->settle();
     if ((taken = bench->taken()))
       last_action = cycle;
-    for (uint32_t channel = 0, happened = bench->events(); happened >> channel; channel++)
-      if (happened >> channel & 1) {
-        events.insert(events.end(), {channel, bench->value(channel)});
-        last_action = last_event = cycle;
-      }
+    // The events' type depends on their number, but each type has the lowest byte first.
+    const auto *happened = static_cast<const uint8_t *>(bench->events());
+    for (uint32_t first = 0; first < bench->words(); first += 8)
+      for (uint32_t word = first, bits = happened[first / 8]; bits; word++, bits >>= 1)
+        if (bits & 1) {
+          events.insert(events.end(), {word, bench->value(word)});
+          last_action = last_event = cycle;
+        }
     bench->tick();
   }
   events.insert(events.end(), {0, uint32_t(last_event)});

@@ -1,10 +1,11 @@
 // Runs the bench under Icarus: vvp bench +steps=FILE +events=FILE +patience=N +limit=N
 module bench_main;
+  parameter WORDS = 8;
   reg clk = 0;
   reg [35:0] step;
   wire taken;
-  wire [7:0] events;
-  wire [255:0] values;
+  wire [WORDS - 1:0] events;
+  wire [32 * WORDS - 1:0] values;
   bench bench(.clk(clk), .rst(1'b0), .step(step), .taken(taken), .events(events),
               .values(values));
 
@@ -31,7 +32,7 @@ module bench_main;
       #1 was_taken = taken;
       if (taken) last_action = cycle;
       if (events != 0)
-        for (channel = 0; channel < 8; channel = channel + 1)
+        for (channel = 0; channel < WORDS; channel = channel + 1)
           if (events[channel]) begin
             // An unknown value must not pass as zero.
             $fwrite(written, "%u%u", channel,

@@ -69,12 +69,26 @@ def stages_of(run: Run, model: Model, *, probes: bool = True) -> Stages:
             for index, layer in enumerate(network.layers)
         }
         for channel, part in ((Channel.SUM, "accumulators"), (Channel.OUTPUT, "outputs")):
-            rows = _rows(run.events[channel], sum(sizes.values()))
-            columns = np.split(rows, np.cumsum(list(sizes.values()))[:-1], axis=1)
+            columns = _by_layer(run.events[channel], run.lanes[channel], list(sizes.values()))
             stages |= {
                 layer_stage(*key, part): each for key, each in zip(sizes, columns, strict=True)
             }
     return stages
+
+
+def _by_layer(values: Integers, lanes: Integers, sizes: list[int]) -> list[Integers]:
+    """Each layer's values, a frame to a row.
+
+    One lane shows the layers in turn. With more, each layer has lanes of its own, in order, and
+    their share of all the values is its share of the neurons.
+    """
+    ends = np.cumsum(sizes)
+    if not lanes.any():
+        return np.split(_rows(values, ends[-1]), ends[:-1], axis=1)
+    counts = np.bincount(lanes)
+    middles = (counts.cumsum() - counts / 2) / len(values)
+    layers = np.searchsorted(ends / ends[-1], middles)[lanes]
+    return [_rows(values[layers == index], size) for index, size in enumerate(sizes)]
 
 
 def _rows(values: Integers, width: int) -> Integers:

@@ -80,9 +80,8 @@ class Icarus(Simulator):
         shutil.copy(Path(__file__).with_name("bench_main.v"), self.folder)
         # With -g2012, Icarus misses the first evaluation of Yosys's combinational blocks.
         sources = "bench_main.v", "bench.v", "core.v"
-        tools.run(
-            "iverilog", "-g2005", "-s", "bench_main", "-o", "main", *sources, folder=self.folder
-        )
+        top = "-s", "bench_main", f"-Pbench_main.WORDS={bench.word_count(self.ports)}"
+        tools.run("iverilog", "-g2005", *top, "-o", "main", *sources, folder=self.folder)
 
     def _execute(self, scratch: Path, patience: int, limit: int) -> None:
         arguments = "+steps=steps", "+events=events", f"+patience={patience}", f"+limit={limit}"
