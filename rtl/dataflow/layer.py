@@ -17,6 +17,9 @@ from meterpress.rtl.ports import layer_probes
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import no_reset, register
 
+# Left to itself, Yosys builds far larger ROMs than these from LUTs.
+_ROWS_IN_A_LUT, _FEW_BITS = 64, 1024
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -92,7 +95,11 @@ class FoldedLayer(wiring.Component):
 
     def _read(self, m: Module, kind: str, address: Value, bank: Value) -> Any:
         """A word of a table, `READ_CYCLES` later."""
-        word = self._store.in_bank(bank).read(m, f"{self._name}_{kind}", address)
+        name = f"{self._name}_{kind}"
+        word = self._store.in_bank(bank).read(m, name, address)
+        table = self._store.contents.tables[name]
+        if len(table.words) > _ROWS_IN_A_LUT and len(table.words) * table.layout.size > _FEW_BITS:
+            m.submodules[name].attrs["ram_style"] = "block"
         return data.View(word.shape(), register(m, word, f"read_{kind}"))
 
     def _sequence(self, m: Module, buffer: Any) -> _Steps:
