@@ -3,7 +3,7 @@
 import string
 
 PART = "xc7z020clg400-1"
-CLOCK_PERIOD_NS = "20"
+CLOCK_PERIOD_NS = "14"
 
 
 class TclTemplate(string.Template):

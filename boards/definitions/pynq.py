@@ -13,7 +13,7 @@ BOARDS = [
         toolchain=VIVADO,
         device=(PART,),
         pins={"leds[0]": "R14", "leds[1]": "P14"},
-        clock_hz=AXI_CLOCK_MHZ * 1_000_000,
+        clock_hz=round(AXI_CLOCK_MHZ * 1e6),
         capacity=(AVAILABLE[VIVADO.logic], AVAILABLE[VIVADO.memory]),
     )
 ]

@@ -1,10 +1,13 @@
 """The PYNQ project, and its driver and notebook against the simulated AXI design."""
 
+import ast
 import configparser
+import gc
 import json
 import re
 import shutil
 import sys
+import weakref
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +20,8 @@ from virtual_boards import VirtualMmio, compile_axi
 
 import meterpress
 from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ, FIFO_DEPTH, REGISTERS
+from meterpress.codec.coding import classify
+from meterpress.hls.xilinx import CLOCK_PERIOD_NS
 from meterpress.sim.manifest import Manifest
 
 MODEL = predicting_model(hidden=(10,), activation="prelu")
@@ -27,7 +32,7 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pynq")
     (folder / "meterpress.bit").write_bytes(b"from another model")
     with no_synthesis():
-        missing = pynq_project(MODEL, folder)
+        missing = pynq_project(MODEL, folder, lanes=4)
     meterpress.weights(
         predicting_model(hidden=(10,), activation="prelu", seed=2),
         folder / "other.npz",
@@ -64,19 +69,22 @@ def test_without_vivado_the_project_is_complete_and_has_no_bitstream(project):
     )
 
 
-def test_every_axi_signal_of_the_ps7_reaches_the_slave_port_of_its_name(project):
-    top = (project[0] / "meterpress_top.v").read_text()
-    processor = {port.lower(): wire for port, wire in re.findall(r"\.MAXIGP0(\w+)\((\w+)\)", top)}
-    slave = dict(re.findall(r"\.axi_(\w+)\((?:\{1'b0, )?(\w+)", top))
-    ports = re.findall(
-        r"(?:input|output) (?:\[.*\] )?axi_([a-z]+);", (project[0] / "meterpress_axi.v").read_text()
-    )
-    assert processor == {"aclk": "clk"} | slave
-    assert slave == {port: port for port in ports}
+@pytest.mark.parametrize(
+    ("port", "bus", "wires"), [("MAXIGP0", "axi", ""), ("SAXIHP0", "memory", "hp_")]
+)
+def test_every_axi_signal_of_the_ps7_reaches_the_port_of_its_name(project, port, bus, wires):
+    top, bridge = ((project[0] / f"meterpress_{name}.v").read_text() for name in ("top", "axi"))
+    processor = {
+        name.lower(): wire for name, wire in re.findall(rf"\.{port}(\w+)\(([a-z]\w*)", top)
+    }
+    ours = dict(re.findall(rf"\.{bus}_(\w+)\((?:\{{1'b0, )?(\w+)", top))
+    ports = re.findall(rf"(?:input|output) (?:\[.*\] )?{bus}_([a-z]+);", bridge)
+    assert processor == {"aclk": "clk"} | ours
+    assert ours == {name: wires + name for name in ports}
 
 
 def test_the_notebook_runs_with_a_stand_in_for_pynq(project, driver, mmio, monkeypatch, capsys):
-    calls = []
+    calls, port = [], {0x00: 0x001, 0x14: 0xF01}
 
     def bitstream(name):
         assert type(name) is str
@@ -89,23 +97,116 @@ def test_the_notebook_runs_with_a_stand_in_for_pynq(project, driver, mmio, monke
         mmio.write(offset, value)
 
     def map_memory(base, length):
-        calls.append((base, length))
-        return SimpleNamespace(read=mmio.read, write=write)
+        return {
+            0x4000_0000: SimpleNamespace(read=mmio.read, write=write),
+            0xF800_8000: SimpleNamespace(read=port.get, write=port.__setitem__),
+        }[base]
 
-    pynq = SimpleNamespace(Bitstream=bitstream, Clocks=SimpleNamespace(), MMIO=map_memory)
+    pynq = SimpleNamespace(
+        Bitstream=bitstream,
+        Clocks=SimpleNamespace(),
+        MMIO=map_memory,
+        allocate=mmio.memory.allocate,
+    )
     monkeypatch.setitem(sys.modules, "pynq", pynq)
     monkeypatch.setitem(sys.modules, "driver", driver)
     monkeypatch.chdir(project[0])
     cells = json.loads(Path("meterpress.ipynb").read_text())["cells"]
-    exec("\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code"), {})
-    assert calls == [("meterpress.bit", 50), (0x4000_0000, 0x1000)]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    exec(code.replace("WINDOWS = 10_000", "WINDOWS = 5"), names := {})
+    assert calls == [("meterpress.bit", 1000 / int(CLOCK_PERIOD_NS))]
+    assert port == {0x00: 0x000, 0x14: 0xF00}
     printed = capsys.readouterr().out
-    assert "100 vectors passed" in printed
-    assert "105 frames so far" in printed
+    for line in ("100 vectors passed on the board", "100 vectors passed on the processor"):
+        assert line in printed
+    assert "5 sketches are equal" in printed
+    assert "5 exact frames are equal" in printed
+    assert "12 frames so far" in printed
+    bars = [[bar.get_width() for bar in axes.patches] for axes in names["figure"].axes]
+    assert bars == [list(each.values()) for each in names["rates"].values()]
+    assert np.shape(bars) == (2, 4)
+    names["plt"].close(names["figure"])
+    assert list(names["reference"]) == list(
+        meterpress.encode(MODEL, names["counts"], names["missing"])
+    )
+
+
+def test_the_driver_is_one_file_for_python_3_8(project):
+    tree = ast.parse((project[0] / "driver.py").read_text(), feature_version=(3, 8))
+    names = [each.name for each in tree.body if isinstance(each, ast.ClassDef | ast.FunctionDef)]
+    assert len(names) == len(set(names))
+
+
+def test_an_array_goes_through_the_dma_in_one_call_and_several_runs(driver, mmio):
+    mmio.memory.largest = 4096
+    encoder = driver.Encoder(driver.DmaLink(mmio, mmio.memory.allocate))
+    random = np.random.default_rng(0)
+    counts = random.integers(-(2**31), 2**31, (70, 24)) >> random.integers(32, size=(70, 1))
+    missing = random.random(counts.shape) < random.choice([0, 0.3], (70, 1))
+    missing[[0, 30, 31, 69]] = True
+    present = ~missing.all(axis=1)
+    frames = meterpress.encode(MODEL, counts[present], missing[present], sketch=True)
+    labels, shares = classify(MODEL, frames)
+
+    replies = encoder.encode(np.ma.array(counts, mask=missing))
+    assert replies.frames.tobytes() == frames.data.tobytes()
+    assert replies.frames.sizes[present].tolist() == frames.sizes.tolist()
+    assert replies.labels[present].tolist() == labels.tolist()
+    assert (replies.probabilities[present] * 256 == shares).all()
+    assert replies[30:32] == [(b"", None, {})] * 2
+    assert replies[-2][:2] == (frames[len(frames) - 1], f"class {labels[-1]}")
+    assert 70 * 24 < encoder.link.cycles < mmio.cycles
+
+    bounded = meterpress.encode(MODEL, counts[1:4], missing[1:4], max_error=9, exact_totals=True)
+    assert encoder.exact(counts[:4], missing[:4], 9, exact_total=True) == [b"", *bounded]
+    assert encoder.exact(counts[:1], missing[:1]) == [b""]
+    assert encoder.encode(counts[:0]) == []
+    assert driver.Encoder(driver.AxiLink(mmio)).encode(counts[:2], missing[:2]) == replies[:2]
+    assert mmio.memory.guards_are_intact()
+
+
+def test_a_run_that_is_interrupted_or_stands_still_is_stopped(driver, mmio, monkeypatch):
+    link = driver.DmaLink(mmio, mmio.memory.allocate, timeout=3000 / (AXI_CLOCK_MHZ * 1e6))
+    encoder, counts = driver.Encoder(link), np.arange(20 * 24).reshape(20, 24)
+    right = list(meterpress.encode(MODEL, counts, sketch=True))
+
+    def interrupt():
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(mmio, "monotonic", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        encoder.encode(counts)
+    assert link.read("RUN") == 1 << 6
+
+    mmio.freeze_memory(True)
+    for _ in range(2):
+        with pytest.raises(driver.BoardError, match="its buffer stays allocated"):
+            encoder.encode(counts)
+    buffer = weakref.ref(link._buffer)
+    del encoder, link
+    gc.collect()
+    assert buffer() is not None
+
+    mmio.freeze_memory(False)
+    link = driver.DmaLink(mmio, mmio.memory.allocate)
+    assert link._buffer is buffer()
+    encoder = driver.Encoder(link)
+    assert encoder.encode(counts).frames == right
+    link.load(encoder.package.image[:100])
+    with pytest.raises(driver.BoardError, match="no whole model"):
+        encoder.encode(counts)
+    assert mmio.memory.guards_are_intact()
+
+
+def test_without_contiguous_memory_the_driver_says_so(driver, mmio):
+    mmio.memory.largest = 0
+    with pytest.raises(driver.BoardError, match="no contiguous memory"):
+        driver.DmaLink(mmio, mmio.memory.allocate)
 
 
 def test_another_model_loads(project, driver, mmio):
-    encoder = driver.Encoder(driver.AxiLink(mmio))
+    encoder = driver.Encoder(driver.DmaLink(mmio, mmio.memory.allocate))
     before = encoder.encode([range(24)])
     encoder.load(project[0] / "other.npz")
     assert encoder.encode([range(24)]) != before
@@ -143,7 +244,8 @@ def test_a_half_loaded_model_times_out_and_the_bus_still_answers(driver, mmio):
     with pytest.raises(driver.BoardError, match="did not have a reply"):
         encoder.encode([range(24)])
     assert 20_000 < mmio.cycles - started < 21_000
-    for _ in range(FIFO_DEPTH + 7):
+    # Two more words wait between the FIFO and the core.
+    for _ in range(FIFO_DEPTH + 2 + 7):
         link.write("READING", 1)
     assert [link.read(name) for name in ("READINGS", "FRAMES", "DROPPED", "STATUS")] == [0, 0, 7, 0]
     assert mmio.read(0xFFC) == 0
@@ -164,7 +266,7 @@ def test_every_file_of_the_project_is_checked(project, tmp_path):
 
 
 def test_the_identity_check_and_the_self_test_can_fail(project, driver, mmio, tmp_path):
-    link, original = driver.AxiLink(mmio), dict(np.load(driver.PACKAGE))
+    link, original = driver.DmaLink(mmio, mmio.memory.allocate), dict(np.load(driver.PACKAGE))
     np.savez(tmp_path / "build.npz", **original | {"build_id": 1})
     with pytest.raises(driver.BoardError, match="package is for 00000001"):
         driver.Encoder(link, tmp_path / "build.npz", load=True)

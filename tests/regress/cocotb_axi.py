@@ -1,52 +1,25 @@
-"""Runs inside the simulator: the shipped driver over cocotbext-axi's master, with random stalls."""
+"""Runs inside the simulator: the shipped driver and a real core, on buses that stall."""
 
 import math
-import random
 
 import cocotb
 import driver
-from cocotb.clock import Clock
-from cocotb.task import bridge, resume
+from cocotb.task import bridge
 from cocotb.triggers import ClockCycles, gather
-from cocotbext.axi import AxiBurstType, AxiBus, AxiMaster, AxiResp
-
-
-def pauses(seed):
-    chance = random.Random(seed)
-    while True:
-        yield chance.random() < 0.4
-
-
-class Mmio:
-    def __init__(self, master):
-        self.read = resume(master.read_dword)
-        self.write = resume(master.write_dword)
+from cocotbext.axi import AxiBurstType, AxiResp
+from virtual_boards.cocotb_board import CocotbBoard
 
 
 @cocotb.test(timeout_time=50, timeout_unit="ms")
 async def driver_and_bursts(dut):
-    Clock(dut.clk, 20, "ns").start()
-    master = AxiMaster(AxiBus.from_prefix(dut, "axi"), dut.clk, dut.rst, max_burst_len=16)
-    writes, reads = master.write_if, master.read_if
-    channels = (
-        writes.aw_channel,
-        writes.w_channel,
-        writes.b_channel,
-        reads.ar_channel,
-        reads.r_channel,
-    )
-    for seed, channel in enumerate(channels):
-        channel.set_pause_generator(pauses(seed))
-    for side in (writes, reads):
-        side.log.setLevel("WARNING")
-    dut.rst.value = 1
-    await ClockCycles(dut.clk, 3)
-    dut.rst.value = 0
+    board = await CocotbBoard.start(dut)
+    master = board.master
 
     def use_the_driver():
-        # The test's own limit, in simulated time, ends a wait that never would.
-        encoder = driver.Encoder(driver.AxiLink(Mmio(master), timeout=math.inf))
+        encoder = driver.Encoder(board.dma_link(driver))
         assert encoder.self_test() == 100
+        assert board.memory.guards_are_intact()
+        encoder = driver.Encoder(driver.AxiLink(board, timeout=math.inf))
         encoder.load(driver.HERE / "other.npz")
         return encoder.package.identity, encoder.encode([range(-12, 12)])[0].frame
 

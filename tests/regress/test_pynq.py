@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cocotb_tools.runner import get_results, get_runner
 from support import no_synthesis, pynq_project, random_model
+from virtual_boards.cocotb_board import run_under_icarus
 
 import meterpress
 from meterpress import MeterpressError
@@ -22,7 +22,7 @@ MODEL = random_model()
 def written(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pynq")
     with no_synthesis():
-        pynq_project(MODEL, folder)
+        pynq_project(MODEL, folder, lanes=4)
     meterpress.weights(random_model(seed=1), folder / "other.npz", design=folder)
     return folder
 
@@ -47,17 +47,7 @@ def stand_in(tmp_path, monkeypatch):
 def test_an_independent_master_with_stalls(written, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(written)
     monkeypatch.syspath_prepend(HERE)
-    # AXI3's bursts have 4-bit lengths, and this master is AXI4's.
-    text = (written / "meterpress_axi.v").read_text()
-    for port in ("axi_awlen", "axi_arlen"):
-        for kind in ("input", "wire"):
-            text = text.replace(f"{kind} [3:0] {port};", f"{kind} [7:0] {port};", 1)
-    (tmp_path / "axi4.v").write_text(text)
-    runner = get_runner("icarus")
-    sources = [tmp_path / "axi4.v", written / "meterpress_core.v"]
-    options = {"hdl_toplevel": "meterpress_axi", "build_dir": tmp_path}
-    runner.build(sources=sources, build_args=["-g2005"], timescale=("1ns", "1ns"), **options)
-    assert get_results(runner.test("cocotb_axi", test_dir=tmp_path, **options)) == (1, 0)
+    assert run_under_icarus("cocotb_axi", written, tmp_path) == (1, 0)
 
 
 def prove(project):
@@ -94,12 +84,12 @@ def test_the_whole_project_passes_lint(project):
 
 
 def test_with_vivado_the_flow_ends_in_a_bitstream(stand_in, tmp_path):
-    report = meterpress.bitstream(MODEL, tmp_path / "new", board="pynq")
+    report = meterpress.bitstream(MODEL, tmp_path / "new", board="pynq", lanes=4)
     assert Path(report["bitstream"]).is_file()
     assert 300 < report["luts"] < 8000
     calls = (tmp_path / "new/calls.txt").read_text().splitlines()
     assert "synth_design -top meterpress_top -part xc7z020clg400-1" in calls
-    assert "create_clock -name fclk0 -period 20.000 {ps7/FCLKCLK[0]}" in calls
+    assert "create_clock -name fclk0 -period 14.000 {ps7/FCLKCLK[0]}" in calls
     steps = [call.split()[0] for call in calls if "_design" in call or "bitstream" in call]
     assert steps == [
         "synth_design",

@@ -52,7 +52,7 @@ def stand_in(model, name):
 @pytest.mark.parametrize(
     ("model", "vectors"), [(random_model(hidden=(10,)), 100), (exact_only_model(length=6), 9)]
 )
-def test_the_driver_passes_its_self_test_through_the_same_registers(model, vectors, tmp_path):
+def test_the_driver_passes_its_self_test_through_the_same_bridge(model, vectors, tmp_path):
     names = list(main_networks(model))
     missing = pynq_project(model, tmp_path, backend="hls4ml")
     assert missing.result["vitis_hls"] == "not run"
@@ -69,4 +69,5 @@ def test_the_driver_passes_its_self_test_through_the_same_registers(model, vecto
     driver = load_driver(tmp_path)
     with VirtualMmio(tmp_path / "main") as mmio:
         driver.time = mmio
-        assert driver.Encoder(driver.AxiLink(mmio)).self_test() == vectors
+        link = driver.DmaLink(mmio, mmio.memory.allocate)
+        assert driver.Encoder(link).self_test() == vectors

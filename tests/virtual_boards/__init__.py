@@ -1,11 +1,14 @@
-"""Simulated boards with the calls of `pynq.MMIO` and `serial.Serial`, for the real driver."""
+"""Simulated boards with the calls of `pynq` and `serial.Serial`, for the real driver."""
 
 import re
 import shutil
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Self
+
+import numpy as np
 
 from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
@@ -14,6 +17,8 @@ from meterpress.boards.bus import axi_top
 from meterpress.boards.bus.protocol import AXI_CLOCK_MHZ
 from meterpress.rtl.design import CORE_FILE
 from meterpress.sim.harness.compilers import compile_cxxrtl, compile_verilator
+
+from .memory import Memory
 
 AXI_MAIN = Path(__file__).with_name("axi_main.cc")
 UART_MAIN = Path(__file__).with_name("uart_main.cc")
@@ -88,20 +93,37 @@ class _Process:
 
 
 class VirtualMmio(_Process):
+    """Its `memory` answers each burst after `latency` cycles."""
+
+    _READ, _WRITE, _SET_LATENCY, _SET_FROZEN = range(4)
+    _BASE = 0x1800_0000
     cycles = 0
+
+    def __init__(self, program: Path, latency: int = 40, memory_bytes: int = 1 << 18) -> None:
+        self._file = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.memory = Memory(np.memmap(self._file, np.uint8, "w+", shape=memory_bytes), self._BASE)
+        super().__init__(program, self._file.name, self._BASE, memory_bytes)
+        self._send(struct.pack("=3I", self._SET_LATENCY, 0, latency))
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        self._file.close()
+
+    def freeze_memory(self, frozen: bool) -> None:
+        self._send(struct.pack("=3I", self._SET_FROZEN, 0, frozen))
 
     def monotonic(self) -> float:
         """Simulated seconds up to the last read, to stand in for the driver's `time.monotonic`."""
         return self.cycles / (AXI_CLOCK_MHZ * 1e6)
 
     def read(self, offset: int) -> int:
-        self._send(struct.pack("=3I", 0, offset, 0))
+        self._send(struct.pack("=3I", self._READ, offset, 0))
         value, cycles = struct.unpack("=2I", self._receive(8))
         self.cycles += cycles
         return value
 
     def write(self, offset: int, value: int) -> None:
-        self._send(struct.pack("=3I", 1, offset, value))
+        self._send(struct.pack("=3I", self._WRITE, offset, value))
 
 
 class VirtualPort(_Process):
