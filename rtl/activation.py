@@ -37,7 +37,7 @@ def round_biased(biased: Value, shift: Any) -> Value:
 
 def saturate(value: Value, format: Fixed) -> Value:
     """Tests the high bits instead of comparing, which needs no carry chain."""
-    negative, excess = value[-1], value[format.bits - format.signed :]
+    negative, excess = value[-1], value[min(format.bits - format.signed, len(value) - 1) :]
     fits = (excess == 0) | (excess.all() if format.signed else 0)
     return Mux(fits, value, Mux(negative, format.low, format.high))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,9 @@ _LONGEST_CHAIN = 24
 _MOST_TURNS = 8
 
 
-def parts(count: int, size: int) -> int:
-    """How many parts of `size` it takes to hold `count`."""
-    return -(-count // size)
+def parts(total: int, size: int) -> int:
+    """How many parts of `size` it takes to hold `total`."""
+    return -(-total // size)
 
 
 def in_parts(values: NDArray[np.generic], size: int, axis: int = 0) -> NDArray[np.generic]:
@@ -36,6 +37,7 @@ class Task:
 
     layers: Sequence[Layer]
     rom: bool
+    products: type[Products]
     cycles: int
     inflow: int
     outflow: int
@@ -127,8 +129,10 @@ class Folding:
         task, flush = self.task, self.steps - 1
         if len(task.layers) > 1:
             flush = min(flush, max(task.cycles - self.steps - 1, 0))
-        chains = parts(self.lanes, min(flush + 2, _LONGEST_CHAIN))
-        return Products(self.lanes, chains, task.layer.input.bits, task.weight_bits)
+        widths = task.layer.input.bits, task.weight_bits
+        chains = count(parts(self.lanes, min(flush + 2, _LONGEST_CHAIN)))
+        options = (task.products(self.rows, self.lanes, each, *widths) for each in chains)
+        return next(each for each in options if max(each.skews) <= flush)
 
     @cached_property
     def flush(self) -> int:
@@ -141,19 +145,19 @@ class Folding:
         return self.steps if self.overlaps else self.steps + self.flush + 1
 
     @property
-    def luts(self) -> float:
+    def cost(self) -> float:
         """An estimate in 6-input LUTs, for choosing between foldings."""
         task, word_bits = self.task, (self.words - 1).bit_length()
         # LUT RAM holds 6 bits of 32 rows in four LUTs, and a lane's memory has four runs.
         buffer = parts(task.layer.input.bits, 6) * 4 * max(4 << word_bits, 32) / 32
         lane = 1 + min(buffer, 64) + self.sparse * word_bits * min(self.steps / 64, 4)
         sums = 2 * self.rows + task.outflow * parts(self.turns - 1, 3)
-        return self.rows * self.products.luts + self.lanes * lane + sums * task.accumulator_bits
+        return self.products.cost + self.lanes * lane + sums * task.accumulator_bits
 
 
 def fold(task: Task) -> Folding:
     """The folding with the least logic that meets the budget."""
-    return min(_candidates(task), key=lambda each: each.luts)
+    return min(_candidates(task), key=lambda each: each.cost)
 
 
 def _candidates(task: Task) -> Iterator[Folding]:

@@ -1,6 +1,7 @@
 """One layer of the pipeline: its buffer, the sequence of its steps, and its accumulators."""
 
 from dataclasses import dataclass
+from itertools import batched
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value, signed
@@ -8,11 +9,11 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from meterpress.rtl.activation import choose
+from meterpress.rtl.dataflow.booth import plus_one_more
 from meterpress.rtl.dataflow.buffer import READ_CYCLES, InputBuffer, any_tokens, flow
 from meterpress.rtl.dataflow.delays import Delays
 from meterpress.rtl.dataflow.finish import Finish, finish_cycles
 from meterpress.rtl.dataflow.folding import Folding, parts
-from meterpress.rtl.dataflow.products import plus_one_more
 from meterpress.rtl.ports import layer_probes
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import no_reset, register
@@ -156,7 +157,7 @@ class FoldedLayer(wiring.Component):
 
     def _accumulate(self, m: Module, buffer: Any, steps: _Steps, age: int) -> list[Value]:
         """Each row's total, which takes in a step's sum at `age`."""
-        folding, lanes = self._folding, self._folding.lanes
+        folding = self._folding
         weights = self._read(m, "weights", steps.address, steps.bank[0])
 
         group = Signal(range(max(folding.groups, 2)))
@@ -166,14 +167,13 @@ class FoldedLayer(wiring.Component):
             m.d.sync += group.eq(Mux(final, 0, group + 1))
 
         opens = steps.rests[age + 1]
+        by_row = list(batched(weights, folding.lanes, strict=True))
+        m.submodules.products = unit = Module()
         totals: list[Value] = []
-        for row in range(folding.rows):
-            m.submodules[f"row{row}"] = unit = Module()
-            own = [weights[row * lanes + lane] for lane in range(lanes)]
-            products = folding.products.build(unit, list(buffer.values), own)
+        for row, products in enumerate(folding.products.build(unit, list(buffer.values), by_row)):
             total = no_reset("total", signed(folding.task.accumulator_bits))
             before = starts[row] if folding.words == 1 else Mux(opens, starts[row], total)
-            unit.d.sync += total.eq(plus_one_more(products, before, len(total)))
+            m.d.sync += total.eq(plus_one_more(products, before, len(total)))
             totals.append(total)
         return totals
 

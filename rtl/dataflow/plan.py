@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from meterpress.base.errors import MeterpressError
 from meterpress.quant.layers import Network
 from meterpress.rtl.contents import Contents
+from meterpress.rtl.dataflow.booth import BoothProducts
+from meterpress.rtl.dataflow.dsp import DspProducts
 from meterpress.rtl.dataflow.folding import Folding, Task, fold, parts
 from meterpress.rtl.dataflow.layer import Timing
 from meterpress.rtl.dataflow.tables import add_layer
@@ -72,6 +74,7 @@ def plan_network(
     banks: Sequence[Network],
     cycles: int,
     beats: tuple[int, int] = (1, 1),
+    dsps: bool = False,
 ) -> Plan:
     """Plans a run every `cycles` cycles or sooner, and adds its tables to `contents`.
 
@@ -87,9 +90,10 @@ def plan_network(
     flows = [beats[0], *(parts(size, cycles) for size in sizes[1:])]
     while beats[1] % flows[-1]:
         flows[-1] += 1
+    products = DspProducts if dsps else BoothProducts
     by_layer = zip(*(each.layers for each in banks), strict=True)
     foldings = [
-        fold(Task(layers, contents.options.rom, cycles, flows[index], flows[index + 1]))
+        fold(Task(layers, contents.options.rom, products, cycles, *flows[index : index + 2]))
         for index, layers in enumerate(by_layer)
     ]
     plan = Plan(name, foldings, beats)

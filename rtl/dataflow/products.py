@@ -1,69 +1,23 @@
-"""Sums of products, as chains of adders that each take one Booth digit of a weight.
+"""What the two ways to multiply share: lanes in chains of adders, and a tree that joins them."""
 
-A digit's partial product is a function of five bits, so it shares a 6-input LUT with its adder's
-bit, and a product costs no more LUTs than its partial products have bits. A negative partial
-product is only inverted, which keeps every term unsigned. The error of that depends on the weights
-alone: `excess` gives it, for the bias to cancel.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import batched
-from typing import Any
 
 import numpy as np
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Module, Value
 from numpy.typing import NDArray
 
-from meterpress.rtl.streams import no_reset, register
-
 
 @dataclass(frozen=True)
-class _Digit:
-    """The `bits` bits of a weight from `place` up, as a signed number, plus the bit below them."""
+class Products(ABC):
+    """For each of `rows` neurons, the sum of `lanes` unsigned inputs times signed weights.
 
-    place: int
-    bits: int
-
-    @property
-    def sign(self) -> int:
-        return self.place + self.bits - 1
-
-    def largest(self, input_bits: int) -> int:
-        return (1 << input_bits + self.bits - 1) - 1
-
-    def times(self, value: Value, weight: Value) -> Value:
-        """The product's magnitude, inverted where the digit's sign is set."""
-        negative = weight[self.sign]
-        if self.bits == 1:
-            return Mux(negative, ~value, 0)
-        low, below = weight[self.place], weight[self.place - 1] if self.place else Const(0)
-        magnitude = Mux(low ^ below, value, Mux(low ^ negative, value.shift_left(1), 0))
-        return Mux(negative, ~magnitude, magnitude)
-
-
-@dataclass(frozen=True)
-class _Term:
-    """`value` counts 2 ** `place` times, and is at most `largest`."""
-
-    value: Value
-    place: int
-    largest: int
-
-
-def plus_one_more(value: Value, logic: Value, bits: int) -> Value:
-    """`value` + `logic` + 1, in `bits` bits.
-
-    Yosys may swap the operands of an addition, but not of a subtraction. Only the second operand's
-    logic can merge into the adder's LUTs.
+    The lanes are divided among `chains` chains. A partial sum moves one link along its chain each
+    cycle, so a later lane's operands must come later. Arrays of weights end in (row, lane).
     """
-    return (value - ~Cat(logic, Const(0, bits))[:bits])[:bits]
 
-
-@dataclass(frozen=True)
-class Products:
-    """The sum of `lanes` unsigned inputs times signed weights, along `chains` chains a digit."""
-
+    rows: int
     lanes: int
     chains: int
     input_bits: int
@@ -72,76 +26,44 @@ class Products:
     @property
     def skews(self) -> list[int]:
         """How many cycles late each lane's operands must come. All chains end together."""
-        longest = -(-self.lanes // self.chains)
+        longest = max(map(len, self.chained_lanes))
         return [
-            max(longest - 2, 0) - (len(chain) - 1 - max(link, len(chain) > 1))
-            for chain in self._chained_lanes
+            longest - len(chain) + link
+            for chain in self.chained_lanes
             for link in range(len(chain))
         ]
 
     @property
-    def latency(self) -> int:
-        """From the operands of a lane without skew to the sum."""
-        return max(self.skews) + 1 + (self.chains * len(self._digits) - 1).bit_length()
-
-    @property
-    def luts(self) -> int:
-        """An estimate, for choosing between foldings."""
-        bits = sum(digit.largest(self.input_bits).bit_length() for digit in self._digits)
-        joins = self.chains * len(self._digits) - 1
-        return self.lanes * bits + joins * (self.input_bits + self.lanes.bit_length())
-
-    def excess(self, weights: NDArray[np.int64]) -> NDArray[np.int64]:
-        """What `build` gives beyond the true sum, for each row of `lanes` weights."""
-        total = np.zeros(weights.shape[:-1], np.int64)
-        for digit in self._digits:
-            inverted = (weights >> digit.sign & 1).sum(axis=-1)
-            adders = self.lanes - self.chains
-            total += inverted * digit.largest(self.input_bits) + adders << digit.place
-        return total
-
-    def build(self, m: Module, inputs: Sequence[Value], weights: Sequence[Value]) -> Value:
-        """The sum with its excess, `latency` cycles later."""
-        terms = [
-            self._chain(m, digit, chain, inputs, weights)
-            for digit in self._digits
-            for chain in self._chained_lanes
-        ]
-        while len(terms) > 1:
-            terms = [_joined(m, pair) for pair in batched(terms, 2, strict=False)]
-        return terms[0].value
-
-    @property
-    def _digits(self) -> list[_Digit]:
-        odd = self.weight_bits % 2
-        return [_Digit(0, 1)] * odd + [_Digit(at, 2) for at in range(odd, self.weight_bits, 2)]
-
-    @property
-    def _chained_lanes(self) -> list[range]:
+    def chained_lanes(self) -> list[range]:
         return [
             range(self.lanes * n // self.chains, self.lanes * (n + 1) // self.chains)
             for n in range(self.chains)
         ]
 
-    def _chain(
-        self, m: Module, digit: _Digit, lanes: range, inputs: Sequence[Any], weights: Sequence[Any]
-    ) -> _Term:
-        """The first adder takes two lanes, and each further one another lane a cycle later."""
-        largest = digit.largest(self.input_bits)
-        total, *others = (digit.times(inputs[lane], weights[lane]) for lane in lanes)
-        if not others:
-            return _Term(register(m, total, "partial"), digit.place, largest)
-        most = largest
-        for partial in others:
-            most += largest + 1
-            total = register(m, plus_one_more(total, partial, most.bit_length()), "partial")
-        return _Term(total, digit.place, most)
+    @property
+    def stored_bits(self) -> int:
+        return self.weight_bits
 
+    def stored(self, weights: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The weights in the form that `build` takes."""
+        return weights
 
-def _joined(m: Module, terms: Sequence[_Term]) -> _Term:
-    place = terms[0].place
-    largest = sum(each.largest << each.place - place for each in terms)
-    total: Signal = no_reset("joined", largest.bit_length())
-    first, *second = (each.value.shift_left(each.place - place) for each in terms)
-    m.d.sync += total.eq(sum(second, first))
-    return _Term(total, place, largest)
+    @property
+    @abstractmethod
+    def latency(self) -> int:
+        """From the operands of a lane without skew to the sums."""
+
+    @property
+    @abstractmethod
+    def cost(self) -> int:
+        """An estimate in 6-input LUTs, for choosing between foldings."""
+
+    @abstractmethod
+    def excess(self, weights: NDArray[np.int64]) -> NDArray[np.int64]:
+        """What each row's sum has beyond the true one, whatever the inputs."""
+
+    @abstractmethod
+    def build(
+        self, m: Module, inputs: Sequence[Value], weights: Sequence[Sequence[Value]]
+    ) -> list[Value]:
+        """Each row's sum with its excess, `latency` cycles later."""

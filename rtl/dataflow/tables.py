@@ -38,16 +38,17 @@ def add_layer(contents: Contents, name: str, folding: Folding) -> None:
 
 def _tables(folding: Folding, bank: int) -> dict[str, Table]:
     task, layer = folding.task, folding.task.layers[bank]
+    products = folding.products
     words, weights = _steps(folding, bank)
-    lengths, skews = folding.lengths[bank], folding.products.skews
+    lengths, skews = folding.lengths[bank], products.skews
     ends = lengths.cumsum()
 
     # Each step adds its excess, and the accumulator one more. Signed inputs are raised to unsigned.
-    excess = np.add.reduceat(folding.products.excess(weights) + 1, ends - lengths)
+    excess = np.add.reduceat(products.excess(weights) + 1, ends - lengths)
     raised = -layer.input.low * layer.weights.sum(axis=1, dtype=np.int64)
     starts = in_parts(layer.bias + layer.half - raised, folding.rows) - excess
     tables = {
-        "weights": _table(_skewed(weights, skews), signed(task.weight_bits)),
+        "weights": _table(_skewed(products.stored(weights), skews), signed(products.stored_bits)),
         "starts": _table(starts, signed(task.accumulator_bits)),
     }
     if folding.sparse:
