@@ -19,12 +19,6 @@ def named(m: Module, name: str, value: Value) -> Signal:
     return wire
 
 
-def delayed(m: Module, value: Value, cycles: int, name: str, *, reset: bool = False) -> Value:
-    for cycle in range(cycles):
-        value = register(m, value, f"{name}{cycle}", reset=reset)
-    return value
-
-
 def chosen(index: Value, values: Sequence[Value]) -> Value:
     """`values[index]`, or any of them if there are too few."""
     if len(values) == 1:

@@ -9,7 +9,8 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from meterpress.quant.exact.mixture import HIGHEST_WEIGHT, OUTPUT, SUM_SHIFT
 from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
-from meterpress.rtl.exact.arithmetic import added, chosen, delayed, named
+from meterpress.rtl.dataflow.delays import Delays
+from meterpress.rtl.exact.arithmetic import added, chosen, named
 from meterpress.rtl.exact.folded.ports import points_of, values_of
 from meterpress.rtl.exact.folded.queue import QUEUE_CYCLES, ClaimedQueue
 from meterpress.rtl.exact.folded.shares import SHARE_CYCLES, WEIGHT, Share
@@ -112,9 +113,9 @@ class FoldedMixture(wiring.Component):
             m,
             queue,
             _summed(m, shares),
-            delayed(m, symbols, lag - 1, "symbols"),
-            delayed(m, turn == 0, lag, "opens"),
-            delayed(m, ends, lag + 1, "ends", reset=True),
+            Delays(m, symbols, "symbols")[lag - 1],
+            Delays(m, turn == 0, "opens")[lag],
+            Delays(m, ends, "ends", reset=True)[lag + 1],
         )
         return m
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from amaranth import Cat, Const, Module, Signal, Value
 
 from meterpress.quant.exact.spec import COMPARED, Candidate, Op
-from meterpress.rtl.exact.arithmetic import PRODUCT_CYCLES, added, delayed, flipped_if, multiplied
+from meterpress.rtl.dataflow.delays import Delays
+from meterpress.rtl.exact.arithmetic import PRODUCT_CYCLES, added, flipped_if, multiplied
 from meterpress.rtl.exact.folded.history import READ_CYCLES, History
 from meterpress.rtl.exact.folded.timeline import Held, Timeline
 from meterpress.rtl.exact.matcher import DISTANCE_BITS, keep_nearest, match_layout
@@ -168,7 +169,7 @@ class Search:
             possible &= total[DISTANCE_BITS:] == 0
             factor = column("factor", _SUM_CYCLES, [each.factor for each in candidates])
             distance = multiplied(m, f"{name}_distance", factor, total[:DISTANCE_BITS])
-            possible = delayed(m, possible, PRODUCT_CYCLES, f"{name}_possible")
+            possible = Delays(m, possible, f"{name}_possible")[PRODUCT_CYCLES]
             age = column("candidate", _DISTANCE_CYCLES, [each.slots for each in candidates])
             keep_nearest(m, best, age, distance, possible)
         opening = timeline.pulse(lane.start + _DISTANCE_CYCLES - 1)

@@ -14,10 +14,10 @@ from meterpress.quant.exact.mixture import (
     OUTPUT,
     WHOLE,
 )
+from meterpress.rtl.dataflow.delays import Delays
 from meterpress.rtl.exact.arithmetic import (
     PRODUCT_CYCLES,
     added,
-    delayed,
     flipped_if,
     multiplied,
     shifted_left,
@@ -63,19 +63,19 @@ class Share(wiring.Component):
 
         eighths = register(m, self.weight + self.lift, "lifted")
         eighths = Mux(eighths < 0, 0, eighths[: HIGHEST_WEIGHT.bit_length()])
-        mantissa, shift = weight_parts(delayed(m, eighths, _REST - 2, "eighths"))
+        mantissa, shift = weight_parts(Delays(m, eighths, "eighths")[_REST - 2])
         mantissa, shift = register(m, mantissa, "mantissa"), register(m, shift, "shift")
         weighted = multiplied(m, "weighted", mantissa, rest)
 
         amount = (halvings + LARGEST_WEIGHT_SHIFT - shift)[:5]
-        amount = delayed(m, amount, PRODUCT_CYCLES, "amount")
+        amount = Delays(m, amount, "amount")[PRODUCT_CYCLES]
         tail = weighted.shift_left(LARGEST_WEIGHT_SHIFT - 1)[: len(self.upper) - 1]
         tail = register(m, tail >> Cat(Const(0, 2), amount[2:]), "coarse_tail")
         tail >>= register(m, amount[:2], "fine_amount")
 
         # From the centre down, the share is the whole less the tail.
-        lower = delayed(m, offset[-1], _WEIGHTED, "lower")
-        parts = delayed(m, Cat(mantissa, shift), PRODUCT_CYCLES + 1, "parts")
+        lower = Delays(m, offset[-1], "lower")[_WEIGHTED]
+        parts = Delays(m, Cat(mantissa, shift), "parts")[PRODUCT_CYCLES + 1]
         weight = (parts[: len(mantissa)] << parts[len(mantissa) :])[:WEIGHT_BITS]
         whole = register(m, Mux(lower, weight, 0), "whole").shift_left(_WHOLE_BITS)
         signed_tail = register(m, flipped_if(Cat(tail, 0), lower), "signed_tail")
@@ -90,7 +90,7 @@ class Share(wiring.Component):
         halves = Cat(1, flipped_if(offset[:-1], offset[-1]))
         far = multiplied(m, "scaled", Cat(sharpness[:3], 1), halves)
 
-        octave = delayed(m, sharpness[3:], PRODUCT_CYCLES, "octave")
+        octave = Delays(m, sharpness[3:], "octave")[PRODUCT_CYCLES]
         far, coarse_overflow = shifted_left(m, far, Cat(Const(0, 2), octave[2:]), FAR_BITS)
         far, fine_octave = register(m, far, "coarse_far"), register(m, octave[:2], "fine_octave")
         far, overflow = shifted_left(m, far, fine_octave, FAR_BITS)

@@ -6,10 +6,10 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 
 from meterpress.quant.exact.spec import AVERAGE_FRAC, FEATURE, SLOWEST_AVERAGE, SYMBOLS, Op, Step
+from meterpress.rtl.dataflow.delays import Delays
 from meterpress.rtl.exact.arithmetic import (
     NORMALISING_STEPS,
     added,
-    delayed,
     eighths_of_octaves,
     flipped_if,
     named,
@@ -21,7 +21,7 @@ from meterpress.rtl.exact.folded.timeline import Held, Timeline
 from meterpress.rtl.exact.ports import SYMBOL, WORD
 from meterpress.rtl.streams import no_reset, register
 
-Source = Held | Value
+type Source = Held | Value
 
 
 class Unit:
@@ -91,7 +91,7 @@ class Unit:
         size, octaves = self._next("coarse", size), self._next("octaves", octaves)  # 4
         eighths = eighths_of_octaves(m, size, NORMALISING_STEPS[2:])
         logarithm = self._next("eighths", Cat(eighths, octaves))  # 5
-        results = of_logarithm(logarithm, delayed(m, sign, 3, f"{self._name}_sign"))
+        results = of_logarithm(logarithm, Delays(m, sign, f"{self._name}_sign")[3])
         value = Mux(self._runs(5, Op.APART), results[Op.APART], results[Op.ABOVE])
         return self._next("value", Mux(self._runs(5, Op.DIFFERS), results[Op.DIFFERS], value))  # 6
 
@@ -110,7 +110,7 @@ class Unit:
         shift = Mux(seen < limit, seen, limit)[: max(slowest.values()).bit_length()]
         change = self._next("change", x.shift_left(AVERAGE_FRAC) - old)  # 2
         moved = self._next("moved", change >> self._next("shift", shift))  # 3
-        new = named(m, f"{self._name}_new", moved + delayed(m, old, 2, f"{self._name}_older"))
+        new = named(m, f"{self._name}_new", moved + Delays(m, old, f"{self._name}_older")[2])
         for time, state in states.items():
             updates = timeline.pulse(time + 3) & timeline.at(present, time + 3)
             with m.If(updates):

@@ -1,6 +1,7 @@
 """The folded features and mixture, alone and with the network between them."""
 
 from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from specs import model_with, random_spec
 from stalls import check
 
 from meterpress.base.errors import MeterpressError
-from meterpress.quant.exact.presets import PRESETS
-from meterpress.quant.exact.spec import SYMBOLS
+from meterpress.quant.exact.presets import PRESETS, above, back, match
+from meterpress.quant.exact.spec import SYMBOLS, Candidate, Spec
 from meterpress.rtl.contents import Contents, Options
 from meterpress.rtl.exact.folded.features import FoldedFeatures
 from meterpress.rtl.exact.folded.mixture import FoldedMixture, MixturePlan
@@ -21,6 +22,14 @@ from meterpress.rtl.exact.prediction import Prediction, least_cycles, plan_predi
 from meterpress.rtl.store import Store
 
 SMALL = PRESETS["small"].spec
+
+
+class Window(NamedTuple):
+    counts: np.ndarray
+    missing: np.ndarray
+    bound: int = 0
+    coarseness: int = 0
+    reach: int = 0
 
 
 def in_beats(rows, width):
@@ -45,30 +54,32 @@ def as_counts(outputs, points):
 
 
 def words_and_rows(spec, windows):
-    """The words for windows of symbols and masks, and their readings' features and points."""
+    """The words for those windows, and their readings' features and points."""
     words, features, points = [], [], []
-    for symbols, missing in windows:
-        lowest = -SYMBOLS if (symbols[~missing] < 0).any() else 0
-        words += [lowest, 0, 0, *np.where(missing, UNKNOWN, symbols).tolist()]
+    for counts, missing, bound, coarseness, reach in windows:
+        symbols, lowest = np.full(len(counts), UNKNOWN), 0
         if not missing.all():
-            rows = described(spec, symbols, missing, 0)
-            features.append(rows[0])
-            points.append(rows[1])
+            own_features, own_points = described(spec, counts, missing, bound)
+            features.append(own_features)
+            points.append(own_points)
+            lowest, symbols[~missing] = int(own_points[0, 0]), own_points[:, 1]
+        words += [lowest, coarseness, reach, *symbols.tolist()]
     return words, np.vstack(features), np.vstack(points)
 
 
 def hard_windows(length, seed=0):
-    """Ties, an empty window, the ends of the range, and many gaps."""
+    """Ties; an empty window; the ends of the range; and gaps, with a divisor and a bound."""
     random, slots = np.random.default_rng(seed), np.arange(length)
-    windows = [
-        (random.integers(4, size=length), slots < 0),
-        (slots, slots >= 0),
-        (random.choice([1 - SYMBOLS, 1, SYMBOLS - 1], length), slots % 8 == 0),
-        (random.integers(-99, 99, length), slots % 7 > 4),
+    ties, wide = random.integers(4, size=length), random.integers(-999, 999, length)
+    extremes = random.choice([1 - SYMBOLS, 1, SYMBOLS - 1], length)
+    ties[1] = wide[1] = extremes[1] = 1  # So that none has a divisor by chance.
+    return [
+        Window(ties, slots < 0),
+        Window(ties, slots >= 0),
+        Window(extremes, slots % 8 == 0),
+        # The divisor has 7 bits, and the reach has 2.
+        Window(100 * wide, slots % 7 > 4, bound=200, coarseness=16 * 9, reach=16 * 2),
     ]
-    for symbols, _ in windows:
-        symbols[1] = 1  # With no common divisor, each reading is its own symbol.
-    return windows
 
 
 def times_of(core, sends, output, count):
@@ -111,6 +122,13 @@ def test_features_of_every_operation(seed, length, cycles):
     timetable = Timetable(spec, length, cycles)
     expects = {"features": in_beats(features, timetable.width), "points": as_points(points)}
     check(FoldedFeatures(timetable), {"symbols": words}, expects)
+
+
+def test_features_that_are_all_pruned():
+    spec = Spec.of([above(back(0, days=1))], [match(0)], [Candidate(2, 0, 4)])
+    words, features, points = words_and_rows(spec, hard_windows(4))
+    expects = {"features": in_beats(features, 1), "points": as_points(points)}
+    check(FoldedFeatures(Timetable(spec, 4, 99)), {"symbols": words}, expects)
 
 
 def test_features_keep_their_rate_between_windows():
