@@ -52,13 +52,13 @@ class _Term:
     largest: int
 
 
-def plus_one_more(value: Value, logic: Value, bits: int) -> Value:
-    """`value` + `logic` + 1, in `bits` bits.
+def fused_sum(value: Value, logic: Value, bits: int) -> Value:
+    """`value` + `logic` in `bits` bits, written so that `logic` shares the adder's LUTs.
 
-    Yosys may swap the operands of an addition, but not of a subtraction. Only the second operand's
-    logic can merge into the adder's LUTs.
+    Only an adder's second operand can, and Yosys may swap those of an addition. So this subtracts
+    the complement, and an extra low bit borrows the one by which that is too large.
     """
-    return (value - ~Cat(logic, Const(0, bits))[:bits])[:bits]
+    return (value.shift_left(1) - ~Cat(0, logic, Const(0, bits))[: bits + 1])[1 : bits + 1]
 
 
 class BoothProducts(Products):
@@ -87,8 +87,7 @@ class BoothProducts(Products):
         total = np.zeros(weights.shape[:-1], np.int64)
         for digit in self._digits:
             inverted = (weights >> digit.sign & 1).sum(axis=-1)
-            adders = self.lanes - self.chains
-            total += inverted * digit.largest(self.input_bits) + adders << digit.place
+            total += inverted * digit.largest(self.input_bits) << digit.place
         return total
 
     def build(
@@ -120,8 +119,8 @@ class BoothProducts(Products):
             return _Term(register(m, total, "partial"), digit.place, largest)
         most = largest
         for partial in others:
-            most += largest + 1
-            total = register(m, plus_one_more(total, partial, most.bit_length()), "partial")
+            most += largest
+            total = register(m, fused_sum(total, partial, most.bit_length()), "partial")
         return _Term(total, digit.place, most)
 
 

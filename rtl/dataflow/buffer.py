@@ -64,16 +64,18 @@ class InputBuffer(wiring.Component):
             m.d.sync += turn.eq(turn.rotate_left(1))
             with m.If(turn[-1]):
                 m.d.sync += place.word.eq(place.word + 1)
-            with m.If(inputs.last):
-                m.d.sync += [turn.eq(1), place.word.eq(0), place.slot.eq(place.slot + 1)]
+        with m.If(inputs.valid & inputs.last):
+            m.d.sync += [turn.eq(1), place.word.eq(0), place.slot.eq(place.slot + 1)]
 
+        # A lane may write junk until its value comes, except the first: its slot may be in use.
+        writes = Cat(turn[0] & inputs.valid, turn[1:])
         for lane in range(folding.lanes):
             memory = ram(m, f"lane{lane}", format.bits, 1 << place.shape().size)
             write, read = memory.write_port(), memory.read_port()
             m.d.comb += [
                 write.addr.eq(place),
                 write.data.eq(inputs.data[lane % width] ^ format.low),
-                write.en.eq(inputs.valid & turn[lane // width]),
+                write.en.eq(writes[lane // width]),
                 read.addr.eq(self.places[lane]),
                 self.values[lane].eq(register(m, read.data, f"value{lane}")),
             ]

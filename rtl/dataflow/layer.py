@@ -9,7 +9,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
 from meterpress.rtl.activation import choose
-from meterpress.rtl.dataflow.booth import plus_one_more
+from meterpress.rtl.dataflow.booth import fused_sum
 from meterpress.rtl.dataflow.buffer import READ_CYCLES, InputBuffer, any_tokens, flow
 from meterpress.rtl.dataflow.delays import Delays
 from meterpress.rtl.dataflow.finish import Finish, finish_cycles
@@ -137,7 +137,9 @@ class FoldedLayer(wiring.Component):
             word = Signal(range(folding.words))
             ends = word == folding.words - 1
             with m.If(running):
-                m.d.sync += word.eq(Mux(ends, 0, word + 1))
+                m.d.sync += word.eq(word + 1)
+            with m.If(ends):
+                m.d.sync += word.eq(0)
             lagging = Delays(m, word, "word")
             words = [lagging[skew] for skew in folding.products.skews]
         slots = Delays(m, slot, "slot")
@@ -164,7 +166,9 @@ class FoldedLayer(wiring.Component):
         starts = self._read(m, "starts", group, steps.bank[age - READ_CYCLES])
         closes, final = steps.closes[age - READ_CYCLES], steps.final[age - READ_CYCLES]
         with m.If(closes):
-            m.d.sync += group.eq(Mux(final, 0, group + 1))
+            m.d.sync += group.eq(group + 1)
+        with m.If(final):
+            m.d.sync += group.eq(0)
 
         opens = steps.rests[age + 1]
         by_row = list(batched(weights, folding.lanes, strict=True))
@@ -173,7 +177,7 @@ class FoldedLayer(wiring.Component):
         for row, products in enumerate(folding.products.build(unit, list(buffer.values), by_row)):
             total = no_reset("total", signed(folding.task.accumulator_bits))
             before = starts[row] if folding.words == 1 else Mux(opens, starts[row], total)
-            m.d.sync += total.eq(plus_one_more(products, before, len(total)))
+            m.d.sync += total.eq(fused_sum(products, before, len(total)))
             totals.append(total)
         return totals
 

@@ -43,8 +43,8 @@ def _tables(folding: Folding, bank: int) -> dict[str, Table]:
     lengths, skews = folding.lengths[bank], products.skews
     ends = lengths.cumsum()
 
-    # Each step adds its excess, and the accumulator one more. Signed inputs are raised to unsigned.
-    excess = np.add.reduceat(products.excess(weights) + 1, ends - lengths)
+    # A start cancels each step's excess, and the raising of signed inputs to unsigned ones.
+    excess = np.add.reduceat(products.excess(weights), ends - lengths)
     raised = -layer.input.low * layer.weights.sum(axis=1, dtype=np.int64)
     starts = in_parts(layer.bias + layer.half - raised, folding.rows) - excess
     tables = {
