@@ -1,6 +1,6 @@
 """The test bench's vectors: a few windows of each kind, before and after a new model is loaded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Self
 
@@ -18,32 +18,32 @@ _LOW, _HIGH = -(1 << 31), (1 << 31) - 1
 _END_MARK = "f" * 19
 
 
-@dataclass
+@dataclass(frozen=True)
 class Vectors:
     """The `image` is sent after `earlier_frames` packets, and then the readings from `reloaded`."""
 
     readings: list[Beat]
+    image: list[Beat]
     frames: list[Beat]
     classes: list[Beat]
     reloaded: int
     earlier_frames: int
-    image: list[Beat] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: Model, later: Model, options: Options) -> Self:
-        """Unless the core has its model in ROM, it is given the model `later` near the end."""
+        """The core gets the model `later` near the end. With ROM, that must be `model` itself."""
         random, part = np.random.default_rng(0), part_in_core(model, options)
-        readings = _usual_windows(part, random) + _odd_windows(part, random)
-        frames, classes = answers(part, readings)
-        vectors = cls(readings, frames, classes, len(readings), sum(beat.last for beat in frames))
-        if not options.rom:
-            vectors.image = packet(load_image(core_contents(later, options)))
-            readings = _usual_windows(part, random)
-            frames, classes = answers(part_in_core(later, options), readings)
-            vectors.readings += readings
-            vectors.frames += frames
-            vectors.classes += classes
-        return vectors
+        before, after = _odd_windows(part, random), _usual_windows(part, random)
+        frames, classes = answers(part, before)
+        later_frames, later_classes = answers(part_in_core(later, options), after)
+        return cls(
+            readings=before + after,
+            image=[] if options.rom else packet(load_image(core_contents(later, options))),
+            frames=frames + later_frames,
+            classes=classes + later_classes,
+            reloaded=len(before),
+            earlier_frames=sum(beat.last for beat in frames),
+        )
 
     @property
     def _streams(self) -> dict[str, list[Beat]]:
@@ -93,7 +93,7 @@ def _usual_windows(model: Model, random: np.random.Generator) -> list[Beat]:
 
 
 def _odd_windows(model: Model, random: np.random.Generator) -> list[Beat]:
-    """Extremes, gaps, bounds, an empty window, and each way in which `tlast` can be out of place."""
+    """Extremes, gaps, bounds, an empty window, and each way to misplace `tlast`."""
     length = model.grid.length
     few = min(length, _MOST_EXACT_READINGS) // 2
     beats = packet([_LOW, _HIGH, -1], id=0xFF)

@@ -120,7 +120,7 @@ def test_fusesoc_lints_and_simulates(right):
     assert "PASSED" in fusesoc(right, *verilator)
     [vectors] = right.glob("build/*/sim-verilator/right_tb.mem")
     edit(vectors, r"(// m_axis\n0_)01", r"\g<1>02")
-    with pytest.raises(tools.ToolFailed, match="FAILED: .*frame beat"):
+    with pytest.raises(tools.ToolFailed, match=r"FAILED: .*frame beat"):
         tools.run(str(vectors.with_name("Vright_tb")), folder=vectors.parent)
 
 
