@@ -1,64 +1,86 @@
-"""The layer engine alone, with its weights in ROM."""
+"""A network alone, with its weights in ROM: on the layer engine, or as a pipeline of layers."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from amaranth import Module
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
 from meterpress.quant.layers import Network
-from meterpress.rtl.contents import Options, engine_contents
+from meterpress.rtl.contents import Contents, Options, engine_contents
+from meterpress.rtl.dataflow.network import Dataflow
+from meterpress.rtl.dataflow.plan import plan_network
 from meterpress.rtl.engine import Engine
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import vector
 from meterpress.rtl.verilog import to_verilog
+from meterpress.sim.compare import Mismatch
 
 NAME = "bare_engine"
+_FRAMES = 6
 
 
-class _Bare(wiring.Component):
-    """An engine without its probe."""
+class Bare(wiring.Component):
+    """A component that runs `network` between two ports, without its probe."""
 
-    def __init__(self, network: Network, lanes: int) -> None:
-        self._engine = Engine(
-            [network], Store(engine_contents([network], Options(lanes, rom=True)))
-        )
+    def __init__(self, network: Network, inner: Any, ports: tuple[Any, Any]) -> None:
+        self._network, self._inner, self._ports = network, inner, ports
         super().__init__(
             {"inputs": In(vector(network.input)), "outputs": Out(vector(network.output))}
         )
 
+    @classmethod
+    def engine(cls, network: Network, lanes: int) -> Self:
+        engine = Engine([network], Store(engine_contents([network], Options(lanes, rom=True))))
+        return cls(network, engine, (engine.in0, engine.out0))
+
+    @classmethod
+    def pipeline(cls, network: Network, cycles: int, *, dsps: bool) -> Self:
+        contents = Contents(Options(rom=True))
+        plan = plan_network(contents, "encoder", [network], cycles, dsps=dsps)
+        dataflow = Dataflow(plan, Store(contents))
+        return cls(network, dataflow, (dataflow.inputs, dataflow.outputs))
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.engine = self._engine
-        wiring.connect(m, wiring.flipped(self.inputs), self._engine.in0)
-        wiring.connect(m, self._engine.out0, wiring.flipped(self.outputs))
+        m.submodules.inner = self._inner
+        wiring.connect(m, wiring.flipped(self.inputs), self._ports[0])
+        wiring.connect(m, self._ports[1], wiring.flipped(self.outputs))
         return m
 
+    def write(self, folder: Path) -> Path:
+        (source := folder / f"{NAME}.v").write_text(to_verilog(self, NAME))
+        return source
 
-def write_engine(network: Network, lanes: int, folder: Path) -> Path:
-    (source := folder / f"{NAME}.v").write_text(to_verilog(_Bare(network, lanes), NAME))
-    return source
+    def cycles_a_frame(self) -> int:
+        """With inputs always offered and outputs always taken. The outputs must be right."""
+        network, inputs, outputs = self._network, self.inputs, self.outputs
+        frames = np.random.default_rng(0).integers(0, 128, (_FRAMES, network.sizes[0]))
+        ends, values = list[int](), list[int]()
 
+        async def drive(context: Any) -> None:
+            context.set(outputs.ready, 1)
+            cycle = sent = 0
+            while len(ends) < _FRAMES:
+                last = (sent + 1) % network.sizes[0] == 0
+                context.set(inputs.valid, sent < frames.size)
+                context.set(
+                    inputs.payload, {"data": int(frames.take(sent, mode="wrap")), "last": last}
+                )
+                watched = inputs.ready, outputs.valid, outputs.payload
+                *_, taken, valid, output = await context.tick().sample(*watched)
+                cycle, sent = cycle + 1, sent + taken
+                if valid:
+                    values.append(output.data)
+                    ends.extend([cycle] * output.last)
 
-def cycles_a_frame(network: Network, lanes: int) -> int:
-    """Between the ends of two frames, with inputs always offered and outputs always taken."""
-    engine, ends = _Bare(network, lanes), list[int]()
-
-    async def drive(context: Any) -> None:
-        context.set(engine.inputs.valid, 1)
-        context.set(engine.outputs.ready, 1)
-        cycle = sent = 0
-        while len(ends) < 3:
-            context.set(engine.inputs.payload.last, (sent + 1) % network.sizes[0] == 0)
-            watched = engine.inputs.ready, engine.outputs.valid & engine.outputs.payload.last
-            *_, taken, ended = await context.tick().sample(*watched)
-            cycle, sent = cycle + 1, sent + taken
-            ends.extend([cycle] * ended)
-
-    simulator = Simulator(engine)
-    simulator.add_clock(1e-6)
-    simulator.add_testbench(drive)
-    simulator.run()
-    return ends[2] - ends[1]
+        simulator = Simulator(self)
+        simulator.add_clock(1e-6)
+        simulator.add_testbench(drive)
+        simulator.run()
+        if values != network(frames).ravel().tolist():
+            raise Mismatch("the bare network differs from the reference")
+        return int(np.median(np.diff(ends)))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.bare_engine import NAME, cycles_a_frame, write_engine
+from benchmarks.bare_engine import NAME, Bare
 from benchmarks.harness import Workspace, print_table
 from meterpress.boards.definitions import board_called
 from meterpress.boards.toolchains.families import ICE40
@@ -22,12 +22,13 @@ def report(space: Workspace) -> None:
 
 
 def _row(network: Network, lanes: int, folder: Path) -> dict[str, object]:
-    source = write_engine(network, lanes, folder)
+    engine = Bare.engine(network, lanes)
+    source = engine.write(folder)
     board = board_called("icebreaker")
     board = replace(board, device=(*board.device, "--pcf-allow-unconstrained"))
     (folder / ICE40.constraints).write_text("")
     routed = ICE40.place_and_route(board, source.name, NAME, 48, folder, Options(lanes, rom=True))
-    cycles = cycles_a_frame(network, lanes)
+    cycles = engine.cycles_a_frame()
     return {
         "Lanes": lanes,
         "Cycles a frame": cycles,

@@ -24,15 +24,20 @@ _CHANGES = {
 
 
 def yosys_script(rtl: Path, top: str, scratch: Path) -> str:
-    """Reads the design in `scratch`, with its DSP48E1 instances left whole."""
+    """Reads the design in `scratch`, with its DSP48E1 and LUT6_2 instances left whole."""
     for table in rtl.glob("*.dat"):
         shutil.copy(table, scratch)
     cells = (tools.yosys_share() / "xilinx/cells_sim.v").read_text()
-    [(ports, body)] = re.findall(r"(?s)(module DSP48E1 .*?\);\n)(.*?)endmodule", cells)
-    parameters = "".join(re.findall(r"(?m)^\s*parameter .*\n", body))
-    (scratch / "dsp.v").write_text(f"(* blackbox *) {ports}{parameters}endmodule\n")
+    boxes = "".join(_black_box(name, cells) for name in ("DSP48E1", "LUT6_2"))
+    (scratch / "cells.v").write_text(boxes)
     options = "-j 1 --ignore-assertions --ignore-timing --allow-use-before-declare"
-    return f"read_slang {options} --top {top} dsp.v {' '.join(copy_sources(rtl, scratch))}"
+    return f"read_slang {options} --top {top} cells.v {' '.join(copy_sources(rtl, scratch))}"
+
+
+def _black_box(name: str, cells: str) -> str:
+    [(ports, body)] = re.findall(rf"(?s)(module {name}\b.*?\);\n)(.*?)endmodule", cells)
+    parameters = "".join(re.findall(r"(?m)^\s*parameter .*\n", body))
+    return f"(* blackbox *) {ports}{parameters}endmodule\n"
 
 
 def copy_sources(rtl: Path, scratch: Path) -> list[str]:

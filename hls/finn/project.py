@@ -55,7 +55,10 @@ def write_projects(model: Model, budget: Budget, folder: Path) -> None:
         list(pool.map(write, exported_networks(model)))
 
 
-def write_project(name: str, network: Network, budget: Budget, folder: Path) -> None:
+def write_project(
+    name: str, network: Network, budget: Budget, folder: Path, simd_bits: int = 1024
+) -> None:
+    """FINN reads up to `simd_bits` of a neuron's weights at once, and then adds neurons instead."""
     python = environment.python()
     if budget.cycles < (least := max(network.sizes[0], network.sizes[-1])):
         raise MeterpressError(f"the {name} moves one value a cycle; set --cycles {least} or more")
@@ -63,7 +66,7 @@ def write_project(name: str, network: Network, budget: Budget, folder: Path) -> 
     write_graph(network, graph := folder / f"{name}.onnx")
     with tempfile.TemporaryDirectory() as scratch:
         arguments = Path(__file__).with_name("worker.py"), graph.resolve(), rtl.resolve()
-        settings = str(budget.cycles), PART, CLOCK_PERIOD_NS
+        settings = str(budget.cycles), str(simd_bits), PART, CLOCK_PERIOD_NS
         tools.run(python, "-I", *map(str, arguments), *settings, folder=Path(scratch))
         layers = json.loads(Path(scratch, "layers.json").read_text())
     if any(layer["weight_bits"] and layer["input_beats"] == 1 for layer in layers):

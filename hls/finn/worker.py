@@ -1,6 +1,6 @@
 """FINN's transformations, from a graph to folded RTL layers. It runs in FINN's environment.
 
-    worker.py GRAPH FOLDER CYCLES PART PERIOD
+    worker.py GRAPH FOLDER CYCLES SIMD_BITS PART PERIOD
 
 The layers' sources go to FOLDER, and layers.json in the working folder describes them. FINN's own
 builder and command line are not used, since they need Vivado and download from GitHub.
@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import Any
 
 
-def fold(path: Path, cycles: int, part: str, period: float) -> Any:
+def fold(path: Path, cycles: int, simd_bits: int, part: str, period: float) -> Any:
     from finn.transformation.fpgadataflow import (
         minimize_accumulator_width,
         minimize_weight_bit_width,
@@ -58,7 +58,7 @@ def fold(path: Path, cycles: int, part: str, period: float) -> Any:
     graph = through(
         graph,
         specialize_layers.SpecializeLayers(part),
-        set_folding.SetFolding(cycles, mvau_wwidth_max=1024, two_pass_relaxation=False),
+        set_folding.SetFolding(cycles, mvau_wwidth_max=simd_bits, two_pass_relaxation=False),
         GiveUniqueNodeNames(prefix=f"{path.stem}_"),
     )
     if others := [node.name for node in graph.graph.node if not node.op_type.endswith("_rtl")]:
@@ -125,7 +125,7 @@ def collect(graph: Any, part: str, folder: Path) -> list[dict[str, Any]]:
     return layers
 
 
-def main(path: str, folder: str, cycles: str, part: str, period: str) -> None:
+def main(path: str, folder: str, cycles: str, simd_bits: str, part: str, period: str) -> None:
     Path("settings.yaml").write_text("{}\n")
     os.environ |= {
         "FINN_SETTINGS": str(Path("settings.yaml").resolve()),
@@ -140,7 +140,7 @@ def main(path: str, folder: str, cycles: str, part: str, period: str) -> None:
     importlib.import_module("finn.custom_op.fpgadataflow")
     for name in unused:
         del sys.modules[name]
-    graph = fold(Path(path), int(cycles), part, float(period))
+    graph = fold(Path(path), int(cycles), int(simd_bits), part, float(period))
     Path("layers.json").write_text(json.dumps(collect(graph, part, Path(folder))))
 
 
