@@ -30,7 +30,7 @@ class _Cost:
         return self.a_reading + self.a_window / length
 
 
-_PASSES = _Cost(10, 160)
+_PASSES = _Cost(10, 190)
 _CODER = _Cost(20, 300)
 # These two take turns.
 _MICROCODE = _Cost(110, 600)

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 from amaranth import Module
 from amaranth.lib import wiring
+from framing import coded, random_frames, split
+from predictions import counts_of, described, mixtures
 from specs import random_spec
 from stalls import check, framed, run
 from support import exact_only_model
 
-from meterpress.codec.exact import range_coder
-from meterpress.codec.exact.examples import examples_of
 from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
-from meterpress.codec.exact.prediction import Context
-from meterpress.quant.exact.history import Program
 from meterpress.quant.exact.presets import above, back, match, smaller
 from meterpress.quant.exact.spec import SYMBOLS, Candidate, Op, Spec, Step
 from meterpress.rtl.contents import Options
@@ -28,74 +26,8 @@ from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import Store
 
 
-def counts_of(outputs, points):
-    """The total, the counts below the symbol and its own, as docs/frames.md gives them."""
-    outputs, (lowest, symbol, *centres) = list(map(int, outputs)), map(int, points)
-
-    def power(eighths):
-        return 8 + (eighths & 7) << (eighths >> 3)
-
-    weights = [power(max(each - max(outputs[::2]) + 103, 0)) >> 4 for each in outputs[::2]]
-
-    def shares(x):
-        total = 0
-        for weight, sharpness, centre in zip(weights, outputs[1::2], centres, strict=True):
-            halves = 2 * (x - centre) - 1
-            far = min(abs(halves) * power(min(sharpness, 175)), 2**23)
-            tail = weight * (32768 - (far >> 5 & 16383)) >> (far >> 19) + 1
-            total += tail if halves < 0 else 32768 * weight - tail
-        return total
-
-    cut = shares(lowest)
-    below, above = ((shares(x) - cut >> 6) + x - lowest for x in (symbol, symbol + 1))
-    return [(32768 * sum(weights) - cut >> 6) + 16384 - lowest, below, above - below]
-
-
-def coded(tokens, counts):
-    """By the reference's coder. `counts` has a triple for each symbol."""
-    data, counts = np.zeros(400, np.uint8), iter(counts)
-    coder = np.zeros(1, range_coder.CODER)[0]
-    range_coder.start_writing(coder, 0, len(data))
-    for token in tokens:
-        match token["kind"]:
-            case Token.BIT:
-                range_coder.put_bits(coder, data, token["bit"], 1)
-            case Token.FLAG:
-                range_coder.put_flag(coder, data, token["bit"])
-            case Token.SYMBOL:
-                total, below, count = next(counts)
-                range_coder.put(coder, data, below, count, total)
-    range_coder.finish(coder, data)
-    return data[: coder["at"]].tobytes()
-
-
-def split(items, ends):
-    rows = [[]]
-    for item in items:
-        rows[-1].append(item)
-        rows += [[]] * bool(ends(item))
-    return rows[:-1]
-
-
-def described(spec, counts, missing, bound):
-    """A window's features and points, a row for each present reading."""
-    given = np.array([counts], np.int32), np.array([missing]), np.array([bound]), Context.none(1)
-    features, points = examples_of(Program.of(spec, len(counts)), *given)
-    points[:, :2] = points[:, 1::-1]
-    return features, points
-
-
 def test_range_coder():
-    random, frames = np.random.default_rng(0), []
-    for number in range(60):
-        kinds = [Token.BIT] * number if 0 < number <= 9 else random.choice(list(Token)[:3], 3)
-        tokens = [{"kind": kind, "bit": int(random.integers(2))} for kind in kinds]
-        counts = []
-        for _ in range(list(kinds).count(Token.SYMBOL)):
-            total = int(2 ** random.uniform(14, 25))
-            count = int(total ** random.random())
-            counts.append([total, int(random.integers(total - count + 1)), count])
-        frames.append(([*tokens, {"kind": Token.END}], counts))
+    frames = random_frames(60)
     sends = {
         "tokens": [token for tokens, _ in frames for token in tokens],
         "counts": [word for _, counts in frames for triple in counts for word in triple],
@@ -123,17 +55,7 @@ def test_frame_buffer():
 
 @pytest.mark.parametrize("centres", [1, 3])
 def test_mixture(centres):
-    random, rows = np.random.default_rng(centres), 24
-    outputs = random.integers(256, size=(rows, 2 * centres))
-    outputs[:2] = [[0], [255]]
-    outputs[2::2] = outputs[2::2] // 3 + 90
-    lowest = random.choice([0, -SYMBOLS], (rows, 1))
-    spread = random.choice([3, 50, 4 * SYMBOLS], (rows, 1))
-    near = random.integers(-spread, spread, (rows, 1 + centres)) + random.integers(
-        99, size=(rows, 1)
-    )
-    points = np.hstack([lowest, near.clip(-SYMBOLS, SYMBOLS - 1)])
-    points[:, :2] = points[:, :2].clip(lowest)
+    outputs, points = mixtures(centres, 24)
     counts = [word for row in zip(outputs, points, strict=True) for word in counts_of(*row)]
     sends = {"outputs": framed(outputs), "points": framed(points)}
     check(Mixture(centres), sends, {"counts": counts})
