@@ -13,6 +13,8 @@ ADDRESS_BITS, TARGET_BITS, CALL_DEPTH = 6, 10, 2
 VARIABLES = 1 << ADDRESS_BITS
 # Two addresses have a fixed meaning: the window's mode word, and the reading in the present slot.
 MODE, READING = 0, VARIABLES - 1
+# Of a reading. In the mode word, that bit asks for an exact total.
+SIGN_BIT = 1 << 31
 
 
 class Op(Enum, shape=5):
