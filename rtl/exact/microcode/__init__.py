@@ -1,1 +1,1 @@
-"""The program of the planner that is a small processor, and its assembler."""
+"""The parts of the microcoded planner's program, which `plan.py` joins."""
