@@ -71,5 +71,5 @@ build/model.safetensors: | install
 
 bitstream: install $(filter build/model.safetensors,$(MODEL))
 	$(BIN)/meterpress bitstream "$(MODEL)" --board "$(BOARD)" -o "build/$(BOARD)" \
-		$(addprefix --lanes ,$(LANES)) $(if $(ROM),--rom) $(if $(SKETCH_ONLY),--sketch-only) \
+		$(addprefix --lanes ,$(LANES)) $(addprefix --cycles ,$(CYCLES)) $(if $(ROM),--rom) $(if $(SKETCH_ONLY),--sketch-only) \
 		$(if $(EXACT_ONLY),--exact-only) $(addprefix --backend ,$(BACKEND)) $(addprefix --reuse ,$(REUSE))

@@ -21,6 +21,13 @@ class DoesNotFit(MeterpressError):
     """A design is too large or too slow for its board."""
 
 
+def slower(options: Options) -> str:
+    """The change of options that saves logic at the cost of speed."""
+    if options.cycles:
+        return f"more --cycles than {options.cycles}"
+    return f"fewer --lanes than {options.lanes}"
+
+
 class Bus(ABC):
     """The link between the core and the host. `fifos` has the depth and width of its memories."""
 
@@ -42,6 +49,7 @@ class Toolchain(ABC):
     logic: str
     memory: str
     takes_hls: ClassVar[bool] = False
+    takes_dsps: ClassVar[bool] = False
 
     @abstractmethod
     def build(self, board: Board, options: Options, hls: Sequence[str], folder: Path) -> Summary:

@@ -36,6 +36,8 @@ class Options:
     """Leaves the sketch and the classifier out."""
     cycles: int | None = None
     """The budget of a streamed core, which has no `lanes`. See `folding.folded`."""
+    dsps: bool = False
+    """Whether a streamed core's networks multiply in DSP blocks."""
     prefix: str = field(default=PREFIX, repr=False)
     """Starts the name of each module and source file."""
 
@@ -44,6 +46,8 @@ class Options:
             raise MeterpressError(f"--lanes must be from 1 to {MOST_LANES}, not {self.lanes}")
         if self.sketch_only and self.exact_only:
             raise MeterpressError("--sketch-only and --exact-only leave nothing; give one of them")
+        if self.dsps and self.cycles is None:
+            raise MeterpressError("--dsps needs --cycles")
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", self.prefix):
             raise MeterpressError(
                 "--prefix must be a letter and then up to 63 letters, digits or underscores, "

@@ -70,6 +70,7 @@ def write_design(model: Model, options: Options, folder: Path, hls: bool = False
         "revision": REVISION,
         "lanes": options.lanes,
         "cycles": options.cycles,
+        "dsps": options.dsps,
         "prefix": options.prefix,
         "rom": options.rom,
         "sketch_only": not contents.exact,

@@ -20,7 +20,7 @@ _HEADER_CYCLES = 110
 
 def folded(model: Model, options: Options) -> Options:
     """Turns the budget into `lanes` if the shared core meets it, and otherwise keeps it."""
-    if options.cycles is None:
+    if options.cycles is None or options.dsps:
         return options
     for lanes in range(1, _MOST_SHARED_LANES + 1):
         shared = replace(options, lanes=lanes, cycles=None)

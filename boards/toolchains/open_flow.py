@@ -9,7 +9,7 @@ from pathlib import Path
 
 from meterpress.base import tools
 from meterpress.base.options import Summary
-from meterpress.boards.board import TOP, Board, DoesNotFit, Toolchain
+from meterpress.boards.board import TOP, Board, DoesNotFit, Toolchain, slower
 from meterpress.rtl.contents import Options
 from meterpress.rtl.design import CORE_FILE
 
@@ -45,12 +45,12 @@ class OpenToolchain(Toolchain):
             if routed.mhz < goal:
                 raise DoesNotFit(
                     f"the design reaches {routed.mhz:.1f} MHz on {board.name}, short of {goal:g}; "
-                    f"try {', or '.join(['fewer --lanes', '--rom', *_leaving_out(options)])}"
+                    f"try {', or '.join([slower(options), '--rom', *_leaving_out(options)])}"
                 )
             tools.run(self.pack[0], *board.pack_options, *self.pack[1:], folder=work)
             for kept in (self.bitstream, "nextpnr.log"):
                 shutil.copy(work / kept, folder)
-        report: Summary = {"lanes": options.lanes, "figures": "placed and routed"}
+        report: Summary = {"figures": "placed and routed"}
         for key, resource in (("logic_cells", self.logic), ("block_rams", self.memory)):
             report[key], report[f"{key}_available"] = routed.resources[resource]
         return report | {"max_mhz": routed.mhz}
@@ -100,7 +100,7 @@ def _refuse_overfull(board: Board, options: Options, resources: dict[str, tuple[
     for name, (used, available) in resources.items():
         if used <= available:
             continue
-        cures = [f"fewer --lanes than {options.lanes}"] if options.lanes > 1 else []
+        cures = [slower(options)] if options.cycles or options.lanes > 1 else []
         cures += _leaving_out(options)
         if name == board.toolchain.memory:
             kind = "block RAMs"

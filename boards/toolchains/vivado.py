@@ -10,7 +10,7 @@ from pathlib import Path
 from meterpress.base import tools
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary
-from meterpress.boards.board import TOP, Board, DoesNotFit, Toolchain
+from meterpress.boards.board import TOP, Board, DoesNotFit, Toolchain, slower
 from meterpress.boards.bus import axi_top
 from meterpress.hls.xilinx import TclTemplate
 from meterpress.rtl.contents import Options
@@ -55,10 +55,10 @@ class VivadoMissing(MeterpressError):
 
 
 class Vivado(Toolchain):
-    takes_hls = True
+    takes_hls = takes_dsps = True
 
     def build(self, board: Board, options: Options, hls: Sequence[str], folder: Path) -> Summary:
-        """Counts multipliers as LUTs, which is how apio builds them."""
+        """Without `options.dsps` it counts multipliers as LUTs, which is how apio builds them."""
         mhz = board.clock_hz / 1e6
         values = {"part": board.device[0], "mhz": f"{mhz:g}", "period": f"{1000 / mhz:.3f}"}
         for template in Path(__file__).with_name("templates").iterdir():
@@ -69,11 +69,12 @@ class Vivado(Toolchain):
             for source in SOURCES:
                 shutil.copy(folder / source, name)
             Path(name, "boxes.v").write_text(black_boxes(hls))
-            used = resources(f"read_verilog boxes.v {' '.join(SOURCES)}", TOP, Path(name))
+            script = f"read_verilog boxes.v {' '.join(SOURCES)}"
+            used = resources(script, TOP, Path(name), dsps=options.dsps)
         if over := [f"{used[n]} {n} of {most}" for n, most in AVAILABLE.items() if used[n] > most]:
             raise DoesNotFit(
-                f"the design does not fit {board.name}: it needs {' and '.join(over)}; try fewer "
-                "--lanes, or training with fewer --weight-bits or --hidden units"
+                f"the design does not fit {board.name}: it needs {' and '.join(over)}; try "
+                f"{slower(options)}, or training with fewer --weight-bits or --hidden units"
             )
         report: Summary = {"figures": "synthesized by Yosys"}
         if hls:

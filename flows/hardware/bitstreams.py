@@ -46,6 +46,8 @@ def bitstream(asked: BitstreamOptions) -> Summary:
     board, backend, output = board_called(asked.board), asked.backend, Path(asked.output)
     if backend == "hls4ml" and not board.toolchain.takes_hls:
         raise MeterpressError("--backend must be rtl, or hls4ml with --board pynq")
+    if asked.dsps and not board.toolchain.takes_dsps:
+        raise MeterpressError(f"the tools for {board.name} use no DSP blocks; leave --dsps out")
     options, model = choose_options(backend, asked.changed(Design)), load_meter_model(asked.model)
     if backend == "hls4ml" and model.thresholds:
         raise MeterpressError(
@@ -86,7 +88,9 @@ def _build(model: Model, board: Board, backend: str, options: Any, output: Path)
         board.write_sources(model, options, folder, bool(hls))
         write_driver(folder)
         _write_package(model, options, board.bus.baud, folder / PACKAGE)
-        report = {"board": board.name, **toolchain.build(board, options, hls, folder)}
+        speed = {"cycles": options.cycles} if options.cycles else {"lanes": options.lanes}
+        report = {"board": board.name, **({} if hls else speed)}
+        report |= toolchain.build(board, options, hls, folder)
         report["clock_mhz"] = board.clock_hz / 1e6
         if board.bus.baud:
             report["baud"] = board.bus.baud

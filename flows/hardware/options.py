@@ -27,6 +27,7 @@ class Design(Options):
     rom: Annotated[bool, Help("rtl: fix the weights, for the smallest design")] = False
     sketch_only: SketchOnly = False
     exact_only: Annotated[bool, Help("rtl: leave the sketch and the classifier out")] = False
+    dsps: Annotated[bool, Help("rtl, with --cycles: multiply in DSP blocks, not in LUTs")] = False
     reuse: Annotated[
         int | None, Help("hls4ml: products that share a multiplier (a layer's inputs)", "N")
     ] = None
