@@ -103,17 +103,20 @@ class Reader(wiring.Component):
         m = Module()
         bus = self._bus
         m.submodules.bursts = bursts = Bursts(bus, "ar")
-        m.submodules.queue = queue = Queue(self.beats.payload.shape(), READ_DEPTH)
+        m.submodules.queue = queue = Queue(BEAT_BITS, READ_DEPTH)
         connect(m, flipped(self.range), bursts.range)
-        block_left = moves(queue.outputs) & queue.outputs.payload.last
+        given = Signal(range(BLOCK_BEATS))
+        with m.If(moves(queue.outputs)):
+            m.d.sync += given.eq(given + 1)
+        block_left = moves(queue.outputs) & given.all()
         m.d.comb += [
             bursts.wanted.eq(self.enabled),
             bursts.finished.eq(register(m, block_left, "block_left")),
             bus.rready.eq(1),
             queue.inputs.valid.eq(bus.rvalid),
-            queue.inputs.payload.eq(Cat(bus.rdata, bus.rlast)),
+            queue.inputs.payload.eq(bus.rdata),
             self.beats.valid.eq(queue.outputs.valid),
-            self.beats.payload.eq(queue.outputs.payload),
+            self.beats.payload.eq(Cat(queue.outputs.payload, given.all())),
             queue.outputs.ready.eq(self.beats.ready | ~self.enabled),
             self.failed.eq(bus.rvalid & _is_error(bus.rresp)),
             self.quiet.eq(bursts.quiet),
@@ -142,7 +145,8 @@ class Writer(wiring.Component):
         connect(m, flipped(self.range), bursts.range)
         connect(m, flipped(self.beats), queue.inputs)
 
-        queued, sent = Signal(range(BLOCK_BEATS)), Signal(range(BLOCK_BEATS))
+        queued = Signal(range(BLOCK_BEATS))
+        sent = Signal(range(BLOCK_BEATS))
         whole_blocks, sending = Signal(range(WRITE_DEPTH // BLOCK_BEATS + 1)), Signal()
         m.d.comb += [
             self.partial.eq(queued != 0),

@@ -34,7 +34,7 @@ class Axi(Bus):
 
     fifos = (
         *((FIFO_DEPTH, each.size) for each in (_WORD, _SIZED_BYTE, _BYTE)),
-        (READ_DEPTH, BEAT_BITS + 1),
+        (READ_DEPTH, BEAT_BITS),
     )
 
     def write_bridge(self, board: Board, core: Outline, folder: Path) -> None:

@@ -52,7 +52,8 @@ class Dma(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        running, resting = Signal(), Signal(init=1)
+        running = Signal()
+        resting = Signal(init=1)
         rested = ResetInserter(resting)
         m.submodules.reader = reader = Reader(self.memory)
         m.submodules.unpacker = unpacker = rested(BlockUnpacker())

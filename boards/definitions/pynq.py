@@ -15,5 +15,7 @@ BOARDS = [
         pins={"leds[0]": "R14", "leds[1]": "P14"},
         clock_hz=round(AXI_CLOCK_MHZ * 1e6),
         capacity=(AVAILABLE[VIVADO.logic], AVAILABLE[VIVADO.memory]),
+        # With 96 readings that is 120 cycles a sketch.
+        cycles=15,
     )
 ]

@@ -26,7 +26,7 @@ _SYNC_WORD = bytes.fromhex("aa995566")
 # How much of which resource each of Yosys's cells takes. Memories in LUTs count as those LUTs.
 _CELLS = {
     **{f"LUT{inputs}": ("luts", 1) for inputs in range(1, 7)},
-    **dict.fromkeys(("INV", "SRL16E", "SRLC32E", "RAM32X1S", "RAM64X1S"), ("luts", 1)),
+    **dict.fromkeys(("INV", "LUT6_2", "SRL16E", "SRLC32E", "RAM32X1S", "RAM64X1S"), ("luts", 1)),
     **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), ("luts", 2)),
     **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), ("luts", 4)),
     **dict.fromkeys(("FDRE", "FDSE", "FDCE", "FDPE"), ("flip_flops", 1)),
