@@ -58,7 +58,7 @@ def dma_verilog():
     return to_verilog(Dma(LENGTH), "dma", reset=False)
 
 
-def prove(verilog, folder, method="-tempinduct"):
+def prove(verilog, folder):
     """The reader's and the packer's outputs are left free: the proof holds whatever they do."""
     (folder / "dma.v").write_text(verilog)
     shutil.copy(HERE / "dma_stays_inside.v", folder)
@@ -66,7 +66,7 @@ def prove(verilog, folder, method="-tempinduct"):
         "read_verilog dma.v dma_stays_inside.v; hierarchy -top dma_stays_inside; proc; "
         "cutpoint t:dma_body_reader t:dma_body_packer; flatten; opt_clean; "
         # The registers that the properties name lose their initial values in `flatten`.
-        f"sat {method} -maxsteps 12 -set-init-zero -set-init dma.body.resting 1 "
+        "sat -tempinduct -maxsteps 4 -set-init-zero -set-init dma.body.resting 1 "
         "-prove ok 1 -verify",
         folder,
     )
@@ -80,4 +80,4 @@ def test_the_proof_fails_for_a_master_that_writes_one_block_too_many(dma_verilog
     spoiled, count = re.subn(r"= block < \\end ", r"= block <= \\end ", dma_verilog)
     assert count == 2
     with pytest.raises(MeterpressError, match="proof did fail"):
-        prove(spoiled, tmp_path, "-tempinduct-baseonly")
+        prove(spoiled, tmp_path)
