@@ -9,7 +9,7 @@ from meterpress.quant.model import Model
 from meterpress.rtl.contents import REVISION, Options, layers_of
 from meterpress.rtl.ip.image import image_layout
 from meterpress.rtl.ip.vectors import Vectors
-from meterpress.rtl.layout import core_contents, core_outline
+from meterpress.rtl.layout import Layout
 from meterpress.rtl.ports import Outline
 from meterpress.rtl.verilog import flat_ports
 
@@ -26,16 +26,18 @@ _MODE_PORTS = """\
 
 def write_ip(model: Model, options: Options, folder: Path, later: Model | None = None) -> None:
     """The test bench also loads the model `later`, which by default has only another tag."""
-    prefix, contents = options.prefix, core_contents(model, options)
+    layout = Layout.of(model, options)
+    prefix, contents, outline = options.prefix, layout.contents, layout.outline
     later = model if options.rom else later or replace(model, tag=model.tag ^ 1)
-    vectors, outline = Vectors.of(model, later, options), core_outline(model, options)
+    later_layout = Layout.of(later, options)
+    vectors = Vectors.of(layout, later_layout)
     values = {
         "prefix": prefix,
         "revision": REVISION,
         "length": outline.length,
         "resolution": f"{model.grid.resolution:g}",
         "model_id": f"{contents.model_id:08x}",
-        "last_model_id": f"{core_contents(later, options).model_id:08x}",
+        "last_model_id": f"{later_layout.contents.model_id:08x}",
         "build_id": f"{contents.build_id:08x}",
         "patience": _patience(model, outline),
         "reloaded_at": vectors.reloaded,
@@ -48,8 +50,8 @@ def write_ip(model: Model, options: Options, folder: Path, later: Model | None =
         (folder / f"{prefix}{ending}").write_text(Template(text).substitute(values))
     (folder / f"{prefix}_tb.mem").write_text(vectors.as_text())
     if not options.rom:
-        layout = json.dumps(image_layout(contents), indent=2)
-        (folder / f"{prefix}_image.json").write_text(layout + "\n")
+        text = json.dumps(image_layout(layout), indent=2)
+        (folder / f"{prefix}_image.json").write_text(text + "\n")
 
 
 def _wrapper_values(outline: Outline, options: Options) -> dict[str, object]:

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 from amaranth import Shape
 from amaranth.lib import data
 
 from meterpress.rtl.contents import Contents
+from meterpress.rtl.layout import Layout
 from meterpress.rtl.store import checksum_start, load_image
 
 
-def image_layout(contents: Contents) -> dict[str, Any]:
+def image_layout(layout: Layout) -> dict[str, Any]:
     """docs/ip.md says how an image follows from this."""
+    contents = layout.contents
     tables = [
         {
             "name": name,
@@ -31,7 +34,28 @@ def image_layout(contents: Contents) -> dict[str, Any]:
         "crc_start": checksum_start(contents),
         "tables": tables,
         "settings": settings,
+        "folded_layers": _folded_layers(layout),
     }
+
+
+def _folded_layers(layout: Layout) -> list[dict[str, Any]]:
+    """What the order of a streamed core's weights depends on."""
+    plans = [*layout.sketch.networks] if layout.sketch else []
+    plans += [layout.exact.prediction.network] if layout.exact else []
+    return [
+        {
+            "name": plan.layer_name(index),
+            "rows": folding.rows,
+            "lanes": folding.lanes,
+            "skews": folding.products.skews,
+            "excess": [
+                int(folding.products.excess(np.array([[1 << bit]]))[0])
+                for bit in range(folding.products.weight_bits)
+            ],
+        }
+        for plan in plans
+        for index, folding in enumerate(plan.foldings)
+    ]
 
 
 def _fields(layout: data.Layout) -> list[dict[str, Any]]:

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import Options, part_in_core
 from meterpress.rtl.ip.beats import BOUND_SHIFT, Asked, Beat, answers, packet
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.layout import Layout
 from meterpress.rtl.store import load_image
 
 # The shared core takes hundreds of cycles for a reading of an exact frame, and Icarus is slow.
@@ -30,15 +29,15 @@ class Vectors:
     earlier_frames: int
 
     @classmethod
-    def of(cls, model: Model, later: Model, options: Options) -> Self:
-        """The core gets the model `later` near the end. With ROM, that must be `model` itself."""
-        random, part = np.random.default_rng(0), part_in_core(model, options)
+    def of(cls, first: Layout, later: Layout) -> Self:
+        """The core is loaded with `later` near the end. With ROM, that must equal `first`."""
+        random, part = np.random.default_rng(0), first.model
         before, after = _odd_windows(part, random), _usual_windows(part, random)
         frames, classes = answers(part, before)
-        later_frames, later_classes = answers(part_in_core(later, options), after)
+        later_frames, later_classes = answers(later.model, after)
         return cls(
             readings=before + after,
-            image=[] if options.rom else packet(load_image(core_contents(later, options))),
+            image=[] if later.contents.options.rom else packet(load_image(later.contents)),
             frames=frames + later_frames,
             classes=classes + later_classes,
             reloaded=len(before),

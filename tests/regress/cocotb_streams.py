@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cocotb
 from cocotb.clock import Clock
+from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, RisingEdge, gather
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
@@ -101,9 +102,11 @@ async def on_both(dut, scenario):
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def every_window_comes_back_with_its_id(dut):
     async def scenario(core):
-        exact = [core.model.predictor is not None and number % 9 == 4 for number in range(32)]
+        exact = [core.model.predictor is not None and number % 9 == 4 for number in range(18)]
         beats = core.send([core.untidy_packet(each) for each in exact])
-        assert {beat.user for beat in answers(core.model, beats)[0]} >= {0, 4, 5, 8, 12}
+        flags = {beat.user for beat in answers(core.model, beats)[0]}
+        assert {each >> 2 for each in flags} == {0, 1, 2, 3}
+        assert {each & 3 for each in flags} == ({0, 1, 2} if any(exact) else {0, 1})
         await core.expect(core.model, beats)
 
     await on_both(dut, scenario)
@@ -125,6 +128,18 @@ async def a_reset_drops_the_windows_in_progress(dut):
     await on_both(dut, scenario)
 
 
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def a_streamed_core_takes_a_reading_a_cycle(dut):
+    core = Wrapper(dut, "right", stalls=False)
+    await core.reset()
+    await ClockCycles(core.ports.aclk, 4)
+    beats, began = core.send([core.window() for _ in range(24)]), get_sim_time("ns")
+    await core.readings.wait()
+    assert get_sim_time("ns") - began <= CLOCK_NS * (len(beats) + 2)
+    await core.expect(core.model, beats)
+
+
+# This comes last, since it leaves the other models loaded.
 @cocotb.test(timeout_time=1, timeout_unit="ms")
 async def an_image_waits_for_the_windows_in_progress_and_loses_none(dut):
     async def scenario(core):

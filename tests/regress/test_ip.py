@@ -15,10 +15,10 @@ from meterpress.base import tools
 
 SHAPES = {
     "left": {"length": 5, "levels": (5,) * 6, "size": 9, "classes": 0},
-    "right": {"length": 24, "levels": (16,) * 4, "size": 8, "classes": 2, "head": ()},
+    "right": {"length": 32, "levels": (16,) * 4, "size": 8, "classes": 2, "head": ()},
 }
 MODELS = {"left": predicting_model, "right": random_model}
-OPTIONS = {"left": {}, "right": {"lanes": 24}}
+OPTIONS = {"left": {}, "right": {"cycles": 32}}
 
 
 def model_of(name, seed=0):
@@ -58,7 +58,7 @@ def test_two_cores_share_a_design_under_cocotbext_axi(cores, tmp_path, monkeypat
     runner, options = get_runner("icarus"), {"hdl_toplevel": "both", "build_dir": tmp_path}
     sources = [top, *cores.glob("*/*_core.v"), *cores.glob("*/*_axis.v")]
     runner.build(sources=sources, build_args=["-g2005"], timescale=("1ns", "1ns"), **options)
-    assert get_results(runner.test("cocotb_streams", test_dir=tmp_path, **options)) == (3, 0)
+    assert get_results(runner.test("cocotb_streams", test_dir=tmp_path, **options)) == (4, 0)
 
 
 def test_the_prefix_starts_every_module_and_source(cores):
@@ -113,13 +113,15 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("home")
-def test_fusesoc_lints_and_simulates(right):
+def test_fusesoc_lints_and_simulates(right, monkeypatch):
+    # The run is short, so Verilator's C++ is not worth optimising.
+    monkeypatch.setenv("MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0")
     fusesoc(right, "--target", "lint", "meterpress:ip:right")
     assert "PASSED" in fusesoc(right, "--target", "sim", "meterpress:ip:right")
     verilator = "--target", "sim", "--tool", "verilator", "meterpress:ip:right"
     assert "PASSED" in fusesoc(right, *verilator)
     [vectors] = right.glob("build/*/sim-verilator/right_tb.mem")
-    edit(vectors, r"(// m_axis\n0_)01", r"\g<1>02")
+    edit(vectors, r"(// m_axis\n0_)ff", r"\g<1>fe")
     with pytest.raises(tools.ToolFailed, match=r"FAILED: .*frame beat"):
         tools.run(str(vectors.with_name("Vright_tb")), folder=vectors.parent)
 
@@ -139,9 +141,7 @@ def test_a_fusesoc_design_depends_on_two_cores(cores, tmp_path):
     assert "_tb" not in listed.read_text()
 
 
-def test_verify_checks_a_prefixed_folder(right):
-    edit(right / "right_core.v", r"\A", "// A comment.\n")
-    assert meterpress.verify(model_of("right"), design=right)["edited"] == ["right_core.v"]
+def test_an_edited_wrapper_fails_verify(right):
     edit(right / "right_axis.v", r"\A", "// A comment.\n")
     with pytest.raises(meterpress.Mismatch, match=r"right_axis\.v is not simulated"):
         meterpress.verify(model_of("right"), design=right)

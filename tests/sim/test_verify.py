@@ -35,8 +35,8 @@ def test_every_activation_is_equal_in_brevitas_and_qonnx(target, activation):
 
 
 def test_one_flipped_weight_bit_fails(tmp_path):
-    meterpress.generate(model := random_model(), tmp_path)
-    source = tmp_path / "meterpress_core.v"
+    meterpress.generate(model := random_model(), tmp_path, prefix="meter")
+    source = tmp_path / "meter_core.v"
 
     def flip(word):
         return f"{word[1]}{int(word[2], 16) ^ 1:x}"
@@ -45,7 +45,7 @@ def test_one_flipped_weight_bit_fails(tmp_path):
     assert flipped == 1
     source.write_text(text)
     with pytest.raises(
-        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value 5: .*\n.*: meterpress_core.v"
+        Mismatch, match=r"frame \d+ .*layer 1 accumulators, value 5: .*\n.*: meter_core.v"
     ):
         meterpress.verify(model, design=tmp_path)
 
