@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from amaranth.sim import Simulator
 from predictions import counts_of, described, mixtures
+from rates import times_of
 from specs import model_with, random_spec
 from stalls import check
 
@@ -80,39 +80,6 @@ def hard_windows(length, seed=0):
         # The divisor has 7 bits, and the reach has 2.
         Window(100 * wide, slots % 7 > 4, bound=200, coarseness=16 * 9, reach=16 * 2),
     ]
-
-
-def times_of(core, sends, output, count):
-    """The cycles in which the first `count` outputs come, when nothing stalls."""
-    simulator, times = Simulator(core), []
-    simulator.add_clock(1e-6)
-
-    def sender(port, items):
-        async def send(ctx):
-            ctx.set(port.valid, 1)
-            for item in items:
-                ctx.set(port.payload, item)
-                await ctx.tick().until(port.ready)
-            ctx.set(port.valid, 0)
-
-        return send
-
-    async def receive(ctx):
-        for name, member in core.signature.members.items():
-            if name not in sends and "ready" in member.signature.members:
-                ctx.set(getattr(core, name).ready, 1)
-        for time in range(20_000):
-            if (await ctx.tick().sample(getattr(core, output).valid))[-1]:
-                times.append(time)
-            if len(times) == count:
-                return
-        raise AssertionError(f"only {len(times)} of {count} outputs came")
-
-    for name, items in sends.items():
-        simulator.add_testbench(sender(getattr(core, name), items), background=True)
-    simulator.add_testbench(receive)
-    simulator.run()
-    return np.array(times)
 
 
 @pytest.mark.parametrize(("seed", "length", "cycles"), [(3, 9, 5), (1, 14, 16)])
