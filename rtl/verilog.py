@@ -23,7 +23,7 @@ def flat_ports(component: Any) -> Iterator[tuple[str, bool, Value]]:
         is_input = member.flow == wiring.In
         if isinstance(value, data.View):
             for field, _ in value.shape():
-                yield "_".join([*path[:-1], field]), is_input, value[field]
+                yield "_".join([*path[:-1], field]), is_input, Value.cast(value[field])
         else:
             yield "_".join(path), is_input, value
 

@@ -7,6 +7,7 @@ from amaranth import Shape
 from amaranth.lib import data
 
 from meterpress.rtl.contents import Contents
+from meterpress.rtl.dataflow.products import Products
 from meterpress.rtl.layout import Layout
 from meterpress.rtl.store import checksum_start, load_image
 
@@ -43,19 +44,25 @@ def _folded_layers(layout: Layout) -> list[dict[str, Any]]:
     plans = [*layout.sketch.networks] if layout.sketch else []
     plans += [layout.exact.prediction.network] if layout.exact else []
     return [
-        {
-            "name": plan.layer_name(index),
-            "rows": folding.rows,
-            "lanes": folding.lanes,
-            "skews": folding.products.skews,
-            "excess": [
-                int(folding.products.excess(np.array([[1 << bit]]))[0])
-                for bit in range(folding.products.weight_bits)
-            ],
-        }
+        {"name": plan.layer_name(index), **_arithmetic(folding.products)}
         for plan in plans
         for index, folding in enumerate(plan.foldings)
     ]
+
+
+def _arithmetic(products: Products) -> dict[str, Any]:
+    """The corrections, found by giving `products` one weight in each row."""
+    ones = np.ones((products.rows, 1), np.int64)
+    at_zero = products.excess(0 * ones)
+    by_bit = (products.excess(ones << bit) - at_zero for bit in range(products.weight_bits))
+    return {
+        "rows": products.rows,
+        "lanes": products.lanes,
+        "skews": products.skews,
+        "borrowing_rows": np.flatnonzero(products.stored(-ones) != -1).tolist(),
+        "row_excess": at_zero.tolist(),
+        "bit_excess": [int(each[0]) for each in by_bit],
+    }
 
 
 def _fields(layout: data.Layout) -> list[dict[str, Any]]:

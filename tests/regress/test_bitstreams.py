@@ -26,6 +26,8 @@ def test_a_rebuild_is_byte_identical(board, tmp_path):
     )
     assert first == second
     assert SYNC_WORDS[board] in first[:1024]
+    if board != "icebreaker":
+        assert report["program_flash"].startswith(f"openFPGALoader -b {board} -f ")
     if board == "ulx3s":
         assert "wifi_gpio0" in (tmp_path / "first" / "pins.lpf").read_text()
         assert "assign wifi_gpio0 = 1'h1;" in (tmp_path / "first" / "meterpress_top.v").read_text()

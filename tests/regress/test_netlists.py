@@ -21,6 +21,7 @@ def test_the_netlist_is_equal_until_a_weight_is_flipped(board, tmp_path):
     write_design(model, options, tmp_path)
     write_ip(model, options, tmp_path, later)
     netlist = netlists.synthesize(toolchain, tmp_path, options.prefix)
+    assert "RAM16S" not in netlist, "Gowin's LUT RAMs are reported to lose their initial contents"
     assert "PASSED" in netlists.run_bench(toolchain, netlist, tmp_path, options.prefix)
 
     flipped = netlists.with_a_bit_flipped(netlist, ".weights.", 7)

@@ -16,9 +16,15 @@ from meterpress.rtl import design
 PAGE = (Path(__file__).parents[3] / "docs/ip.md").read_text()
 MODELS = {
     "prelu": predicting_model(3, hidden=(9,), activation="prelu", weight_bits=5),
+    "wide": random_model(hidden=(101,), classes=0),
     "sigmoid": random_model(hidden=(7,), activation="sigmoid", classes=0),
     "banded-sections": sectioned_model(banded=True, signed=True),
     "exact-only": exact_only_model(9),
+}
+ARRANGEMENTS = {
+    "shared": {"lanes": 2},
+    "streamed": {"cycles": 48},
+    "dsps": {"cycles": 48, "dsps": True},
 }
 
 
@@ -110,6 +116,9 @@ def check_streamed(image, model, bank):
     for folded in image.layout["folded_layers"]:
         name, rows, lanes = folded["name"], folded["rows"], folded["lanes"]
         layer, stored = layers[name], image.field(f"{name}_weights", bank)
+        for row in folded["borrowing_rows"]:
+            by_row = stored.reshape(-1, rows, lanes)
+            by_row[:, row] += by_row[:, row - 1] < 0
         words, steps = -(-layer.inputs // lanes), np.arange(len(stored))
         banded = f"{name}_words" in image.tables
         groups = steps // words
@@ -126,9 +135,13 @@ def check_streamed(image, model, bank):
 
         weights = layer.weights.astype(int)
         starts = layer.bias + ((1 << image.setting(f"{name}_shift", bank)) >> 1)
-        starts -= sum((weights >> bit & 1).sum(1) * n for bit, n in enumerate(folded["excess"]))
+        starts -= sum((weights >> bit & 1).sum(1) * n for bit, n in enumerate(folded["bit_excess"]))
         starts -= layer.input.signed * weights.sum(1) << layer.input.bits - 1
-        assert image.column(f"{name}_starts", bank) == padded(starts, len(matrix))
+        starts = (
+            padded(starts, len(matrix))
+            - np.outer(np.bincount(groups), folded["row_excess"]).ravel()
+        )
+        assert image.column(f"{name}_starts", bank) == list(starts)
         if kind := {"prelu": "slopes", "sigmoid": "sigmoid"}.get(layer.activation):
             values = image.column(f"{name}_{kind}", bank)
             assert values == padded(layer.table, len(values))
@@ -153,11 +166,11 @@ def check_the_rest(image, model):
         assert image.column("softmax") == [*softmax.exp, *softmax.inverse[128:]]
 
 
-@pytest.mark.parametrize("arrangement", ["shared", "streamed"])
+@pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 @pytest.mark.parametrize("case", MODELS)
 def test_an_image_is_as_documented(case, arrangement, tmp_path):
     model = MODELS[case]
-    generate(model, tmp_path, **({"lanes": 2} if arrangement == "shared" else {"cycles": 48}))
+    generate(model, tmp_path, **ARRANGEMENTS[arrangement])
     meterpress.weights(model, tmp_path / "new.bin", design=tmp_path)
     layout = json.loads((tmp_path / "meterpress_image.json").read_text())
     image = Image(layout, data := (tmp_path / "new.bin").read_bytes())
