@@ -72,7 +72,7 @@ def test_the_prefix_starts_every_module_and_source(cores):
 @pytest.mark.parametrize(
     ("model", "options"),
     [
-        (exact_only_model(3, length=4), {"rom": True}),
+        (exact_only_model(3, length=12), {"rom": True, "cycles": 60}),
         (model_of("left"), {"sketch_only": True, "lanes": 1}),
     ],
     ids=["exact-only", "sketch-only"],
