@@ -9,6 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import connect, flipped
 
 from meterpress.base.errors import MeterpressError
+from meterpress.codec.exact.energy import MOST_LOWERINGS
 from meterpress.quant.exact.predictor import Predictor
 from meterpress.rtl.contents import Contents
 from meterpress.rtl.exact import prediction
@@ -33,8 +34,10 @@ class _Cost:
 _PASSES = _Cost(10, 190)
 _CODER = _Cost(20, 300)
 # These two take turns.
-_MICROCODE = _Cost(110, 600)
-_SERIAL_CODER = _Cost(110, 600)
+_MICROCODE = _Cost(105, 1000)
+_SERIAL_CODER = _Cost(100, 900)
+# At most, a bound adds this to a reading in the microcode.
+_MICROCODED_SEARCH = 50 * (MOST_LOWERINGS + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +62,18 @@ def least_cycles(predictor: Predictor, length: int) -> int:
 
 
 def plan_exact(contents: Contents, predictor: Predictor, length: int, cycles: int) -> ExactPlan:
-    """The least logic that takes a reading in `cycles`. Adds its tables to `contents`."""
+    """The least logic that takes a reading in `cycles`, at the model's usual bound.
+
+    Adds the predictor's tables to `contents`.
+    """
     if cycles < (least := least_cycles(predictor, length)):
         raise MeterpressError(
             f"an exact reading needs at least {least} cycles in windows of {length}, not {cycles}"
         )
     planning, coding = (math.ceil(each.cycles(length)) for each in (_MICROCODE, _SERIAL_CODER))
+    planning += _MICROCODED_SEARCH if predictor.bound else 0
     if cycles >= planning + coding:
+        contents.shape.append("a microcoded planner")
         predicting = plan_prediction(contents, predictor, length, cycles - planning)
         return ExactPlan(length, 0, predicting, planning + max(coding, predicting.cycles))
     predicting = plan_prediction(contents, predictor, length, cycles)

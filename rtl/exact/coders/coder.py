@@ -47,15 +47,14 @@ class Coder(wiring.Component):
         # The next symbol's words are fetched while the range is shifted back up.
         wanted = Signal(len(operands) + 1, init=1)
         loaded = wanted[-1]
-        for operand, is_wanted in zip(operands, wanted, strict=False):
-            with m.If(is_wanted):
-                m.d.sync += operand.eq(command.word)
+        with m.If(~loaded & commands.valid & (command.kind == Token.SYMBOL)):
+            m.d.comb += commands.ready.eq(1)
+            m.d.sync += wanted.eq(wanted << 1)
+            for operand, is_wanted in zip(operands, wanted, strict=False):
+                with m.If(is_wanted):
+                    m.d.sync += operand.eq(command.word)
         with m.If(wanted[0]):
             m.d.sync += steps.eq(command.shift + FEWEST_STEPS - 1)
-        with m.If(~loaded & (command.kind == Token.SYMBOL)):
-            m.d.comb += commands.ready.eq(1)
-            with m.If(commands.valid):
-                m.d.sync += wanted.eq(wanted << 1)
 
         # Unless it divides, the top bit makes this negative, so that the range is only doubled.
         trial = named(m, "trial", interval[_UNDER_TOTAL:] - Cat(total, Const(0, 1), ~dividing))
