@@ -20,7 +20,6 @@ from meterpress.rtl.verilog import to_verilog
 from meterpress.sim.compare import Mismatch
 
 NAME = "bare_engine"
-_FRAMES = 6
 
 
 class Bare(wiring.Component):
@@ -39,8 +38,8 @@ class Bare(wiring.Component):
 
     @classmethod
     def pipeline(cls, network: Network, cycles: int, *, dsps: bool) -> Self:
-        contents = Contents(Options(rom=True))
-        plan = plan_network(contents, "encoder", [network], cycles, dsps=dsps)
+        contents = Contents(Options(rom=True, cycles=cycles, dsps=dsps))
+        plan = plan_network(contents, "encoder", [network], cycles)
         dataflow = Dataflow(plan, Store(contents))
         return cls(network, dataflow, (dataflow.inputs, dataflow.outputs))
 
@@ -55,16 +54,16 @@ class Bare(wiring.Component):
         (source := folder / f"{NAME}.v").write_text(to_verilog(self, NAME))
         return source
 
-    def cycles_a_frame(self) -> int:
-        """With inputs always offered and outputs always taken. The outputs must be right."""
+    def cycles_a_frame(self, count: int = 3) -> int:
+        """The mean over `count` frames, with no stalls at the ports. The outputs must be right."""
         network, inputs, outputs = self._network, self.inputs, self.outputs
-        frames = np.random.default_rng(0).integers(0, 128, (_FRAMES, network.sizes[0]))
+        frames = np.random.default_rng(0).integers(0, 128, (count, network.sizes[0]))
         ends, values = list[int](), list[int]()
 
         async def drive(context: Any) -> None:
             context.set(outputs.ready, 1)
             cycle = sent = 0
-            while len(ends) < _FRAMES:
+            while len(ends) < count:
                 last = (sent + 1) % network.sizes[0] == 0
                 context.set(inputs.valid, sent < frames.size)
                 context.set(
@@ -83,4 +82,4 @@ class Bare(wiring.Component):
         simulator.run()
         if values != network(frames).ravel().tolist():
             raise Mismatch("the bare network differs from the reference")
-        return int(np.median(np.diff(ends)))
+        return round(np.diff(ends[1:]).mean())

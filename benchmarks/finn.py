@@ -21,6 +21,8 @@ ENGINE_BUDGETS = (4608, 1152)
 PIPELINE_BUDGET = 128
 # At that budget FINN's logic depends on how many inputs a neuron may read at once. These are tried.
 SIMDS = (6, 12, 24, 96)
+# A pipeline's frames may end some cycles late and then catch up, so this many are timed.
+TIMED_FRAMES = 24
 
 Row = dict[str, object]
 
@@ -60,7 +62,7 @@ def _beside_the_engine(network: Network, budget: int) -> Iterator[Row]:
         if sum(words_per_neuron(n, lanes) * n.outputs for n in network.layers) <= cycles
         and Bare.engine(network, lanes).cycles_a_frame() <= cycles
     )
-    yield _ours(f"meterpress, {lanes} lanes", Bare.engine(network, lanes), dsps=False)
+    yield _ours(f"meterpress, {lanes} lanes", Bare.engine(network, lanes), 3, dsps=False)
 
 
 def _beside_the_pipeline(network: Network) -> Iterator[Row]:
@@ -69,7 +71,7 @@ def _beside_the_pipeline(network: Network) -> Iterator[Row]:
     cycles, used = min(in_time, key=lambda each: each[1]["luts"])
     yield _row("FINN", cycles, used)
     for name, dsps in (("meterpress, with DSPs", True), ("meterpress", False)):
-        yield _ours(name, Bare.pipeline(network, cycles, dsps=dsps), dsps=dsps)
+        yield _ours(name, Bare.pipeline(network, cycles, dsps=dsps), TIMED_FRAMES, dsps=dsps)
 
 
 def _finn(network: Network, budget: int, simd: int) -> tuple[int, dict[str, int]]:
@@ -86,11 +88,11 @@ def _finn(network: Network, budget: int, simd: int) -> tuple[int, dict[str, int]
         return design.cycles_a_frame, vivado.resources(script, top, folder, dsps=True)
 
 
-def _ours(design: str, bare: Bare, *, dsps: bool) -> Row:
+def _ours(design: str, bare: Bare, frames: int, *, dsps: bool) -> Row:
     with tempfile.TemporaryDirectory() as name:
         script = f"read_verilog {bare.write(Path(name)).name}"
         used = vivado.resources(script, NAME, Path(name), dsps=dsps)
-    return _row(design, bare.cycles_a_frame(), used)
+    return _row(design, bare.cycles_a_frame(frames), used)
 
 
 def _row(design: str, cycles: int, used: dict[str, int]) -> Row:

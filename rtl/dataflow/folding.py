@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ def parts(total: int, size: int) -> int:
     return -(-total // size)
 
 
-def in_parts(values: NDArray[np.generic], size: int, axis: int = 0) -> NDArray[np.generic]:
+def in_parts(values: NDArray[Any], size: int, axis: int = 0) -> NDArray[Any]:
     """Pads an axis with zeros, and splits it into (part, place in the part)."""
     padding = [(0, 0)] * values.ndim
     padding[axis] = 0, -values.shape[axis] % size
@@ -106,7 +107,7 @@ class Folding:
         if not self.sparse:
             return np.ones((len(self.task.layers), self.groups, self.words, self.lanes), bool)
         by_group = np.asarray(in_parts(self.task.used, self.rows, axis=1).any(axis=2))
-        return in_parts(by_group, self.lanes, axis=2).astype(bool)
+        return in_parts(by_group, self.lanes, axis=2)
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:

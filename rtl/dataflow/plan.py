@@ -74,7 +74,6 @@ def plan_network(
     banks: Sequence[Network],
     cycles: int,
     beats: tuple[int, int] = (1, 1),
-    dsps: bool = False,
 ) -> Plan:
     """Plans a run every `cycles` cycles or sooner, and adds its tables to `contents`.
 
@@ -90,7 +89,7 @@ def plan_network(
     flows = [beats[0], *(parts(size, cycles) for size in sizes[1:])]
     while beats[1] % flows[-1]:
         flows[-1] += 1
-    products = DspProducts if dsps else BoothProducts
+    products = DspProducts if contents.options.dsps else BoothProducts
     by_layer = zip(*(each.layers for each in banks), strict=True)
     foldings = [
         fold(Task(layers, contents.options.rom, products, cycles, *flows[index : index + 2]))

@@ -54,7 +54,7 @@ def _tables(folding: Folding, bank: int) -> dict[str, Table]:
     if folding.sparse:
         word_bits = max(folding.words - 1, 1).bit_length()
         tables["words"] = _table(_skewed(words, skews), word_bits)
-        tables["ends"] = Table.plain(1, np.isin(np.arange(folding.steps) + 1, ends))
+        tables["ends"] = Table.plain(1, np.bincount(ends - 1))
     if layer.activation == "prelu":
         slopes = in_parts(np.asarray(layer.table), task.outflow)
         tables["slopes"] = _table(slopes, signed(SLOPE.bits))

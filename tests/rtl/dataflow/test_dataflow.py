@@ -36,8 +36,9 @@ class Case:
     def planned(self, seed=0):
         random = np.random.default_rng(seed)
         banks = [self._network(random) for _ in range(self.banks)]
-        contents = Contents(Options(rom=self.rom), banks=self.banks)
-        plan = plan_network(contents, "network", banks, self.cycles, self.beats, self.dsps)
+        options = Options(rom=self.rom, cycles=self.cycles, dsps=self.dsps)
+        contents = Contents(options, banks=self.banks)
+        plan = plan_network(contents, "network", banks, self.cycles, self.beats)
         return banks, contents, plan
 
     def _network(self, random):
@@ -169,7 +170,7 @@ def test_another_model_of_the_same_shape_loads():
 
 def test_a_loadable_design_does_not_depend_on_which_weights_are_zero():
     [dense], contents, _ = Case((24, 12), 40).planned()
-    [layer], other = dense.layers, Contents(Options())
+    [layer], other = dense.layers, Contents(contents.options)
     thinned = replace(layer, weights=layer.weights * (np.arange(24) % 11 == 0))
     plan_network(other, "network", [Network((thinned,))], 40)
     assert other.build_id == contents.build_id
