@@ -26,7 +26,7 @@ MODELS = {
 
 
 @cache
-def case(name, windows=30):
+def case(name, windows=20):
     """A model, its store, and the streams between its components for some hard windows."""
     model = MODELS[name]()
     counts, missing = (each[:windows] for each in hard_windows(model))

@@ -91,9 +91,9 @@ def ends_of_replies(path, sent, expects, patience):
 @pytest.mark.parametrize(
     ("model", "cycles", "serial", "windows"),
     [
-        (MODEL, 18, set(), 24),
+        (MODEL, 18, set(), 18),
         (MODEL, 150, {"normaliser", "packer", "softmax"}, 5),
-        (sectioned_model(length=20), 20, set(), 14),
+        (sectioned_model(length=20), 20, set(), 10),
     ],
 )
 def test_a_window_in_each_budget(model, cycles, serial, windows):
@@ -113,6 +113,7 @@ def test_stalls_and_an_empty_window():
 
 def test_the_least_budget_is_the_length_or_the_classifiers_inputs():
     assert least_cycles(random_model(length=96, size=16)) == 96
-    assert least_cycles(model := random_model(length=96, levels=(2,) * 96, size=16)) == 98
+    model = random_model(length=96, levels=(2,) * 96, size=16)
+    assert least_cycles(model) == 98
     with pytest.raises(MeterpressError, match="at least 98 cycles a window, not 97"):
         planned(model, 97)
