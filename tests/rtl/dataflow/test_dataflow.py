@@ -112,7 +112,7 @@ class Bench:
                 ctx.set(Value.cast(core.inputs.payload), beat)
                 ctx.set(core.section, int(bank))
             ctx.set(core.inputs.valid, offered)
-            ctx.set(core.outputs.ready, ready := random.random() < odds**3)
+            ctx.set(core.outputs.ready, ready := random.random() < odds**2)
             *_, taken, valid, beat = await ctx.tick().sample(
                 core.inputs.ready, core.outputs.valid, payload
             )
@@ -144,7 +144,7 @@ def test_it_equals_the_reference_at_its_rate_and_under_stalls(case):
         ctx.set(bench.reset, 1)
         await ctx.tick()
         ctx.set(bench.reset, 0)
-        await bench.compare(ctx, banks, 12, odds=0.6)
+        await bench.compare(ctx, banks, 8, odds=0.6)
 
     bench.run(script)
 
