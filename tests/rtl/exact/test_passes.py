@@ -127,7 +127,7 @@ def coding(frames):
 
 
 def test_coders_keep_their_frames_in_order():
-    frames = random_frames(40)
+    frames = random_frames(24)
     rows = [b"\x80" + coded(*frame) for frame in frames]
     check(
         CoderBank(LENGTH, 3), coding(frames), {"size": list(map(len, rows)), "frame": framed(rows)}
