@@ -11,10 +11,13 @@ from support import exact_only_model, predicting_model
 import meterpress
 from meterpress import Mismatch
 from meterpress.base import tools
+from meterpress.codec.exact.header import PACKED, PREDICTED
+from meterpress.codec.exact.modes import WITH_TOTAL, encode_in_modes
 from meterpress.codec.frames import Frames
+from meterpress.quant.model import TAG_BITS
 from meterpress.rtl.contents import Options
 from meterpress.rtl.design import core_verilog
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.layout import Layout, core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.compare import padded
 from meterpress.sim.harness.bench import Step, exact_steps, image_steps, reading_steps, step
@@ -64,6 +67,31 @@ def test_kinds_take_turns_after_a_reset_and_a_new_model(kind, windows, tmp_path)
         expected += meterpress.encode(model, *window, sketch=True)
         expected += meterpress.encode(model, *window, max_error=3)
     frames = Frames.of(expected)
+    got = frames_of(run_exact(simulator, model, np.concatenate(steps), stall_seed=9))
+    assert np.array_equal(got, padded(frames.data, frames.sizes))
+
+
+@pytest.mark.parametrize(("cycles", "coders", "pairs"), [(50, 2, 6), (2000, 0, 1)])
+def test_a_streamed_core_after_a_reset_and_a_new_model(cycles, coders, pairs, tmp_path):
+    """Predicted and packed frames take turns. Icarus also finds unknown values."""
+    first, model = (model_with(random_spec(0, 5, centres=1), 5, bound) for bound in (1, 3))
+    options, random = Options(cycles=cycles), np.random.default_rng(0)
+    assert Layout.of(model, options).exact.coders == coders
+    simulator = Icarus(core_verilog(first, options), tmp_path)
+    counts, missing = hard_windows(model)
+    counts, missing = (each[~missing.all(axis=1)] for each in (counts, missing))
+    bounds = np.abs(counts.astype(np.int64)).max(axis=1) >> random.integers(1, 12, len(counts))
+    modes = bounds | WITH_TOTAL * random.integers(2, size=len(counts))
+    kinds = np.array(
+        [each[0] >> TAG_BITS for each in encode_in_modes(model, counts, missing, modes)]
+    )
+    rows = [random.choice(np.flatnonzero(kinds == each)) for each in (PREDICTED, PACKED) * pairs]
+    counts, missing, modes = counts[rows], missing[rows], modes[rows]
+    begun = exact_steps(counts[:1], missing[:1], modes[:1])
+    steps = [begun, step(Step.WAIT, 100), step(Step.RESET)]
+    steps += [image_steps(load_image(core_contents(model, options)))]
+    steps += [exact_steps(counts, missing, modes)]
+    frames = encode_in_modes(model, counts, missing, modes)
     got = frames_of(run_exact(simulator, model, np.concatenate(steps), stall_seed=9))
     assert np.array_equal(got, padded(frames.data, frames.sizes))
 
