@@ -6,8 +6,8 @@ from benchmarks.harness import Workspace
 
 # What the docs' figures come from: the parts that run on each public data set.
 PLAN = {
-    "swiss": "sketches exact archives classes speed fleet hardware engine finn backends qat gaps "
-    "search estimates",
+    "swiss": "sketches exact archives classes speed fleet hardware dma engine finn backends qat "
+    "gaps search estimates",
     "london": "sketches exact archives gaps",
     "uci-hourly": "gaps ablation",
     "refit": "exact archives selective",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from meterpress.base.options import Help, Options
 from meterpress.base.outputs import PathLike
-from meterpress.flows.hardware.options import Board, SketchOnly
+from meterpress.flows.hardware.options import Board
 from meterpress.flows.options import Data, Folder, Labels, ModelFile, Resolution, Seed, Window
 from meterpress.flows.train.options import STEPS
 from meterpress.flows.train.settings import Settings
@@ -38,9 +38,12 @@ class ExploreOptions(Labels, ReadOptions):
     sketch_bytes: Annotated[int, Help("the most bytes a sketch", "N")] = Settings.sketch_bytes
     cells: Annotated[int | None, Help("the most logic cells or LUTs (the board's)", "N")] = None
     block_rams: Annotated[int | None, Help("the most block RAMs (the board's)", "N")] = None
-    cycles: Annotated[int | None, Help("the most clock cycles a sketch", "N")] = None
-    sketch_only: SketchOnly = False
-    confirm: Annotated[int, Help("how many designs to place, route and verify", "N")] = 4
+    cycles: Annotated[
+        int | None, Help("the most clock cycles a sketch or, with --exact-only, a reading", "N")
+    ] = None
+    sketch_only: Annotated[bool, Help("leave exact frames out")] = False
+    exact_only: Annotated[bool, Help("leave sketches out")] = False
+    confirm: Annotated[int, Help("how many designs of each kind to build and verify", "N")] = 4
     steps: Annotated[int, Help("training steps for each model", "N", STEPS)] = 1500
     window: Window = None
     resolution: Resolution = None

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 Target = Literal["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx", "brevitas"]
 Board = Annotated[str, Help("pynq, icebreaker, ulx3s or tangnano9k", "BOARD")]
-SketchOnly = Annotated[bool, Help("rtl: leave the exact encoder out")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +24,7 @@ class Design(Options):
 
     lanes: Annotated[int | None, Help("rtl: multipliers that work at once (4)", "N")] = None
     rom: Annotated[bool, Help("rtl: fix the weights, for the smallest design")] = False
-    sketch_only: SketchOnly = False
+    sketch_only: Annotated[bool, Help("rtl: leave the exact encoder out")] = False
     exact_only: Annotated[bool, Help("rtl: leave the sketch and the classifier out")] = False
     dsps: Annotated[bool, Help("rtl, with --cycles: multiply in DSP blocks, not in LUTs")] = False
     reuse: Annotated[
@@ -78,7 +77,7 @@ class VerifyOptions(Design, ReadOptions):
     simulator: Annotated[
         str | None,
         Help(
-            "rtl: cxxrtl (default), verilator or icarus; c: native, cortex-m4 or cortex-m0 (all)",
+            "rtl: cxxrtl, verilator or icarus; c: native, cortex-m4 or cortex-m0 (all)",
             "NAME",
         ),
     ] = None

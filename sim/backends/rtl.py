@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from meterpress.base import tools
 from meterpress.quant.model import Model
 from meterpress.rtl import design
 from meterpress.rtl.contents import Options, part_in_core
@@ -39,7 +40,9 @@ class Rtl(Backend):
         super().__init__(model, folder, scratch, simulator)
         self._options = design.read_settings(folder)[0]
         self._core = (folder / design.core_file(self._options)).read_text(errors="replace")
-        self._simulator = SIMULATORS[simulator or "cxxrtl"](self._core, scratch)
+        # Verilator compiles and runs a streamed core in half of CXXRTL's time.
+        usual = "verilator" if self._options.cycles and tools.find("verilator") else "cxxrtl"
+        self._simulator = SIMULATORS[simulator or usual](self._core, scratch)
         self.exact_readings = self._simulator.exact_readings
         self._part = part_in_core(model, self._options) if self._options.exact_only else model
         self._unstalled: list[tuple[int, int]] = []
@@ -107,14 +110,18 @@ class Rtl(Backend):
         return {"cycles_a_frame": round(cycles / frames)}
 
     def costs(self, batch: Batch) -> Figures:
-        """Of some of its windows at the usual bound, from the first reading to the last byte."""
+        """Of some of its windows at the usual bound, back to back.
+
+        They are run once and then twice over, since the difference leaves the latency out.
+        """
         if not (self._made_exact_frames and self.model.predictor):
             return {}
         count = max(self.exact_readings // _READINGS_PER_TIMED // self.model.grid.length, 1)
         some = batch[:: -(-len(batch) // count)]
         modes = np.full(len(some), self.model.predictor.bound)
-        run = run_exact(self._simulator, self.model, exact_steps(some.counts, some.missing, modes))
-        return {"cycles_an_exact_reading": round(run.cycles / some.counts.size)}
+        steps = exact_steps(some.counts, some.missing, modes)
+        once, twice = (run_exact(self._simulator, self.model, np.tile(steps, n)) for n in (1, 2))
+        return {"cycles_an_exact_reading": round((twice.cycles - once.cycles) / some.counts.size)}
 
     def write_waveform(self, batch: Batch, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()
