@@ -18,7 +18,7 @@ from meterpress.flows.train.job import train
 from meterpress.quant.model import Model
 from meterpress.readings import sample
 from meterpress.rtl.contents import Options
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.layout import Layout
 
 BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, "pynq": 4}
 # The estimates' rules and factors came from the seeds below this one.
@@ -31,7 +31,7 @@ def report(space: Workspace) -> None:
     with ThreadPoolExecutor(2) as pool:
         cells = [each[0] for each in pool.map(lambda n: packed(n[0], n[1], "icebreaker"), fitted)]
         ice40 = fabric_of("icebreaker")
-        counts = [terms(model, core_contents(model, options), ice40) for model, options in fitted]
+        counts = [terms(Layout.of(model, options), ice40) for model, options in fitted]
         weighted = np.array([list(each.values()) for each in counts]) / np.array(cells)[:, None]
         costs = nnls(weighted, np.ones(len(cells)))[0]
         print_table(

@@ -25,7 +25,7 @@ from meterpress.flows.analytics.scale import Scale, levels_of, meter_levels
 from meterpress.flows.data.loading import read_sample
 from meterpress.flows.train.exact import fit_predictor
 from meterpress.flows.train.scoring import hold_out, score
-from meterpress.flows.train.settings import Settings, preset_of
+from meterpress.flows.train.settings import ExactSettings, Settings, predictor_settings
 from meterpress.quant.model import HostModel, Model
 from meterpress.quant.storage import AnyModel, load_model
 from meterpress.readings.gridding import to_float_windows, to_windows
@@ -133,8 +133,8 @@ def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterato
     taught, asked = windows[~held], sections.some_of(windows[held])
     ours = score(model, asked)
     if model.predictor or model.old_predictor:
-        preset, bound = preset_of(model), predictor_of(model).bound
-        fresh = fit_predictor(taught, preset, bound, Settings.steps // 2, Settings.qat, 0)
+        settings = ExactSettings(**predictor_settings(model), steps=ExactSettings.steps // 2)
+        fresh = fit_predictor(taught, predictor_of(model).bound, settings)
         [name] = (key for key in ours if key.startswith("bytes_of"))
         rival = score(replace(model, predictor=fresh, old_predictor=None), asked)[name]
         yield _check(name.replace("_", " "), ours[name], rival, "a predictor trained on these")

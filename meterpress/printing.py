@@ -75,7 +75,9 @@ def of_bitstream(result: Summary) -> str:
 
 
 def of_explore(result: Summary) -> str:
-    rest = {name: each for name, each in result.items() if name not in ("default", "findings")}
+    """The fronts are long, so they are left to their tables."""
+    hidden = "front", "default", "findings"
+    rest = {name: each for name, each in result.items() if not name.endswith(hidden)}
     return "\n".join([as_lines(rest), *result["findings"]])
 
 

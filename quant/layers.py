@@ -119,6 +119,11 @@ class Layer:
         return matrix @ columns.astype(matrix.dtype, copy=False)
 
 
+def least_slope(output: Fixed) -> int:
+    """Below this slope, a PReLU's lowest value would round to above the `output`'s highest."""
+    return (-(2 * output.high + 1 << SLOPE.frac - 1) // (output.high + 1)) + 1
+
+
 def bias_bits(inputs: int, input: Fixed, weight: Fixed) -> int:
     """A bias may be as wide as the sum of the products."""
     return input.bits + weight.bits + max(inputs.bit_length(), 4)

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from amaranth import signed
@@ -53,6 +53,11 @@ class Options:
                 "--prefix must be a letter and then up to 63 letters, digits or underscores, "
                 f"not {self.prefix!r}"
             )
+
+    @property
+    def speed(self) -> dict[str, Any]:
+        """Whichever of `lanes` and `cycles` applies."""
+        return {"cycles": self.cycles} if self.cycles else {"lanes": self.lanes}
 
     @property
     def core_name(self) -> str:
@@ -152,6 +157,13 @@ def layers_of(networks: Sequence[Network]) -> list[Layer]:
     return [layer for network in networks for layer in network.layers]
 
 
+def layer_shape(layer: Layer) -> str:
+    return (
+        f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
+        f"weights, {layer.input.bits} bits in and {layer.output.bits} out"
+    )
+
+
 def words_per_neuron(layer: Layer, lanes: int) -> int:
     return -(-layer.inputs // lanes)
 
@@ -191,11 +203,7 @@ def engine_contents(
             tables = [Table.plain(each.output.bits, np.asarray(each.table)) for each in layers]
             contents.add_banked(f"sigmoid{index}", tables)
     for network in (*networks, *side):
-        contents.shape += [
-            f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
-            f"weights, {layer.input.bits} bits in and {layer.output.bits} out"
-            for layer in network.layers
-        ]
+        contents.shape += map(layer_shape, network.layers)
         contents.shape[-1] += ", the last of its network"
     if contents.spans != [words_per_neuron(each, options.lanes) for each in banks[0]]:
         contents.shape.append(f"bands of {contents.spans} words")

@@ -29,6 +29,8 @@ def vector(format: Fixed) -> stream.Signature:
 
 def beats(format: Fixed, width: int) -> stream.Signature:
     """`width` values at a time. The final beat has `last`, and is padded with zeros."""
+    if width == 1:
+        return vector(format)
     return stream_of(data=data.ArrayLayout(shape_of(format), width), last=1)
 
 

@@ -60,6 +60,12 @@ class Batch:
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, counts=self.counts[rows], missing=self.missing[rows])
 
+    def in_parts(self, size: int) -> Iterator[Self]:
+        """Of a batch whose windows have modes, but do not depend on each other."""
+        for at in range(0, len(self), size):
+            rows = slice(at, at + size)
+            yield replace(self[rows], first=self.first + at, modes=self.modes[rows])
+
     def describe(self, frame: int) -> str:
         where = f"frame {self.first + frame} of the {self.name}"
         if self.source is not None and frame < len(self):

@@ -32,6 +32,7 @@ _FULL_WINDOWS = 8
 # Packet sizes, as shares of the lossless frame: two that need a search, one that is just enough,
 # and one that nothing fits.
 _PACKET_SHARES = 0.6, 0.4, 1, 0
+_READINGS_PER_PART = 8192
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,12 @@ def _exact_cases(model: Model, batches: list[Batch], most: int) -> list[Batch]:
         counts, _, modes = exact_cases(model, (part.counts, part.missing), part.first)
         parts[index] = replace(part, counts=counts, modes=modes, setting="a bound of {}")
     return parts
+
+
+def _exact_parts(model: Model, batches: list[Batch], most: int) -> list[Batch]:
+    """Exact frames are slow in RTL, so they come in parts that every processor can share."""
+    size = -(-_READINGS_PER_PART // model.grid.length)
+    return [part for each in _exact_cases(model, batches, most) for part in each.in_parts(size)]
 
 
 def _exact_frames(model: Model, batch: Batch) -> Stages:
@@ -193,7 +200,7 @@ SKETCH = Task(
 # The predictor network by itself, for the back ends that hold only networks.
 PREDICTOR = replace(SKETCH, name="predictor", stages=lambda n: [] if n.sketch else main_stages(n))
 EXACT = Task(
-    "exact", lambda n: [EXACT_FRAME, EXACT_SIZE] if n.predictor else [], _exact_cases, _exact_frames
+    "exact", lambda n: [EXACT_FRAME, EXACT_SIZE] if n.predictor else [], _exact_parts, _exact_frames
 )
 FIT = Task("fit", lambda n: [FITTED_FRAME] if n.predictor else [], _fit_cases, _fitted_frames)
 CONTEXT = Task(

@@ -20,7 +20,7 @@ from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.exact.presets import PRESETS
 from meterpress.quant.exact.spec import FEATURE
 from meterpress.quant.fixed import Fixed
-from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network
+from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network, least_slope
 from meterpress.quant.model import DECODER_INPUT, Classifier, Framing, Model, Sketch
 from meterpress.quant.sketch.normaliser import SHAPE
 from meterpress.quant.sketch.softmax import LOGIT, Softmax
@@ -55,7 +55,7 @@ def random_network(random, sizes, input, output, activation="relu", weight_bits=
         shift = int(np.clip(np.log2(3 * spread / rounded.high), 0, LARGEST_SHIFT))
         table = None
         if kind == "prelu":
-            table = random.integers(-SLOPE.high, SLOPE.high + 1, outputs).astype(np.int16)
+            table = random.integers(least_slope(result), SLOPE.high + 1, outputs).astype(np.int16)
         elif kind == "sigmoid":
             curve = 2**bits / (1 + np.exp(-np.arange(-512, 512) / 64))
             table = np.rint(curve).clip(max=result.high).astype(np.int16)

@@ -7,14 +7,16 @@ from operator import or_
 
 from meterpress.boards.definitions import board_called
 from meterpress.codec.sketch.header import widest_total
+from meterpress.evals.explore.streamed_estimates import streamed_luts, streamed_memories
 from meterpress.quant.model import Model
-from meterpress.rtl.contents import Contents, Options, layers_of, words_per_neuron
+from meterpress.rtl.contents import Options, layers_of, words_per_neuron
 from meterpress.rtl.exact.instructions import INSTRUCTION, VARIABLES
 from meterpress.rtl.exact.plan import plan_for
 from meterpress.rtl.exact.ports import WORD, largest_frame
 from meterpress.rtl.exact.schedule import Schedule
 from meterpress.rtl.exact.window import first_variable
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.folding import expected_cycles
+from meterpress.rtl.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Fabric:
     blocks: tuple[tuple[int, int], ...]
     least_ram: int
     least_rom: int
+    cells_a_lut: float
+    """In a streamed core, for each 6-input LUT."""
+    bridge: int
+    """The cells that join a streamed core to its board."""
     scale: float = 1
     own: Mapping[str, float] = field(default_factory=dict)
 
@@ -36,14 +42,17 @@ _ROM, _RAM, _PRODUCTS = "bits of ROM in logic", "16 bits of RAM in logic", "weig
 _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 # By the toolchain's name for the family's logic cells.
 FABRICS = {
-    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024),
-    "TRELLIS_COMB": Fabric(_18K, 1400, 2048, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}),
-    "LUT4": Fabric(_18K, 128, 2048, 0.99, {_ROM: 0.066}),
-    "luts": Fabric(_18K, 2600, 8192, 0.76, {_ROM: 0.035}),
+    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024, 2.2, 300),
+    "TRELLIS_COMB": Fabric(
+        _18K, 1400, 2048, 1.8, 300, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}
+    ),
+    "LUT4": Fabric(_18K, 128, 2048, 2.0, 300, 0.99, {_ROM: 0.066}),
+    "luts": Fabric(_18K, 2600, 8192, 1.0, 1500, 0.76, {_ROM: 0.035}),
 }
 # iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
 CELLS = {
-    "fixed": 996,
+    "fixed": 296,
+    "sketch": 700,
     "exact": 2450,
     "classifier": 220,
     "loadable": 378,
@@ -67,22 +76,32 @@ def fabric_of(board: str) -> Fabric:
 
 
 def estimate(model: Model, options: Options, board: str) -> Estimate:
-    contents, fabric = core_contents(model, options), fabric_of(board)
-    costs = {name: fabric.own.get(name, fabric.scale * cost) for name, cost in CELLS.items()}
-    logic = round(sum(costs[name] * n for name, n in terms(model, contents, fabric).items()))
+    layout, fabric = Layout.of(model, options), fabric_of(board)
+    memories = streamed_memories(layout) if options.cycles else _memories(layout)
     fifos = [(depth, width, False) for depth, width in board_called(board).bus.fifos]
-    blocks = sum(_blocks(fabric, *each) for each in (*_memories(model, contents), *fifos))
-    return Estimate(logic, blocks, _cycles(model, contents))
+    blocks = sum(_blocks(fabric, *each) for each in (*memories, *fifos))
+    return Estimate(estimated_logic(layout, board), blocks, expected_cycles(layout))
 
 
-def terms(model: Model, contents: Contents, fabric: Fabric) -> dict[str, float]:
+def estimated_logic(layout: Layout, board: str) -> int:
+    fabric = fabric_of(board)
+    if layout.contents.options.cycles:
+        return round(fabric.cells_a_lut * streamed_luts(layout) + fabric.bridge)
+    costs = {name: fabric.own.get(name, fabric.scale * cost) for name, cost in CELLS.items()}
+    return round(sum(costs[name] * count for name, count in terms(layout, fabric).items()))
+
+
+def terms(layout: Layout, fabric: Fabric) -> dict[str, float]:
+    """Of a shared core."""
+    model, contents = layout.model, layout.contents
     options, ice40 = contents.options, FABRICS["ICESTORM_LC"]
     predictor = [model.predictor.network] if contents.exact and model.predictor else []
     layers = layers_of([*model.networks.values(), *predictor])
-    memories = [*_memories(model, contents)]
+    memories = [*_memories(layout)]
     in_logic = [each for each in memories if not _blocks(fabric, *each)]
     return {
         "fixed": 1,
+        "sketch": model.sketch is not None,
         "exact": contents.exact,
         "classifier": model.classifier is not None,
         "loadable": not options.rom,
@@ -94,8 +113,9 @@ def terms(model: Model, contents: Contents, fabric: Fabric) -> dict[str, float]:
     }
 
 
-def _memories(model: Model, contents: Contents) -> Iterator[tuple[int, int, bool]]:
-    """Each memory's depth and width, and whether it is ROM."""
+def _memories(layout: Layout) -> Iterator[tuple[int, int, bool]]:
+    """Of a shared core: each memory's depth and width, and whether it is ROM."""
+    model, contents = layout.model, layout.contents
     lanes, rom = contents.options.lanes, contents.options.rom
     for table in contents.tables.values():
         varying = reduce(or_, (word ^ table.words[0] for word in table.words)).bit_count()
@@ -120,13 +140,3 @@ def _blocks(fabric: Fabric, depth: int, width: int, rom: bool) -> int:
     slices = [(-(-depth // deep), wide) for deep, wide in fabric.blocks]
     count = min(-(-n * width // wide) if rom else n * -(-width // wide) for n, wide in slices)
     return count if depth * width > count * (fabric.least_rom if rom else fabric.least_ram) else 0
-
-
-def _cycles(model: Model, contents: Contents) -> int:
-    """Cycles per sketch and class, back to back. The normaliser runs in parallel."""
-    drain, cycles, words = 9 + (contents.options.lanes - 1).bit_length(), 0, iter(contents.spans)
-    for network in model.networks.values():
-        *hidden, last = network.layers
-        cycles += sum(next(words) * layer.outputs + drain for layer in hidden)
-        cycles += max(next(words), drain) * last.outputs + drain
-    return max(cycles, 4 * model.grid.length + 50)

@@ -57,7 +57,7 @@ def bitstream(asked: BitstreamOptions) -> Summary:
     if backend == "rtl" and model.sketch is None and not options.sketch_only:
         options = replace(options, exact_only=True)
     if backend == "rtl" and asked.lanes is None and asked.cycles is None:
-        for usual in _usual_designs(model, board, options):
+        for usual in usual_designs(model, board, options):
             with suppress(DoesNotFit):
                 return _build(model, board, backend, usual, output)
         options = replace(options, lanes=1)
@@ -66,7 +66,7 @@ def bitstream(asked: BitstreamOptions) -> Summary:
     return _build(model, board, backend, options, output)
 
 
-def _usual_designs(model: Model, board: Board, options: Options) -> Iterator[Options]:
+def usual_designs(model: Model, board: Board, options: Options) -> Iterator[Options]:
     """The board's default, and then slower designs, for a model that is too large for it."""
     if board.cycles:
         cycles = budget_for(model, options, board.cycles)
@@ -88,8 +88,7 @@ def _build(model: Model, board: Board, backend: str, options: Any, output: Path)
         board.write_sources(model, options, folder, bool(hls))
         write_driver(folder)
         _write_package(model, options, board.bus.baud, folder / PACKAGE)
-        speed = {"cycles": options.cycles} if options.cycles else {"lanes": options.lanes}
-        report = {"board": board.name, **({} if hls else speed)}
+        report = {"board": board.name, **({} if hls else options.speed)}
         report |= toolchain.build(board, options, hls, folder)
         report["clock_mhz"] = board.clock_hz / 1e6
         if board.bus.baud:

@@ -10,6 +10,7 @@ from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.exact.examples import examples_of
 from meterpress.codec.exact.lattice import Counts
 from meterpress.codec.exact.prediction import BLOCK, Context
+from meterpress.flows.train.settings import ExactSettings
 from meterpress.quant.exact.history import Program
 from meterpress.quant.exact.mixture import OUTPUT
 from meterpress.quant.exact.predictor import LARGEST_BOUND, Predictor
@@ -27,16 +28,15 @@ _ALONE, _WITH_CONTEXT, _LONG = 0.4, 0.25, 0.35
 _LONG_WINDOWS = 28
 
 
-def fit_predictor(
-    windows: Windows, name: str, bound: int, steps: int, framework: str, seed: int
-) -> Predictor:
+def fit_predictor(windows: Windows, bound: int, settings: ExactSettings) -> Predictor:
     """It trains mostly at the error `bound`, in counts, and otherwise at random bounds."""
     # A missing framework should fail before the float network trains.
-    qat.framework_called(framework)
-    preset, random = PRESETS[name], np.random.default_rng(seed)
-    readings = min(steps * _READINGS_A_STEP, _MOST_READINGS)
+    qat.framework_called(settings.qat)
+    preset, random = PRESETS[settings.predictor], np.random.default_rng(settings.seed)
+    preset = preset._replace(hidden=settings.predictor_units or preset.hidden)
+    readings = min(settings.steps * _READINGS_A_STEP, _MOST_READINGS)
     examples = joined(draw_examples(windows, preset, bound, _OTHER_BOUNDS, readings, random))
-    return fit_to_examples(examples, preset, bound, steps, framework, seed)
+    return fit_to_examples(examples, preset, bound, settings.steps, settings.qat, settings.seed)
 
 
 def fit_to_examples(

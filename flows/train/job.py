@@ -20,7 +20,7 @@ from meterpress.flows.train.settings import (
     HostSettings,
     SelectiveSettings,
     Settings,
-    preset_of,
+    predictor_settings,
 )
 from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.model import TAG_BITS, HostModel, Model
@@ -58,14 +58,11 @@ def train(options: TrainOptions) -> AnyModel:
 
 def _train_exact(inputs: Inputs, options: TrainOptions) -> Model:
     pattern = None if options.like is None else load_meter_model(options.like)
-    like: dict[str, Any] = {"predictor": preset_of(pattern)} if pattern else {}
+    like = predictor_settings(pattern) if pattern else {}
     chosen = ExactSettings(**like | options.changed(Training))
     windows = inputs.windows(options.resolution, pattern.grid if pattern else None)
-    labels = np.full(len(windows), UNLABELLED)
-    held = hold_out(windows.keys, labels, chosen)
-    predictor, training = _predictor(windows[~held], chosen), {"settings": asdict(chosen)}
-    model = Model(windows.grid, 0, predictor=predictor, training=training)
-    return scored(model, windows, labels, held, chosen.tag)
+    held = hold_out(windows.keys, np.full(len(windows), UNLABELLED), chosen)
+    return train_exact_on(windows, held, chosen)
 
 
 def _train_sae(inputs: Inputs, options: TrainOptions) -> Model:
@@ -133,6 +130,13 @@ def train_on(
     return scored(model, windows, labels, held, settings.tag)
 
 
+def train_exact_on(windows: Windows, held: Mask, settings: ExactSettings) -> Model:
+    """Like `train_on`, for a model that has only a predictor."""
+    predictor, training = _predictor(windows[~held], settings), {"settings": asdict(settings)}
+    model = Model(windows.grid, 0, predictor=predictor, training=training)
+    return scored(model, windows, np.full(len(windows), UNLABELLED), held, settings.tag)
+
+
 def scored(model: Model, windows: Windows, labels: Longs, held: Mask, tag: int | None) -> Model:
     """The model with its tag, and with its figures on the `held` windows."""
     training = {**model.training, "windows": int((~held).sum())}
@@ -149,9 +153,7 @@ def _predictor(windows: Windows, settings: ExactSettings) -> Predictor:
     from meterpress.flows.train.exact import fit_predictor
 
     bound = in_counts(settings.max_error, windows.grid)
-    return fit_predictor(
-        windows, settings.predictor, bound, settings.steps, settings.qat, settings.seed
-    )
+    return fit_predictor(windows, bound, settings)
 
 
 def _tagged(model: Model, tag: int | None) -> Model:
@@ -164,7 +166,7 @@ def _shape_of(model: Model) -> dict[str, Any]:
         raise MeterpressError("--like takes a model of --kind sae")
     kept = ("sketch_bytes", "recipe", "activation", "weight_bits", "activation_bits", "latent_bits")
     return {name: settings[name] for name in kept} | {
-        "predictor": preset_of(model),
+        **predictor_settings(model),
         "hidden": tuple(model.required_sketch.encoder.sizes[1:-1]),
         "levels": tuple(model.required_sketch.levels.tolist()),
     }

@@ -1,6 +1,7 @@
 """The settings of each kind of model, with their defaults. A model file records them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from meterpress.base.errors import MeterpressError
 from meterpress.quant.model import Model
@@ -14,6 +15,8 @@ class ExactSettings:
     """Of the predictor, which every model for a meter has."""
 
     predictor: str = "small"
+    predictor_units: int | None = None
+    """The size of its hidden layer, if not the preset's."""
     qat: str = "brevitas"
     steps: int = 3000
     holdout: float = 0.1
@@ -22,9 +25,10 @@ class ExactSettings:
     seed: int = 0
 
 
-def preset_of(model: Model) -> str:
-    """The `--predictor` that it was trained with."""
-    return str(model.training.get("settings", {}).get("predictor", ExactSettings.predictor))
+def predictor_settings(model: Model) -> dict[str, Any]:
+    """Those that give another model a predictor of this one's shape."""
+    recorded = model.training.get("settings", {})
+    return {name: recorded[name] for name in ("predictor", "predictor_units") if name in recorded}
 
 
 @dataclass(frozen=True)

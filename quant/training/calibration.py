@@ -11,7 +11,15 @@ from torch import Tensor, nn
 
 from meterpress.algos.dense import Dense, as_tensor
 from meterpress.quant.fixed import Fixed
-from meterpress.quant.layers import LARGEST_SHIFT, SIGMOID_INPUT, SLOPE, Layer, Network, bias_bits
+from meterpress.quant.layers import (
+    LARGEST_SHIFT,
+    SIGMOID_INPUT,
+    SLOPE,
+    Layer,
+    Network,
+    bias_bits,
+    least_slope,
+)
 
 
 @dataclass(frozen=True)
@@ -103,7 +111,8 @@ class Calibrated:
                 bias -= weights @ integers(self.centre, formats.input)
             table = None
             if layer.slopes is not None:
-                table = integers(layer.slopes, SLOPE).clip(min=-SLOPE.high).astype(np.int16)
+                table = integers(layer.slopes, SLOPE).clip(min=least_slope(formats.output))
+                table = table.astype(np.int16)
             elif formats.activation == "sigmoid":
                 grid = reals(np.arange(SIGMOID_INPUT.low, SIGMOID_INPUT.high + 1), SIGMOID_INPUT)
                 table = integers(sigmoid(index, grid), formats.output).astype(np.int16)

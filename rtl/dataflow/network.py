@@ -3,10 +3,9 @@
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out, connect, flipped
 
-from meterpress.quant.fixed import Fixed
 from meterpress.rtl import streams
 from meterpress.rtl.dataflow.buffer import any_tokens, section_shape
 from meterpress.rtl.dataflow.folding import parts
@@ -16,10 +15,6 @@ from meterpress.rtl.ports import layer_probes
 from meterpress.rtl.queues import Queue
 from meterpress.rtl.store import Store
 from meterpress.rtl.streams import moves, register
-
-
-def _port(format: Fixed, beat: int) -> stream.Signature:
-    return streams.vector(format) if beat == 1 else streams.beats(format, beat)
 
 
 class Dataflow(wiring.Component):
@@ -37,9 +32,9 @@ class Dataflow(wiring.Component):
         first, final = plan.foldings[0].task, plan.foldings[-1].task
         super().__init__(
             {
-                "inputs": In(_port(first.layer.input, plan.beats[0])),
+                "inputs": In(streams.beats(first.layer.input, plan.beats[0])),
                 "section": In(section_shape(len(first.layers))),
-                "outputs": Out(_port(final.layer.output, plan.beats[1])),
+                "outputs": Out(streams.beats(final.layer.output, plan.beats[1])),
                 "probe": Out(layer_probes(plan.probes)),
             }
         )

@@ -7,8 +7,9 @@ from amaranth import Shape, signed
 from amaranth.lib import data
 from numpy.typing import NDArray
 
-from meterpress.quant.layers import LARGEST_SHIFT, SLOPE
-from meterpress.rtl.contents import Contents, Table
+from meterpress.base.errors import MeterpressError
+from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, least_slope
+from meterpress.rtl.contents import Contents, Table, layer_shape
 from meterpress.rtl.dataflow.folding import Folding, in_parts
 
 _Integers = NDArray[np.int64]
@@ -17,6 +18,14 @@ _Integers = NDArray[np.int64]
 def add_layer(contents: Contents, name: str, folding: Folding) -> None:
     """Adds the tables and the shift, whose names start with `name`."""
     layers = folding.task.layers
+    if any(
+        n.activation == "prelu" and np.asarray(n.table).min() < least_slope(n.output)
+        for n in layers
+    ):
+        raise MeterpressError(
+            "a PReLU slope of this model overflows its activation's bits, which only a core with "
+            "--lanes allows; train it again"
+        )
     banks = [_tables(folding, bank) for bank in range(len(layers))]
     for kind in banks[0]:
         if len(banks) > 1:
@@ -28,10 +37,8 @@ def add_layer(contents: Contents, name: str, folding: Folding) -> None:
     contents.settings[f"{name}_shift"] = bits * len(layers), shifts
     if len(layers) > 1:
         contents.banked.add(f"{name}_shift")
-    layer = layers[0]
     contents.shape.append(
-        f"{layer.inputs} to {layer.outputs} {layer.activation} with {layer.weight.bits}-bit "
-        f"weights, {layer.input.bits} bits in and {layer.output.bits} out, in {folding.steps} "
+        f"{layer_shape(layers[0])}, in {folding.steps} "
         f"{'banded' if folding.sparse else 'dense'} steps of {folding.rows} by {folding.lanes}"
     )
 

@@ -18,6 +18,7 @@ from meterpress.sim.compare import Stages
 from meterpress.sim.harness.bench import (
     Channel,
     Step,
+    Steps,
     exact_steps,
     image_steps,
     reading_steps,
@@ -45,7 +46,6 @@ class Rtl(Backend):
         self._simulator = SIMULATORS[simulator or usual](self._core, scratch)
         self.exact_readings = self._simulator.exact_readings
         self._part = part_in_core(model, self._options) if self._options.exact_only else model
-        self._unstalled: list[tuple[int, int]] = []
         self._made_exact_frames = False
         self._ports_task = replace(PORTS, reference=self._port_results)
         self.model_stages[self._ports_task] = self.model_stages.pop(PORTS)
@@ -80,8 +80,6 @@ class Rtl(Backend):
                 tasks.EXACT_SIZE: run.events[Channel.SIZE][:, None],
             }
         run = run_windows(self._simulator, self.model, *windows, stall_seed=batch.stall_seed)
-        if not batch.stall_seed:
-            self._unstalled.append((run.cycles, len(batch)))
         return stages_of(run, self.model)
 
     def _port_results(self, model: Model, batch: Batch) -> Stages:
@@ -103,25 +101,24 @@ class Rtl(Backend):
         stages = {tasks.MODEL_ID: ids[:1], tasks.BUILD_ID: ids[1:] == other.build_id}
         return stages | {RELOADED: frames_of(run)} if loads else stages
 
-    def figures(self) -> Figures:
-        if not self._unstalled:
-            return {}
-        cycles, frames = np.sum(self._unstalled, axis=0)
-        return {"cycles_a_frame": round(cycles / frames)}
-
     def costs(self, batch: Batch) -> Figures:
-        """Of some of its windows at the usual bound, back to back.
-
-        They are run once and then twice over, since the difference leaves the latency out.
-        """
-        if not (self._made_exact_frames and self.model.predictor):
-            return {}
-        count = max(self.exact_readings // _READINGS_PER_TIMED // self.model.grid.length, 1)
+        """The sustained rates on some of its windows. Exact frames are at the usual bound."""
+        model, costs = self.model, Figures()
+        count = max(self.exact_readings // _READINGS_PER_TIMED // model.grid.length, 1)
         some = batch[:: -(-len(batch) // count)]
-        modes = np.full(len(some), self.model.predictor.bound)
-        steps = exact_steps(some.counts, some.missing, modes)
+        if self._part.sketch:
+            steps = reading_steps(some.counts, some.missing)
+            costs["cycles_a_frame"] = round(self._sustained(steps) / len(some))
+        if self._made_exact_frames and model.predictor:
+            modes = np.full(len(some), model.predictor.bound)
+            steps = exact_steps(some.counts, some.missing, modes)
+            costs["cycles_an_exact_reading"] = round(self._sustained(steps) / some.counts.size)
+        return costs
+
+    def _sustained(self, steps: Steps) -> int:
+        """The cycles that the steps add to a run that has just had them. That omits the latency."""
         once, twice = (run_exact(self._simulator, self.model, np.tile(steps, n)) for n in (1, 2))
-        return {"cycles_an_exact_reading": round((twice.cycles - once.cycles) / some.counts.size)}
+        return twice.cycles - once.cycles
 
     def write_waveform(self, batch: Batch, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()

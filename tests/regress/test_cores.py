@@ -18,6 +18,7 @@ from meterpress.rtl.design import core_verilog
 from meterpress.rtl.layout import core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.compare import first_difference, reference_stages
+from meterpress.sim.harness import compilers
 from meterpress.sim.harness.bench import Channel, Step, image_steps, reading_steps, step
 from meterpress.sim.harness.rtl_run import run_windows, stages_of
 from meterpress.sim.harness.simulators import Cxxrtl, Icarus, Verilator, Waveform
@@ -57,6 +58,10 @@ CASES = {
         {"length": 256, "levels": (4,) * 9, "size": 58, "classes": 64, "framing": (26, 15)},
         Options(8),
     ),
+    "streamed": (
+        {"length": 17, "hidden": (5,), "levels": (5,) * 9, "size": 9, "activation": "prelu"},
+        Options(cycles=24),
+    ),
 }
 
 
@@ -79,7 +84,10 @@ def check(simulator, model, counts, missing, name, **options):
 
 @pytest.mark.parametrize("kind", [Cxxrtl, Icarus])
 @pytest.mark.parametrize("case", CASES)
-def test_stalls_resets_and_reloads(case, kind, tmp_path):
+def test_stalls_resets_and_reloads(case, kind, tmp_path, monkeypatch):
+    if case == "streamed":
+        # As a streamed core of the usual size is compiled.
+        monkeypatch.setattr(compilers, "_LARGEST_INLINED", 0)
     (shape, options), name = CASES[case], f"{case}-{kind.__name__}"
     model, other = random_model(**shape), random_model(**shape, seed=1)
     simulator = kind(core_verilog(model, options), tmp_path)
@@ -135,7 +143,9 @@ def test_verilator_lint_is_clean(case, tmp_path):
 
 @pytest.mark.parametrize("simulator", ["cxxrtl", "verilator"])
 def test_the_trained_model_is_equal(trained, unseen, simulator):
-    result = meterpress.verify(trained, data=unseen, simulator=simulator)
+    cycles = {"cxxrtl": 3000, "verilator": 10_000}[simulator]
+    result = meterpress.verify(trained, data=unseen, simulator=simulator, cycles=cycles)
+    assert cycles / 2 < result["cycles_a_frame"] <= cycles
     assert result["frames"] > result["frames_from_data"] == len(unseen)
     assert {"classifier layer 2 outputs", "frame bytes"} <= set(result["stages"])
 

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out, connect, flipped
 
 from meterpress.quant.exact.spec import FEATURE, Op, Step
 from meterpress.rtl.exact.folded.history import READ_CYCLES, History
-from meterpress.rtl.exact.folded.ports import points_of, values_of
+from meterpress.rtl.exact.folded.ports import points_of
 from meterpress.rtl.exact.folded.queue import QUEUE_CYCLES, ClaimedQueue
 from meterpress.rtl.exact.folded.search import Match, Search
 from meterpress.rtl.exact.folded.slots import Slots
@@ -17,7 +17,7 @@ from meterpress.rtl.exact.folded.timeline import Timeline
 from meterpress.rtl.exact.folded.timetable import Kind, Timetable
 from meterpress.rtl.exact.folded.units import Source, Unit
 from meterpress.rtl.exact.ports import WORDS
-from meterpress.rtl.streams import moves
+from meterpress.rtl.streams import beats, moves
 
 _OF_THE_SLOT = Op.POSITION, Op.FRESH, Op.COARSENESS, Op.REACH
 
@@ -32,7 +32,7 @@ class FoldedFeatures(wiring.Component):
 
     def __init__(self, timetable: Timetable, waiting: int = 0) -> None:
         self._timetable, self._waiting = timetable, waiting
-        self._beats = values_of(FEATURE, timetable.width)
+        self._beats = beats(FEATURE, timetable.width)
         self._points = points_of(len(timetable.pruned.centres))
         outputs = {"features": Out(self._beats), "points": Out(self._points)}
         super().__init__({"symbols": In(WORDS), **outputs})

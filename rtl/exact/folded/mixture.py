@@ -11,11 +11,11 @@ from meterpress.quant.exact.mixture import HIGHEST_WEIGHT, OUTPUT, SUM_SHIFT
 from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
 from meterpress.rtl.dataflow.delays import Delays
 from meterpress.rtl.exact.arithmetic import added, chosen, named
-from meterpress.rtl.exact.folded.ports import points_of, values_of
+from meterpress.rtl.exact.folded.ports import points_of
 from meterpress.rtl.exact.folded.queue import QUEUE_CYCLES, ClaimedQueue
 from meterpress.rtl.exact.folded.shares import SHARE_CYCLES, WEIGHT, Share
 from meterpress.rtl.exact.ports import COUNT_BITS, INTERVALS, SYMBOL
-from meterpress.rtl.streams import moves, no_reset, register
+from meterpress.rtl.streams import beats, moves, no_reset, register
 
 # Each pass sums the mixture from one symbol up: the lowest, the reading's own, and the next.
 _PASSES = _LOWEST, _OWN, _NEXT = range(3)
@@ -59,7 +59,7 @@ class FoldedMixture(wiring.Component):
 
     def __init__(self, plan: MixturePlan) -> None:
         self._plan = plan
-        outputs = values_of(OUTPUT, plan.width)
+        outputs = beats(OUTPUT, plan.width)
         inputs = {"outputs": In(outputs), "points": In(points_of(plan.centres))}
         super().__init__({**inputs, "counts": Out(INTERVALS)})
 
