@@ -42,12 +42,12 @@ _ROM, _RAM, _PRODUCTS = "bits of ROM in logic", "16 bits of RAM in logic", "weig
 _18K = ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1))
 # By the toolchain's name for the family's logic cells.
 FABRICS = {
-    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024, 2.2, 300),
+    "ICESTORM_LC": Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), 63, 1024, 1.82, 300),
     "TRELLIS_COMB": Fabric(
-        _18K, 1400, 2048, 1.8, 300, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}
+        _18K, 1400, 2048, 2.2, 300, 1.04, {_PRODUCTS: 28.6, _ROM: 0.071, _RAM: 0.96}
     ),
-    "LUT4": Fabric(_18K, 128, 2048, 2.0, 300, 0.99, {_ROM: 0.066}),
-    "luts": Fabric(_18K, 2600, 8192, 1.0, 1500, 0.76, {_ROM: 0.035}),
+    "LUT4": Fabric(_18K, 128, 2048, 1.29, 300, 0.99, {_ROM: 0.066}),
+    "luts": Fabric(_18K, 2600, 8192, 1, 900, 0.76, {"fixed": 845, _ROM: 0.035}),
 }
 # iCE40 cells for each of `terms`; `make bench ONLY=estimates` fits them afresh.
 CELLS = {

@@ -9,19 +9,21 @@ from amaranth.hdl import Fragment, MemoryInstance
 from meterpress.rtl.layout import Layout
 from meterpress.rtl.streamed_core import StreamedCore
 
-# 6-input LUTs for each of `terms`, from Yosys's counts of the components alone.
+# 6-input LUTs for each of `terms`, from Yosys's counts of components and of whole cores.
 LUTS = {
-    "networks": 1.0,
-    "layers": 150,
-    "loadable": 150,
-    "serial sketch parts": 300,
-    "fast sketch parts": 600,
-    "serial planner and coder": 1300,
-    "passes": 2500,
-    "coders": 700,
-    "search lanes": 400,
-    "feature units": 300,
-    "mixture lanes": 400,
+    "networks": 1,
+    "layers": 60,
+    "loadable": 200,
+    "serial sketch parts": 305,
+    "fast sketch parts": 475,
+    "serial planner and coder": 1370,
+    "passes": 2700,
+    "coders": 600,
+    "search lanes": 100,
+    "matches of all search lanes": 100,
+    "feature units": 175,
+    "mixture": 260,
+    "mixture lanes": 405,
 }
 
 
@@ -41,9 +43,10 @@ def terms(layout: Layout) -> dict[str, float]:
         networks.append(prediction.network)
         counts["passes" if exact.coders else "serial planner and coder"] = 1
         counts["coders"] = exact.coders
-        counts["search lanes"] = len(prediction.features.lanes)
+        counts["search lanes"] = lanes = len(prediction.features.lanes)
+        counts["matches of all search lanes"] = lanes * prediction.features.pruned.matches
         counts["feature units"] = sum(map(len, prediction.features.units.values()))
-        counts["mixture lanes"] = prediction.mixture.lanes
+        counts["mixture"], counts["mixture lanes"] = 1, prediction.mixture.lanes
     foldings = [each for network in networks for each in network.foldings]
     return counts | {"networks": sum(each.cost for each in foldings), "layers": len(foldings)}
 

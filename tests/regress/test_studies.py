@@ -71,9 +71,31 @@ def test_the_search_keeps_its_limits_confirms_and_resumes(month, tmp_path, opene
 
     (tmp_path / "models" / "bytes16-latent2-weight3.safetensors").unlink()
     again = meterpress.explore(month, tmp_path, window=24, cells=1900, **options | {"confirm": 1})
-    assert (result["models_trained"], again["models_trained"]) == (16, 1)
+    assert (result["models_trained"], again["models_trained"]) == (17, 1)
     with pytest.raises(MeterpressError, match="no design keeps to the limits"):
         meterpress.explore(month, tmp_path, window=24, cells=100, **options | {"confirm": 0})
+
+
+def test_the_search_trades_bytes_logic_and_rate_of_exact_frames(month, tmp_path, opened):
+    options = {"board": "ulx3s", "exact_only": True, "steps": 100, "confirm": 0}
+    result = meterpress.explore(month, tmp_path, **options)
+    front = pl.read_csv(result["exact_table"])
+    assert front.height == len(result["exact_front"])
+    assert result["models_trained"] == 4
+    assert front["bytes"].n_unique() > 1
+    assert front.sort("cycles")["logic"][0] > 2 * front["logic"].min()
+    assert front["cycles"].min() <= 16 < 300 < front["cycles"].max()
+    text, pictures = opened(result["report"])
+    assert result["findings"][0] in text
+    assert pictures == ["Bytes against logic against rate"]
+
+    limited = meterpress.explore(month, tmp_path, cycles=20, **options)
+    assert limited["models_trained"] == 0
+    assert max(row["cycles"] for row in limited["exact_front"]) <= 20
+
+    small = tmp_path / "models" / "small6.safetensors"
+    again = meterpress.train(month, like=small, exact_only=True, steps=10)
+    assert again.predictor.network.sizes == meterpress.load_model(small).predictor.network.sizes
 
 
 @pytest.mark.parametrize(("paper", "claims"), [("sae", 6), ("bigru", 8), ("fs-ae", 10)])
