@@ -5,7 +5,6 @@ import subprocess
 import time
 
 from benchmarks.harness import Workspace, command, print_table
-from meterpress.base import tools
 from meterpress.flows.hardware.bitstreams import REPORT
 
 BUILDS = (
@@ -15,22 +14,22 @@ BUILDS = (
     ("icebreaker", "--exact-only"),
     ("ulx3s", ""),
     ("tangnano9k", ""),
-    ("pynq", ""),
+    ("pynq", "--lanes 4"),
+    ("ulx3s", "--cycles 120"),
 )
 
 
 def report(space: Workspace) -> None:
     print_table("The default design", (_build(space, *build) for build in BUILDS))
     runs = [
-        "--target rtl",
         "--exact-frames 1000",
         "--exact-only --exact-frames 1000",
+        "--cycles 120 --exact-frames 1000",
         "--sketch-only",
         "--sketch-only --lanes 16 --rom",
         "--target brevitas",
         "--target qonnx",
     ]
-    runs += ["--simulator verilator"] * bool(tools.find("verilator"))
     print_table("`verify` on the test set", (_verify(space, options) for options in runs))
 
 

@@ -44,15 +44,14 @@ def _shared(base: Options) -> list[Options]:
 def _streamed(model: Model, base: Options, limits: Limits, board: str) -> list[Options]:
     """The budgets within the limit, and the limit itself, but none that a shared core meets.
 
-    Those with too much logic for the board are left out, as their memories are slow to count.
+    Those with too much logic are left out, as their memories are slow to count.
     """
     budgets = {budget_for(model, base, each) for each in BUDGETS}
     if budget_for(model, base, 1) <= limits.cycles < float("inf"):
         budgets.add(int(limits.cycles))
     allowed = (replace(base, cycles=n) for n in sorted(budgets) if n <= limits.cycles)
-    streamed = (options for options in allowed if folded(model, options).cycles)
-    most = board_called(board).capacity[0]
-    return [n for n in streamed if estimated_logic(Layout.of(model, n), board) <= most]
+    fitting = (n for n in allowed if estimated_logic(Layout.of(model, n), board) <= limits.logic)
+    return [options for options in fitting if folded(model, options).cycles]
 
 
 def confirmed(outcome: Outcome, count: int, unseen: Windows, folder: Path) -> Outcome:

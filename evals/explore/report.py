@@ -4,6 +4,7 @@ from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,7 +17,7 @@ from meterpress.evals.report import plots, sections
 from meterpress.evals.report.page import REPORT, Page
 
 Measure = Callable[[Design], float]
-_RATE = "readings a second, at the board's clock"
+_RATE = "thousands of readings a second, at the board's clock"
 
 
 def write_report(
@@ -73,7 +74,10 @@ def _bytes_logic_and_rate(outcome: Outcome) -> Figure:
             if each.readings_a_second > max(rates, default=0):
                 rates.append(each.readings_a_second)
                 logic.append(each.size.logic)
-        curves[f"{first.model_name}: {first.frame_bytes:.1f} bytes a window"] = rates, logic
+        curves[f"{first.model_name}: {first.frame_bytes:.1f} bytes a window"] = (
+            np.divide(rates, 1000),
+            logic,
+        )
     figure = plots.lines(curves, _RATE, "logic", logarithmic="x")
     [axes] = figure.axes
     if outcome.limits.logic < axes.get_ylim()[1]:
@@ -94,7 +98,7 @@ def _error_and_size(outcome: Outcome) -> Figure:
 
 def _logic_and_rate(outcome: Outcome) -> Figure:
     figure, [axes] = plots.new_axes(height=4)
-    _scatter(axes, outcome, attrgetter("readings_a_second"), attrgetter("size.logic"))
+    _scatter(axes, outcome, lambda each: each.readings_a_second / 1000, attrgetter("size.logic"))
     axes.set(xscale="log", xlabel=_RATE, ylabel="logic")
     return _with_legend(figure)
 
