@@ -91,7 +91,7 @@ class Design:
         return replace(self, built=json.loads((own / _RESULT).read_text()))
 
     def _build(self, unseen: Windows, folder: Path) -> dict[str, Any]:
-        options = {"rom": self.options.rom, "sketch_only": self.options.sketch_only}
+        options: dict[str, Any] = {"rom": self.options.rom, "sketch_only": self.options.sketch_only}
         try:
             report = bitstream(
                 self.model, folder, board=self.board, **options, **self.options.speed

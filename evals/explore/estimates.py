@@ -10,8 +10,8 @@ from meterpress.codec.sketch.header import widest_total
 from meterpress.evals.explore.streamed_estimates import streamed_luts, streamed_memories
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import Options, layers_of, words_per_neuron
-from meterpress.rtl.exact.instructions import INSTRUCTION, VARIABLES
-from meterpress.rtl.exact.plan import plan_for
+from meterpress.rtl.exact.microcode.instructions import INSTRUCTION, VARIABLES
+from meterpress.rtl.exact.microcode.program import plan_for
 from meterpress.rtl.exact.ports import WORD, largest_frame
 from meterpress.rtl.exact.schedule import Schedule
 from meterpress.rtl.exact.window import first_variable

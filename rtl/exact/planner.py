@@ -9,14 +9,14 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.quant.exact.predictor import LARGEST_BOUND
 from meterpress.rtl.exact.arithmetic import added, flipped_if
-from meterpress.rtl.exact.instructions import (
+from meterpress.rtl.exact.microcode.instructions import (
     CALL_DEPTH,
     INSTRUCTION,
     READING,
     Condition,
     Op,
 )
-from meterpress.rtl.exact.plan import plan_for
+from meterpress.rtl.exact.microcode.program import plan_for
 from meterpress.rtl.exact.ports import TOKENS, VERDICTS, WORDS, Token, sizes
 from meterpress.rtl.exact.window import first_variable, lent_window
 from meterpress.rtl.store import ram

@@ -12,8 +12,8 @@ from amaranth.lib.wiring import In, Out
 
 from meterpress.codec.sketch.header import widest_total
 from meterpress.rtl import streams
-from meterpress.rtl.exact.instructions import MODE, VARIABLES
-from meterpress.rtl.exact.plan import plan_for
+from meterpress.rtl.exact.microcode.instructions import MODE, VARIABLES
+from meterpress.rtl.exact.microcode.program import plan_for
 from meterpress.rtl.store import Store, ram
 from meterpress.rtl.streams import moves
 

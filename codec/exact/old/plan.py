@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meterpress.base.arrays import Bytes, Mask
-from meterpress.base.kernels import inlined, kernel
+from meterpress.base.kernels import bit_length, inlined, kernel
 from meterpress.codec.exact.old.history import MOST_COUNTED, SYMBOL_BITS
 from meterpress.codec.exact.old.range_coder import (
     Coder,
-    bit_length,
     peek,
     take,
     take_bits,

@@ -81,11 +81,3 @@ def is_finished(coder: Coder) -> bool:
     """Whether the frame ends here, and as an encoder would have ended it."""
     count, above = _ending(coder)
     return bool(coder[AT] - STATE_BITS // 8 + count == coder[END] and coder[CODE] == above)
-
-
-@inlined
-def bit_length(value: int) -> int:
-    length = 0
-    while value >> length:
-        length += 1
-    return length

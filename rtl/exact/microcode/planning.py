@@ -3,8 +3,8 @@
 from meterpress.codec.exact import header
 from meterpress.codec.exact.energy import MOST_LOWERINGS
 from meterpress.quant.exact.spec import SYMBOL_BITS, SYMBOLS
-from meterpress.rtl.exact.instructions import SIGN_BIT, Assembler, Op
-from meterpress.rtl.exact.instructions import Condition as If
+from meterpress.rtl.exact.microcode.instructions import SIGN_BIT, Assembler, Op
+from meterpress.rtl.exact.microcode.instructions import Condition as If
 
 
 def survey(p: Assembler, length: int) -> None:

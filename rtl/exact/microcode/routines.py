@@ -1,8 +1,8 @@
 """The microcode's subroutines: arithmetic, and the quantizer."""
 
 from meterpress.quant.exact.spec import MOST_COUNTED, SYMBOLS
-from meterpress.rtl.exact.instructions import Assembler, Op
-from meterpress.rtl.exact.instructions import Condition as If
+from meterpress.rtl.exact.microcode.instructions import Assembler, Op
+from meterpress.rtl.exact.microcode.instructions import Condition as If
 
 
 def arithmetic(p: Assembler) -> None:

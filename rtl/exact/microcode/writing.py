@@ -2,8 +2,8 @@
 
 from meterpress.codec.exact import header
 from meterpress.codec.exact.energy import TOLERANCE_BITS
-from meterpress.rtl.exact.instructions import SIGN_BIT, Assembler, Op, Operand
-from meterpress.rtl.exact.instructions import Condition as If
+from meterpress.rtl.exact.microcode.instructions import SIGN_BIT, Assembler, Op, Operand
+from meterpress.rtl.exact.microcode.instructions import Condition as If
 from meterpress.rtl.exact.ports import UNKNOWN, Token, Verdict
 
 

@@ -5,9 +5,9 @@ It follows `codec/exact/`, for one window without context. docs/frames.md has th
 
 from functools import cache
 
-from meterpress.rtl.exact.instructions import Assembler, Op
-from meterpress.rtl.exact.instructions import Condition as If
 from meterpress.rtl.exact.microcode import planning, routines, writing
+from meterpress.rtl.exact.microcode.instructions import Assembler, Op
+from meterpress.rtl.exact.microcode.instructions import Condition as If
 
 
 @cache
