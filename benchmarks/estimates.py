@@ -21,6 +21,12 @@ from meterpress.rtl.contents import Options
 from meterpress.rtl.layout import Layout
 
 BOARDS = {"icebreaker": 8, "ulx3s": 4, "tangnano9k": 4, "pynq": 4}
+STREAMED = (
+    (Options(cycles=200, sketch_only=True), "ulx3s"),
+    (Options(cycles=100, exact_only=True), "pynq"),
+    (Options(cycles=300, sketch_only=True, rom=True), "icebreaker"),
+    (Options(cycles=400, sketch_only=True), "tangnano9k"),
+)
 # The estimates' rules and factors came from the seeds below this one.
 _UNSEEN = 6
 Design = tuple[Model, Options]
@@ -38,6 +44,7 @@ def report(space: Workspace) -> None:
             "iCE40 cells a term", [{n: f"{c:.3g}" for n, c in zip(counts[0], costs, strict=True)}]
         )
         cases = [(*each, board) for board, count in BOARDS.items() for each in tested[:count]]
+        cases += [(tested[2][0], options, board) for options, board in STREAMED]
         print_table("Packed / estimated, on other designs", pool.map(lambda n: _row(*n), cases))
 
 
@@ -67,8 +74,10 @@ def packed(model: Model, options: Options, board: str) -> tuple[int, int]:
     with tempfile.TemporaryDirectory() as name:
         if not isinstance(target.toolchain, open_flow.OpenToolchain):
             try:
-                chosen = {key: getattr(options, key) for key in ("lanes", "rom", "sketch_only")}
-                used = bitstream(model, name, board=board, **chosen)
+                chosen = {
+                    key: getattr(options, key) for key in ("rom", "sketch_only", "exact_only")
+                }
+                used = bitstream(model, name, board=board, **chosen, **options.speed)
             except VivadoMissing as missing:
                 used = missing.result
             return used["luts"], used["block_rams_18k"]
@@ -80,10 +89,12 @@ def packed(model: Model, options: Options, board: str) -> tuple[int, int]:
 def _row(model: Model, options: Options, board: str) -> dict[str, object]:
     (logic, rams), guess = packed(model, options, board), estimate(model, options, board)
     sizes = "-".join(map(str, model.required_sketch.encoder.sizes))
+    [(option, value)] = options.speed.items()
     flags = " --rom" * options.rom + " --sketch-only" * options.sketch_only
+    flags += " --exact-only" * options.exact_only
     return {
         "Board": board,
-        "Design": f"{sizes}, --lanes {options.lanes}{flags}",
+        "Design": f"{sizes}, --{option} {value}{flags}",
         "Logic": f"{logic} / {guess.logic} ({guess.logic / logic - 1:+.0%})",
         "Block RAMs": f"{rams} / {guess.block_rams}",
     }

@@ -37,6 +37,9 @@ def to_rtlil(component: Any, name: str, *, reset: bool = True) -> str:
         ports.append(pin := Signal(len(value), name=port))
         m.d.comb += value.eq(pin) if is_input else pin.eq(value)
     text = rtlil.convert(m, name=name, ports=ports, emit_src=False)
+    # Amaranth calls an array's element `x[0]`. Yosys 0.72's ABC9 takes that for a bit of `x`, and
+    # can stop with an assertion.
+    text = re.sub(r"\\\S+", lambda name: re.sub(r"\[(\d+)\]", r".\1", name[0]), text)
     # Amaranth joins module names with dots, which Verilog would have to escape.
     return re.sub(rf"\\{name}(\.\w+)+", lambda dotted: dotted[0].replace(".", "_"), text)
 

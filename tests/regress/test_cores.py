@@ -1,5 +1,6 @@
 """The emitted Verilog over shapes, widths, activations and lanes, in each simulator."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -137,7 +138,8 @@ def test_a_loadable_core_holds_any_weights_of_its_width(extreme, tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_verilator_lint_is_clean(case, tmp_path):
     shape, options = CASES[case]
-    (tmp_path / "core.v").write_text(core_verilog(random_model(**shape), options))
+    (tmp_path / "core.v").write_text(verilog := core_verilog(random_model(**shape), options))
+    assert not re.search(r"\\\S+\[\d+\]", verilog), "Yosys takes such a name for a bit of another"
     assert "%Warning" not in tools.run("verilator", "--lint-only", "core.v", folder=tmp_path)
 
 
