@@ -1,5 +1,6 @@
 """From a budget of clock cycles to the smallest arrangement of the core that meets it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,10 +12,13 @@ from meterpress.rtl.exact import path as exact_path
 from meterpress.rtl.exact.pruning import Pruned
 from meterpress.rtl.layout import EXACT_SLOWDOWN, Layout
 from meterpress.rtl.sketch import path as sketch_path
+from meterpress.rtl.sketch.normaliser import Normaliser
+from meterpress.rtl.sketch.packer import Packer
+from meterpress.rtl.sketch.softmax import Softmax
 
 # With more, the layer engine mostly waits for its pipeline, and a streamed core is smaller.
 _MOST_SHARED_LANES = 16
-# At most, the engine waits so long for the packer to write a sketch's header.
+# The engine waits about so long for the packer to write a sketch's header.
 _HEADER_CYCLES = 110
 
 
@@ -24,7 +28,7 @@ def folded(model: Model, options: Options) -> Options:
         return options
     for lanes in range(1, _MOST_SHARED_LANES + 1):
         shared = replace(options, lanes=lanes, cycles=None)
-        if expected_cycles(Layout.of(model, shared)) <= options.cycles:
+        if most_cycles(Layout.of(model, shared)) <= options.cycles:
             return shared
     return options
 
@@ -33,27 +37,42 @@ def budget_for(model: Model, options: Options, cycles_an_exact_reading: int) -> 
     """The `cycles` that gives the exact encoder that budget, or the least that the model allows."""
     part, length = part_in_core(model, options), model.grid.length
     if part.sketch is None:
-        return max(
-            cycles_an_exact_reading, exact_path.least_cycles(required_predictor(part), length)
-        )
-    return max(
-        -(-cycles_an_exact_reading * length // EXACT_SLOWDOWN), sketch_path.least_cycles(part)
-    )
+        least = exact_path.least_cycles(required_predictor(part), length)
+        return max(cycles_an_exact_reading, least)
+    a_sketch = math.ceil(cycles_an_exact_reading * length / EXACT_SLOWDOWN)
+    return max(a_sketch, sketch_path.least_cycles(part))
 
 
 def expected_cycles(layout: Layout) -> int:
     """Back to back, for a sketch with its class or, in a core without one, for an exact reading."""
     if plan := layout.sketch or layout.exact:
         return plan.cycles
-    model, lanes, spans = layout.model, layout.contents.options.lanes, iter(layout.contents.spans)
-    networks = main_networks(model).values()
-    engine = sum(_engine_cycles(network, lanes, spans) for network in networks)
-    if model.sketch:
-        # The normaliser works beside the engine, and scans the window once more for the gate.
-        return max(
-            engine + _HEADER_CYCLES, (4 + bool(model.later_sections)) * model.grid.length + 50
-        )
-    return _exact_cycles(required_predictor(model), model.grid.length, engine)
+    model, engine = layout.model, sum(_networks_cycles(layout))
+    if model.sketch is None:
+        return _exact_cycles(required_predictor(model), model.grid.length, engine)
+    # The normaliser works beside the engine, and scans the window once more for the gate.
+    scans = 4 + bool(model.later_sections)
+    return max(engine + _HEADER_CYCLES, scans * model.grid.length + 50)
+
+
+def most_cycles(shared: Layout) -> int:
+    """As `expected_cycles`, but for a sketch of any readings.
+
+    After a window with gaps, the normaliser is free only once the packer has had its mask.
+    """
+    model = shared.model
+    if model.sketch is None:
+        return expected_cycles(shared)
+    encoder, *classifier = _networks_cycles(shared)
+    if model.classifier:
+        classifier.append(Softmax.cycles(len(model.classifier.classes)))
+    normaliser = Normaliser.cycles(model.grid.length, len(model.sections))
+    return encoder + Packer.cycles(model) + max(normaliser, sum(classifier))
+
+
+def _networks_cycles(shared: Layout) -> list[int]:
+    lanes, spans = shared.contents.options.lanes, iter(shared.contents.spans)
+    return [_engine_cycles(each, lanes, spans) for each in main_networks(shared.model).values()]
 
 
 def _engine_cycles(network: Network, lanes: int, spans: Iterator[int]) -> int:

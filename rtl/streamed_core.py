@@ -15,18 +15,16 @@ class StreamedCore(Core):
     """A sketch path, an exact path, or both behind a dispatcher. Many windows are in flight."""
 
     def _add_datapath(self, m: Module, gated: Any) -> None:
-        layout, store = self._layout, self._store
+        model, layout, store = self._model, self._layout, self._store
         if layout.sketch:
-            m.submodules.sketch = front = sketch = gated(
-                SketchPath(self._model, layout.sketch, store)
-            )
+            m.submodules.sketch = front = sketch = gated(SketchPath(model, layout.sketch, store))
             connect(m, sketch.result, flipped(self.result))
             connect(m, sketch.probe, flipped(self.probe))
         if layout.exact:
             m.submodules.exact = front = exact = gated(ExactPath(layout.exact, store))
             m.d.comb += self.exact_size.eq(exact.size)
         if layout.sketch and layout.exact:
-            m.submodules.dispatcher = front = gated(Dispatcher(self._model.grid.length))
+            m.submodules.dispatcher = front = gated(Dispatcher(model.grid.length))
             connect(m, front.sketch_readings, sketch.readings)
             connect(m, sketch.frame, front.sketch_frame)
             connect(m, front.exact_readings, exact.readings)

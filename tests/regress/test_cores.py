@@ -16,7 +16,8 @@ from meterpress.base import tools
 from meterpress.boards.toolchains.families import ICE40
 from meterpress.rtl.contents import Options
 from meterpress.rtl.design import core_verilog
-from meterpress.rtl.layout import core_contents
+from meterpress.rtl.folding import most_cycles
+from meterpress.rtl.layout import Layout, core_contents
 from meterpress.rtl.store import load_image
 from meterpress.sim.compare import first_difference, reference_stages
 from meterpress.sim.harness import compilers
@@ -99,6 +100,9 @@ def test_stalls_resets_and_reloads(case, kind, tmp_path, monkeypatch):
 
     random, length = np.random.default_rng(0), model.grid.length
     a_frame = run_windows(simulator, model, counts[:1], missing[:1]).cycles
+    if kind is Cxxrtl and not options.cycles:
+        gappy = run_windows(simulator, model, counts[:40], np.indices((40, length))[1] == 2)
+        assert gappy.cycles <= 40 * most_cycles(Layout.of(model, options)) + a_frame
     for _ in range(resets):
         begun = reading_steps(counts[-2:], missing[-2:])[
             : random.choice([length // 2, length, 2 * length])
@@ -147,7 +151,7 @@ def test_verilator_lint_is_clean(case, tmp_path):
 def test_the_trained_model_is_equal(trained, unseen, simulator):
     cycles = {"cxxrtl": 3000, "verilator": 10_000}[simulator]
     result = meterpress.verify(trained, data=unseen, simulator=simulator, cycles=cycles)
-    assert cycles / 2 < result["cycles_a_frame"] <= cycles
+    assert cycles / 3 < result["cycles_a_frame"] <= cycles
     assert result["frames"] > result["frames_from_data"] == len(unseen)
     assert {"classifier layer 2 outputs", "frame bytes"} <= set(result["stages"])
 
