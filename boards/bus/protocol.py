@@ -28,7 +28,7 @@ class Register(NamedTuple):
 
 
 REGISTERS = {
-    "BUILD": Register(0x00, "read", "Identity of the design: its shape, lanes and revision"),
+    "BUILD": Register(0x00, "read", "Identity of the design: its shape, options and revision"),
     "MODEL": Register(0x04, "read", "The first 32 bits of the loaded model's hash"),
     "STATUS": Register(
         0x08,
