@@ -17,8 +17,8 @@ from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.compare import Stages
 from meterpress.sim.harness.bench import (
     Channel,
+    Run,
     Step,
-    Steps,
     exact_steps,
     image_steps,
     reading_steps,
@@ -106,22 +106,24 @@ class Rtl(Backend):
         model, costs = self.model, Figures()
         count = max(self.exact_readings // _READINGS_PER_TIMED // model.grid.length, 1)
         some = batch[:: -(-len(batch) // count)]
+        repeated = [(np.tile(some.counts, (n, 1)), np.tile(some.missing, (n, 1))) for n in (1, 2)]
         if self._part.sketch:
-            steps = reading_steps(some.counts, some.missing)
-            costs["cycles_a_frame"] = round(self._sustained(steps) / len(some))
+            runs = (run_windows(self._simulator, model, *each) for each in repeated)
+            costs["cycles_a_frame"] = round(_sustained(*runs) / len(some))
         if self._made_exact_frames and model.predictor:
             modes = np.full(len(some), model.predictor.bound)
             steps = exact_steps(some.counts, some.missing, modes)
-            costs["cycles_an_exact_reading"] = round(self._sustained(steps) / some.counts.size)
+            runs = (run_exact(self._simulator, model, np.tile(steps, n)) for n in (1, 2))
+            costs["cycles_an_exact_reading"] = round(_sustained(*runs) / some.counts.size)
         return costs
-
-    def _sustained(self, steps: Steps) -> int:
-        """The cycles that the steps add to a run that has just had them. That omits the latency."""
-        once, twice = (run_exact(self._simulator, self.model, np.tile(steps, n)) for n in (1, 2))
-        return twice.cycles - once.cycles
 
     def write_waveform(self, batch: Batch, path: Path) -> None:
         (folder := self.scratch / "waveform").mkdir()
         slow = Waveform(self._core, folder)
         run_windows(slow, self.model, batch.counts, batch.missing, stall_seed=batch.stall_seed)
         path.write_bytes((folder / "bench.vcd").read_bytes())
+
+
+def _sustained(once: Run, twice: Run) -> int:
+    """The cycles that windows add to a run that has just had them. That omits the latency."""
+    return twice.cycles - once.cycles
