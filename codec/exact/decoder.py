@@ -146,7 +146,7 @@ def _take_predicted(
             goals[n], units[n] = 0, 0
             if slot < headers[n].length and not missing[firsts[n] * period + slot]:
                 goals[n], units[n] = peek(coders[n], wide(totals[n]))
-        _search(mixtures, found, sums)
+        find_symbols(mixtures, found, sums)
         for n in range(frames):
             if units[n]:
                 header = headers[n]
@@ -154,7 +154,7 @@ def _take_predicted(
                 taken[slot, n] = symbols[n]
                 point = wide(symbols[n])
                 if header.reach or header.width or header.escapes:
-                    point, lefts[n] = _take_rest(coders[n], data, header, point, lefts[n])
+                    point, lefts[n] = take_rest(coders[n], data, header, point, lefts[n])
                 counts[firsts[n] * period + slot] = point * header.divisor
                 if abs(point) > 1 << 32 or abs(point * header.divisor) > (1 << 31) + header.bound:
                     fail(coders[n])
@@ -185,9 +185,7 @@ def _open_window(
 
 
 @kernel
-def _take_rest(
-    coder: Coder, data: Bytes, header: Header, symbol: int, left: int
-) -> tuple[int, int]:
+def take_rest(coder: Coder, data: Bytes, header: Header, symbol: int, left: int) -> tuple[int, int]:
     """A symbol's reading over the divisor, and what is then `left` to settle."""
     quotient = symbol
     if is_escape(header, symbol):
@@ -206,7 +204,7 @@ def _take_rest(
 
 
 @kernel
-def _search(mixtures: Mixtures, found: Columns, sums: Sums) -> None:
+def find_symbols(mixtures: Mixtures, found: Columns, sums: Sums) -> None:
     """Bisect for each symbol whose cumulative counts, `below` and `above`, enclose its goal."""
     symbols, trial = found[0], found[1]
     goals, below, above, counts = sums[0], sums[1], sums[2], sums[3]
@@ -249,7 +247,7 @@ def _all_above(counts: Sums, goals: Sums) -> bool:
 
 @kernel
 def _narrow(found: Columns, sums: Sums) -> None:
-    """One step of `_search`. It loads every value first and has no branch, so it vectorises."""
+    """One step of `find_symbols`. It loads every value first and has no branch, so it vectorises."""
     symbols, trial = found[0], found[1]
     goals, below, above, counts = sums[0], sums[1], sums[2], sums[3]
     for n in range(len(goals)):

@@ -150,7 +150,7 @@ def _encode(
             multiples[frame],
             _slots(missing, runs, frame),
         )
-    ranges = _ranges(program, layers, past, headers)
+    ranges = ranges_of(program, layers, past, headers)
 
     for frame, header in enumerate(headers):
         coder, packing = coders[frame], packings[frame]
@@ -193,7 +193,7 @@ def _enter(
 
 
 @kernel
-def _ranges(program: Program, layers: Any, past: History, headers: Header) -> Any:
+def ranges_of(program: Program, layers: Any, past: History, headers: Header) -> Any:
     """By frame and slot: the counts below its symbol, its own, and the total."""
     frames, slots = past.past.shape[1], len(past.past) - past.start
     mixtures, ranges = (
@@ -236,7 +236,7 @@ def _put_readings(
                     coder, data, wide(ranges[slot, 0]), wide(ranges[slot, 1]), wide(ranges[slot, 2])
                 )
                 if left or not plain:
-                    left = _put_rest(coder, data, header, wide(multiples[slot]), left)
+                    left = put_rest(coder, data, header, wide(multiples[slot]), left)
 
 
 @kernel
@@ -255,7 +255,7 @@ def _put_window(coder: Coder, data: Bytes, header: Header, window: Window, first
 
 
 @kernel
-def _put_rest(coder: Coder, data: Bytes, header: Header, multiple: int, left: int) -> int:
+def put_rest(coder: Coder, data: Bytes, header: Header, multiple: int, left: int) -> int:
     """What follows a reading's symbol. Returns what is then `left` to settle."""
     quotient = quotient_of(header, multiple)
     symbol = symbol_of(header, quotient)

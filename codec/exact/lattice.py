@@ -51,9 +51,8 @@ def plan_predicted(
 
     `multiples` gets the readings over the divisor, with 0 for missing ones.
     """
-    bound, divisor = header.bound, _common_divisor(counts, missing)
-    # A divisor has to pay for its place in the header.
-    if divisor == 0 or divisor <= 2 * (bound % divisor) + 1 + bound // 4:
+    bound, divisor = header.bound, common_divisor(counts, missing)
+    if not is_worth_stating(divisor, bound):
         divisor = 1
     total, sizes, largest, present, zeros, lowest = 0, 0, 0, 0, 0, 0
     for slot in range(len(counts)):
@@ -81,7 +80,13 @@ def plan_predicted(
 
 
 @inlined
-def _common_divisor(counts: Counts, missing: Mask) -> int:
+def is_worth_stating(divisor: int, bound: int) -> bool:
+    """A divisor has to pay for its place in the header."""
+    return divisor > 0 and divisor > 2 * (bound % divisor) + 1 + bound // 4
+
+
+@inlined
+def common_divisor(counts: Counts, missing: Mask) -> int:
     divisor = np.uint32(0)
     for slot in range(len(counts)):
         other = np.uint32(0 if missing[slot] else abs(wide(counts[slot])))
@@ -112,13 +117,19 @@ def symbol_of(header: Header, quotient: int) -> int:
     return int(min(max(quotient >> header.width, -SYMBOLS * header.negative), SYMBOLS - 1))
 
 
-@kernel
-def context_symbol(header: Header, count: int) -> int:
-    """A meter can keep such a count in 16 bits."""
+@inlined
+def held_size(count: int) -> int:
+    """The size of a reading in the context, which a meter can keep in 16 bits with its sign."""
     size = min(abs(count), 2**31 - 1)
     if size >= SYMBOLS:
         dropped = bit_length(size) - HELD_BITS
         size = size >> dropped << dropped
+    return size
+
+
+@kernel
+def context_symbol(header: Header, count: int) -> int:
+    size = held_size(count)
     multiple = wide(np.uint32(size + header.divisor // 2) // np.uint32(header.divisor))
     return symbol_of(header, quotient_of(header, -multiple if count < 0 else multiple))
 

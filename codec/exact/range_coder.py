@@ -104,6 +104,22 @@ def finish(coder: Coder, data: Bytes) -> None:
 
 
 @inlined
+def shifts_written(coder: Coder) -> int:
+    """How often the range has doubled, for a coder that started writing at 0."""
+    return int(8 * coder.at + coder.held - (RANGE_BITS - 1))
+
+
+@kernel
+def finish_before_zeros(coder: Coder, data: Bytes) -> None:
+    """A shorter ending, for where the size is known and a check follows: only zeros may come next."""
+    unit = 1 << coder.held
+    needs_a_byte = -coder.low & unit - 1 >= coder.range
+    _add(coder, data, -coder.low & (unit >> 8 if needs_a_byte else unit) - 1)
+    if needs_a_byte:
+        _emit(coder, data)
+
+
+@inlined
 def _refill(coder: Coder, data: Bytes) -> None:
     while coder.held < 0:
         coder.low = coder.low << 8 | (data[coder.at] if coder.at < coder.end else 0)
@@ -180,3 +196,10 @@ def is_finished(coder: Coder, data: Bytes) -> bool:
         read = read << 8 | (data[at] if 0 <= at < coder.end else 0)
     count, above = _ending(read - coder.low, coder.range << coder.held, 40)
     return bool(coder.at - 5 + count == coder.end and coder.low == above)
+
+
+@inlined
+def is_finished_before_zeros(coder: Coder) -> bool:
+    """Whether the bytes end where `finish_before_zeros` could have ended them."""
+    zeros = 8 * (coder.at - coder.end) - coder.held
+    return bool(coder.end >= 0 and 24 <= zeros < 40 and coder.low >> coder.held >> zeros == 0)

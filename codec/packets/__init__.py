@@ -1,1 +1,1 @@
-"""Frames as a network server receives them."""
+"""What a meter sends over a radio that loses packets. docs/packets.md specifies the bytes."""

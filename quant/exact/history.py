@@ -36,8 +36,9 @@ Table = NDArray[np.int64]
 
 _LOWEST, _HIGHEST, _MIDDLE = float32(-SYMBOLS), float32(SYMBOLS - 1), float32(128)
 # The rows of `History.state`. The first three are the latest symbols, or `LAST` where unknown.
-LAST, _SECOND, _THIRD, COUNT, FRESH, COARSENESS, REACH = range(7)
-_STATE_ROWS = 7
+# `PHASE` is the place of a frame's first slot in its window.
+LAST, _SECOND, _THIRD, COUNT, FRESH, COARSENESS, REACH, PHASE = range(8)
+_STATE_ROWS = 8
 
 
 class Program(NamedTuple):
@@ -190,15 +191,19 @@ def describe(program: Program, history: History, slot: int) -> None:
             _scale(state, LAST, 1.0, values, out)
         elif op == Op.DAYS:
             _count_days(past, now, program.period, values, out)
+        elif op == Op.POSITION:
+            _place(state, slot, program.period, values, out)
         else:
-            given = a if op == Op.CONSTANT else position_of(slot % program.period, program.period)
             for n in range(frames):
-                values[out, n] = given
+                values[out, n] = a
 
 
-@inlined
-def position_of(slot: int, period: int) -> int:
-    return slot * ((1 << 16) // period) >> 8
+@kernel
+def _place(state: Columns, slot: int, period: int, values: Columns, out: int) -> None:
+    step, length = float32((1 << 16) // period / 256), float32(period)
+    for n in range(values.shape[1]):
+        place = state[PHASE, n] + float32(slot % period)
+        values[out, n] = np.floor((place if place < length else place - length) * step)
 
 
 @kernel

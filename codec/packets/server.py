@@ -1,0 +1,151 @@
+"""The server's side: packets in any order and under any of its models, and what to acknowledge."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from meterpress.base.arrays import Longs
+from meterpress.base.errors import MeterpressError
+from meterpress.base.kernels import kernel
+from meterpress.base.parallel import in_shares
+from meterpress.codec.exact.energy import Counts
+from meterpress.codec.exact.prediction import BLOCK
+from meterpress.codec.frames import Frames
+from meterpress.codec.packets.acknowledgements import acknowledgement
+from meterpress.codec.packets.blob import Codec, codec_of
+from meterpress.codec.packets.check import CHECK_BYTES, check_alone, digest_of
+from meterpress.codec.packets.decoder import Packets, Refusal, decode_block, glance
+from meterpress.codec.packets.encoder import Acknowledged
+from meterpress.codec.packets.held import Held, Holdings, gather
+from meterpress.codec.packets.layout import LARGEST_PACKET, MOST_CHANNELS
+from meterpress.quant.model import Model
+
+# So many of a meter's packets with context are tried at once.
+_WAVE = 8
+# Where runs of several histories end at one slot, so many are tried as a context.
+_MOST_RIVALS = 3
+# A packet that is this many cycles from where it is placed is still told from a damaged one.
+_OTHER_CYCLES = (-1, -2, -3, 1)
+
+
+class Server:
+    """Decodes packets, and keeps their runs as context for later ones.
+
+    `runs` is an array of `HELD`, in no order, and `counts` has their readings. A run's `packet` is
+    its row in the call that gave it, and its `model` is a place in `models`.
+    """
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.models, self._holdings = list(models), Holdings()
+        self._codecs = list(map(codec_of, models))
+        identities = {each.profile.identity for each in self._codecs}
+        if len({check_alone(n, np.empty(0, np.uint8), 0) for n in identities}) < len(identities):
+            raise MeterpressError(
+                "two of the models give packets the same check, so these cannot be told apart; "
+                "train one again with another --seed"
+            )
+
+    @property
+    def runs(self) -> Held:
+        return self._holdings.runs
+
+    @property
+    def counts(self) -> Counts:
+        return self._holdings.counts
+
+    def receive(self, payloads: Frames, received: Longs, meters: Longs) -> Longs:
+        """Each packet's `Refusal`. `received` is in seconds since 1970, and `meters` are numbers."""
+        ends = payloads.offsets
+        packets = Packets(
+            payloads.data, ends[:-1], ends[1:], *np.array([received, meters], np.int64)
+        )
+        sized = (payloads.sizes > CHECK_BYTES) & (payloads.sizes <= LARGEST_PACKET)
+        refusals = np.where(sized, Refusal.CHECK.value, Refusal.SIZE.value)
+
+        # The check alone shows which model decodes a packet that has no context.
+        for model, codec in enumerate(self._codecs):
+            rows = np.flatnonzero(refusals >= Refusal.CHECK)
+            _, lengths, passes = glance(codec.profile, packets, rows, 0)
+            order = np.argsort(lengths, kind="stable")
+            self._try(model, packets, rows[order[passes[order] > 0]], refusals, 0)
+        self._try_all(packets, np.flatnonzero(refusals >= Refusal.CHECK), refusals)
+        while self._sweep(packets, refusals):
+            pass
+
+        rows = np.flatnonzero(refusals >= Refusal.CHECK)
+        for codec in self._codecs if len(rows) else ():
+            for cycles in _OTHER_CYCLES:
+                refusals[rows[glance(codec.profile, packets, rows, cycles)[2] > 0]] = Refusal.TIME
+        return refusals
+
+    def _sweep(self, packets: Packets, refusals: Longs) -> bool:
+        """Tries those that lack context, in the order sent. Returns whether to do so again."""
+        rows = np.flatnonzero(refusals == Refusal.CONTEXT)
+        if not len(rows):
+            return False
+        starts = glance(self._codecs[0].profile, packets, rows, 0)[0]
+        rows = rows[np.lexsort((packets.received[rows], starts, packets.meters[rows]))]
+        heads = np.flatnonzero(np.diff(packets.meters[rows], prepend=-1))
+        ends = np.append(heads[1:], len(rows))
+        while len(wave := _next_wave(rows, heads, ends, refusals)):
+            self._try_all(packets, wave, refusals)
+        return bool(0 < np.count_nonzero(refusals[rows]) < len(rows))
+
+    def _try_all(self, packets: Packets, rows: Longs, refusals: Longs) -> None:
+        """Under each model, and with each context that they may mean."""
+        if not len(rows):
+            return
+        self._holdings.index()
+        for rivals in range(_MOST_RIVALS if self._holdings.has_rivals else 1):
+            for model in range(len(self._codecs)):
+                self._try(model, packets, rows[refusals[rows] > 0], refusals, rivals)
+            rows = rows[refusals[rows] == Refusal.CONTEXT]
+
+    def _try(self, model: int, packets: Packets, rows: Longs, refusals: Longs, rivals: int) -> None:
+        work = partial(self._decode, self._codecs[model], packets, rivals)
+        sizes = packets.ends[rows] - packets.starts[rows]
+        for share in in_shares(lambda part: work(rows[part]), sizes) if len(rows) else ():
+            for block, (found, runs, counts) in share:
+                refusals[block] = np.where(found > 0, np.maximum(refusals[block], found), 0)
+                runs["model"] = model
+                self._holdings.add(runs, counts)
+
+    def _decode(
+        self, codec: Codec, packets: Packets, rivals: int, rows: Longs
+    ) -> list[tuple[Longs, tuple[Longs, Held, Counts]]]:
+        blocks = (rows[first : first + BLOCK] for first in range(0, len(rows), BLOCK))
+        return [(n, decode_block(*codec, packets, n, self._holdings.store, rivals)) for n in blocks]
+
+    def acknowledgements(self) -> dict[int, bytes]:
+        """For each meter, the downlink that names each channel's latest readings with no gap."""
+        self._holdings.index()
+        runs, downlinks = self.runs, dict[int, bytes]()
+        series = runs["meter"] * MOST_CHANNELS + runs["channel"]
+        order = np.lexsort((runs["start"] + runs["length"], series))
+        order = order[runs["length"][order] > 0]
+        for number in order[np.diff(series[order], append=-1) != 0].tolist():
+            meter, channel, model, start, length, base = runs[_NAMED][number].tolist()
+            counts = np.empty(self._codecs[model].profile.depth, np.int64)
+            span = gather(self._holdings.store, number, counts)
+            digest = digest_of(channel, start + length, base, counts[-span:])
+            entry = acknowledgement(channel, Acknowledged(start + length, span, base, digest))
+            downlinks[meter] = downlinks.get(meter, b"") + entry
+        return downlinks
+
+
+_NAMED = ["meter", "channel", "model", "start", "length", "end_register"]
+
+
+@kernel
+def _next_wave(rows: Longs, heads: Longs, ends: Longs, refusals: Longs) -> Longs:
+    """Each meter's first few `rows` that are left. The very first will not be tried again."""
+    wave, size = np.empty(_WAVE * len(heads), np.int64), 0
+    for meter in range(len(heads)):
+        while heads[meter] < ends[meter] and not refusals[rows[heads[meter]]]:
+            heads[meter] += 1
+        for row in rows[heads[meter] : min(heads[meter] + _WAVE, ends[meter])]:
+            if refusals[row]:
+                wave[size], size = row, size + 1
+        heads[meter] += 1
+    return wave[:size]
