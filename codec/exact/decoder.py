@@ -247,7 +247,7 @@ def _all_above(counts: Sums, goals: Sums) -> bool:
 
 @kernel
 def _narrow(found: Columns, sums: Sums) -> None:
-    """One step of `find_symbols`. It loads every value first and has no branch, so it vectorises."""
+    """One step of `find_symbols`. It loads all values first and never branches, to vectorise."""
     symbols, trial = found[0], found[1]
     goals, below, above, counts = sums[0], sums[1], sums[2], sums[3]
     for n in range(len(goals)):

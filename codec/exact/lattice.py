@@ -127,7 +127,7 @@ def held_size(count: int) -> int:
     return size
 
 
-@kernel
+@inlined
 def context_symbol(header: Header, count: int) -> int:
     size = held_size(count)
     multiple = wide(np.uint32(size + header.divisor // 2) // np.uint32(header.divisor))

@@ -72,9 +72,11 @@ def start_history(program: Program, headers: Header, context: Context) -> Histor
         coarseness = bit_length(header.divisor - 1) + bit_length(header.reach) + header.width
         made.state[COARSENESS, frame] = min(coarseness, MOST_COUNTED)
         made.state[REACH, frame] = min(bit_length(header.reach), MOST_COUNTED)
+    past, (counts, missing) = made.past, context
+    for frame, header in enumerate(headers):
         for slot in range(slots if header.context else 0):
-            if not context.missing[frame, slot]:
-                made.past[slot, frame] = context_symbol(header, context.counts[frame, slot])
+            if not missing[frame, slot]:
+                past[slot, frame] = context_symbol(header, counts[frame, slot])
     history.begin(made)
     return made
 

@@ -111,7 +111,7 @@ def shifts_written(coder: Coder) -> int:
 
 @kernel
 def finish_before_zeros(coder: Coder, data: Bytes) -> None:
-    """A shorter ending, for where the size is known and a check follows: only zeros may come next."""
+    """A shorter ending, after which only zeros may come. It needs a known size and a check."""
     unit = 1 << coder.held
     needs_a_byte = -coder.low & unit - 1 >= coder.range
     _add(coder, data, -coder.low & (unit >> 8 if needs_a_byte else unit) - 1)

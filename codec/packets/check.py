@@ -11,6 +11,8 @@ from meterpress.codec.exact.lattice import held_size
 CHECK_BYTES = 2
 _START = 0xFFFF
 _TABLE = np.array([binascii.crc_hqx(bytes([byte]), 0) for byte in range(256)], np.int64)
+# What two bytes at once do to a CRC: one entry for the high one, and one of _TABLE for the low.
+_HIGH_BYTE = np.array([binascii.crc_hqx(bytes([byte, 0]), 0) for byte in range(256)], np.int64)
 
 
 @inlined
@@ -37,5 +39,6 @@ def digest_of(channel: int, end: int, register: int, counts: Longs) -> int:
     crc = with_number(with_number(crc, len(counts), 2), register, 4)
     for count in counts:
         held = -held_size(count) if count < 0 else held_size(count)
-        crc = with_number(crc, held ^ held >> 16, 2)
+        mixed = crc ^ held ^ held >> 16
+        crc = _HIGH_BYTE[mixed >> 8 & 0xFF] ^ _TABLE[mixed & 0xFF]
     return crc

@@ -1,4 +1,4 @@
-"""Decodes a block of packets under one model. Its time is bounded, whatever they contain."""
+"""Decodes packets under one model. Its time is bounded, whatever they contain."""
 
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from meterpress.base.arrays import Bytes, Longs
 from meterpress.base.kernels import inlined, kernel, wide
 from meterpress.codec.exact.decoder import find_symbols, take_rest
 from meterpress.codec.exact.energy import Counts
-from meterpress.codec.exact.prediction import Context, new_mixtures, predict
+from meterpress.codec.exact.prediction import BLOCK, Context, new_mixtures, predict
 from meterpress.codec.exact.range_coder import (
     CODER,
     Coder,
@@ -78,7 +78,7 @@ def _check_alone(profile: Profile, packets: Packets, row: int, end: int) -> int:
 
 @kernel
 def glance(profile: Profile, packets: Packets, rows: Longs, cycles: int) -> Longs:
-    """Of each packet's first run: its start, its length, and whether the check holds without context.
+    """Of each packet: its first run's start and length, and whether it passes without context.
 
     The time that is checked lies so many `cycles` after the one that the packet is placed at.
     """
@@ -95,14 +95,25 @@ def glance(profile: Profile, packets: Packets, rows: Longs, cycles: int) -> Long
 
 
 @kernel
-def decode_block(
+def decode_rows(
     profile: Profile, program: Program, layers: Any, packets: Packets, rows: Longs, store: Store,
     rivals: int,
-) -> tuple[Longs, Held, Counts]:  # fmt: skip
-    """Each packet's refusal, and the runs and readings of those that have none.
+) -> list[tuple[Longs, Held, Counts]]:  # fmt: skip
+    """For each block: its packets' refusals, and the runs and readings of those that have none.
 
     Where several runs end at a context's last slot, `rivals` says how many of them to pass over.
     """
+    return [
+        _decode_block(profile, program, layers, packets, rows[first : first + BLOCK], store, rivals)
+        for first in range(0, len(rows), BLOCK)
+    ]
+
+
+@kernel
+def _decode_block(
+    profile: Profile, program: Program, layers: Any, packets: Packets, rows: Longs, store: Store,
+    rivals: int,
+) -> tuple[Longs, Held, Counts]:  # fmt: skip
     coders, refusals = np.empty(len(rows), CODER), np.zeros(len(rows), np.int64)
     for n, row in enumerate(rows):
         start_reading(coders[n], packets.data, packets.starts[row], packets.ends[row] - CHECK_BYTES)
@@ -180,10 +191,10 @@ def _find_context(
     run.register = run.base + run.register & REGISTER_MASK
     run.digest = digest_of(run.channel, end, run.base, counts)
     if is_predicted(run):
-        last = context.counts.shape[1] - run.lag - 1
+        row, missing = context.counts[column], context.missing[column]
+        last = len(row) - run.lag - 1
         for back in range(min(run.span, last + 1)):
-            context.counts[column, last - back] = counts[run.span - 1 - back]
-            context.missing[column, last - back] = False
+            row[last - back], missing[last - back] = counts[run.span - 1 - back], False
     return True
 
 
@@ -230,13 +241,9 @@ def _kept(
         first = at
         for runs in rounds[1 : totals[n] + 1]:
             run, own, total = runs[n], held[number], 0
-            own.packet, own.meter, own.channel, own.rival = (
-                row,
-                packets.meters[row],
-                run.channel,
-                -1,
-            )
-            own.start, own.length, own.first = run.start, run.length, at
+            own.packet, own.meter, own.channel = row, packets.meters[row], run.channel
+            own.rival, own.before = -1, -1
+            own.start, own.length = run.start, run.length
             own.bound, own.net, own.size = run.reach * run.divisor, run.net, run.size
             for _ in range(run.length):
                 readings[at] = counts[n, at - first]

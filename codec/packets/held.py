@@ -14,8 +14,11 @@ from meterpress.codec.packets.layout import MOST_CHANNELS
 # A run of the packet `packet`, which has `length` readings from the slot `start`. They are in the
 # counts from `first` on, each within `bound`. Its register went from `register` to `end_register`,
 # both under 2 ** 32. `size` is a code of REGISTER_SIZES. `rival` is an earlier run of the same
-# series and end, or -1.
-_FIELDS = "packet meter channel model start length first bound register end_register net size rival"
+# series and end, and `before` the run that it continues, once that is found; else they are -1.
+_FIELDS = (
+    "packet meter channel model start length first bound register end_register net size "
+    "rival before"
+)
 HELD = np.dtype([(name, np.int64) for name in _FIELDS.split()])
 Held = Any
 
@@ -45,7 +48,7 @@ class Holdings:
         return self.store.counts[: self._counts]
 
     def add(self, runs: Held, counts: Counts) -> None:
-        runs["first"] += self._counts
+        runs["first"] = self._counts + np.cumsum(runs["length"]) - runs["length"]
         self.store = self.store._replace(
             runs=_appended(self.store.runs, self._runs, runs),
             counts=_appended(self.store.counts, self._counts, counts),
@@ -110,12 +113,14 @@ def _run_before(store: Store, run: Held) -> int:
 @kernel
 def gather(store: Store, number: int, counts: Longs) -> int:
     """Fills `counts` from its end, with a run and those that it continues. Returns how many."""
-    left = len(counts)
+    left, held = len(counts), store.counts
     while left and number >= 0:
         run = store.runs[number]
         taken = min(run.length, left)
         for slot in range(taken):
-            counts[left - 1 - slot] = store.counts[run.first + run.length - 1 - slot]
+            counts[left - 1 - slot] = held[run.first + run.length - 1 - slot]
         left -= taken
-        number = _run_before(store, run) if left else -1
+        if left and run.before < 0:
+            run.before = _run_before(store, run)
+        number = run.before
     return len(counts) - left

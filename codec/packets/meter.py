@@ -100,7 +100,7 @@ class Meter:
                 break
             slot, channel, stretch = min(fronts)
             first_slot = slot if first_slot is None else first_slot
-            # Runs under a wrong clock stay apart from the rest, so the server can refuse them alone.
+            # Runs under a wrong clock stay apart, so that the server can refuse them alone.
             if abs(slot - first_slot) >= 1 << self.codec.profile.time_bits - 1:
                 break
             offered = min(stretch.readings, MOST_READINGS - readings)

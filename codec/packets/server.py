@@ -1,7 +1,7 @@
 """The server's side: packets in any order and under any of its models, and what to acknowledge."""
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -10,12 +10,11 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.kernels import kernel
 from meterpress.base.parallel import in_shares
 from meterpress.codec.exact.energy import Counts
-from meterpress.codec.exact.prediction import BLOCK
 from meterpress.codec.frames import Frames
 from meterpress.codec.packets.acknowledgements import acknowledgement
-from meterpress.codec.packets.blob import Codec, codec_of
+from meterpress.codec.packets.blob import codec_of
 from meterpress.codec.packets.check import CHECK_BYTES, check_alone, digest_of
-from meterpress.codec.packets.decoder import Packets, Refusal, decode_block, glance
+from meterpress.codec.packets.decoder import Packets, Refusal, decode_rows, glance
 from meterpress.codec.packets.encoder import Acknowledged
 from meterpress.codec.packets.held import Held, Holdings, gather
 from meterpress.codec.packets.layout import LARGEST_PACKET, MOST_CHANNELS
@@ -27,6 +26,9 @@ _WAVE = 8
 _MOST_RIVALS = 3
 # A packet that is this many cycles from where it is placed is still told from a damaged one.
 _OTHER_CYCLES = (-1, -2, -3, 1)
+# For sharing out the work: a packet's byte takes as long as so many of a frame's readings.
+_READINGS_A_BYTE = 4
+_NAMED = ["meter", "channel", "model", "start", "length", "end_register"]
 
 
 class Server:
@@ -55,7 +57,7 @@ class Server:
         return self._holdings.counts
 
     def receive(self, payloads: Frames, received: Longs, meters: Longs) -> Longs:
-        """Each packet's `Refusal`. `received` is in seconds since 1970, and `meters` are numbers."""
+        """Each packet's `Refusal`. `received` is in seconds since 1970; `meters` are numbers."""
         ends = payloads.offsets
         packets = Packets(
             payloads.data, ends[:-1], ends[1:], *np.array([received, meters], np.int64)
@@ -103,19 +105,15 @@ class Server:
             rows = rows[refusals[rows] == Refusal.CONTEXT]
 
     def _try(self, model: int, packets: Packets, rows: Longs, refusals: Longs, rivals: int) -> None:
-        work = partial(self._decode, self._codecs[model], packets, rivals)
-        sizes = packets.ends[rows] - packets.starts[rows]
-        for share in in_shares(lambda part: work(rows[part]), sizes) if len(rows) else ():
-            for block, (found, runs, counts) in share:
-                refusals[block] = np.where(found > 0, np.maximum(refusals[block], found), 0)
-                runs["model"] = model
-                self._holdings.add(runs, counts)
-
-    def _decode(
-        self, codec: Codec, packets: Packets, rivals: int, rows: Longs
-    ) -> list[tuple[Longs, tuple[Longs, Held, Counts]]]:
-        blocks = (rows[first : first + BLOCK] for first in range(0, len(rows), BLOCK))
-        return [(n, decode_block(*codec, packets, n, self._holdings.store, rivals)) for n in blocks]
+        if not len(rows):
+            return
+        codec, store = self._codecs[model], self._holdings.store
+        work = _READINGS_A_BYTE * (packets.ends[rows] - packets.starts[rows])
+        shares = in_shares(lambda n: decode_rows(*codec, packets, rows[n], store, rivals), work)
+        found, runs, counts = map(np.concatenate, zip(*chain(*shares), strict=True))
+        refusals[rows] = np.where(found > 0, np.maximum(refusals[rows], found), 0)
+        runs["model"] = model
+        self._holdings.add(runs, counts)
 
     def acknowledgements(self) -> dict[int, bytes]:
         """For each meter, the downlink that names each channel's latest readings with no gap."""
@@ -132,9 +130,6 @@ class Server:
             entry = acknowledgement(channel, Acknowledged(start + length, span, base, digest))
             downlinks[meter] = downlinks.get(meter, b"") + entry
         return downlinks
-
-
-_NAMED = ["meter", "channel", "model", "start", "length", "end_register"]
 
 
 @kernel
