@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from meterpress.codec.coding import decode as decode
     from meterpress.codec.coding import encode as encode
     from meterpress.codec.frames import Frames as Frames
+    from meterpress.codec.packets.meter import Meter as Meter
+    from meterpress.codec.packets.registers import Channel as Channel
+    from meterpress.codec.packets.registers import Pushed as Pushed
     from meterpress.evals.demo import demo as demo
     from meterpress.evals.evaluation import evaluate as evaluate
     from meterpress.evals.explore.search import explore as explore
@@ -43,6 +46,8 @@ provide_cache_folder()
 
 _HOMES = {
     "codec.frames": ["Frames"],
+    "codec.packets.meter": ["Meter"],
+    "codec.packets.registers": ["Channel", "Pushed"],
     "codec.coding": ["decode", "encode"],
     "evals.demo": ["demo"],
     "evals.evaluation": ["evaluate"],
