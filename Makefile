@@ -46,7 +46,7 @@ test: install
 	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/regress
 
 regress: install-all
-	$(BIN)/pytest -q -n 2 tests/regress --junitxml build/regress/junit.xml
+	$(BIN)/pytest -q -n 2 tests/regress $(if $(QUICK),-m "not thorough") --junitxml build/regress/junit.xml
 
 # mypy does not follow the package-dir table, so it reads a tree of links laid out as installed.
 lint: install

@@ -28,6 +28,11 @@ from meterpress.quant.sketch.softmax import LOGIT, Softmax
 QUARTER_HOUR = timedelta(minutes=15)
 
 
+def thorough(*values, id=None):
+    """A further case of a parametrized test, which only the whole regression runs."""
+    return pytest.param(*values, marks=pytest.mark.thorough, id=id)
+
+
 def tidy(values, meter="a", start=datetime(2024, 1, 1), step=QUARTER_HOUR):
     times = [start + step * slot for slot in range(len(values))]
     return pl.DataFrame(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from firmware import broad_model, every_operation
 from mutations import edit, spoil_each_file
-from support import exact_only_model, predicting_model, random_model, sectioned_model
+from support import exact_only_model, predicting_model, random_model, sectioned_model, thorough
 
 import meterpress
 from meterpress import Mismatch
@@ -41,7 +41,7 @@ def mixed_model(seed=0):
     return replace(model, classifier=other.classifier)
 
 
-@pytest.mark.parametrize("target", NOT_COMPARED)
+@pytest.mark.parametrize("target", ["c", *map(thorough, ["hls4ml", "qkeras", "finn"])])
 def test_a_trained_model_is_equal_on_real_windows(trained, unseen, target):
     result = meterpress.verify(trained, target=target, data=unseen)
     assert {"encoder layer 1 outputs", "classifier layer 2 outputs", "class"} <= set(
@@ -50,7 +50,7 @@ def test_a_trained_model_is_equal_on_real_windows(trained, unseen, target):
     assert result["not_compared"] == NOT_COMPARED[target]
 
 
-@pytest.mark.parametrize("target", NOT_COMPARED)
+@pytest.mark.parametrize("target", ["c", "hls4ml", thorough("qkeras"), "finn"])
 def test_a_design_passes_for_its_model_and_fails_for_another(target, tmp_path):
     design = tmp_path / "a design"
     meterpress.generate(mixed_model(), design, target=target, **OPTIONS[target])
@@ -71,7 +71,11 @@ def test_a_model_without_a_sketch_is_equal(target):
 
 @pytest.mark.parametrize(
     ("target", "source"),
-    [("hls4ml", "stream.cpp"), ("qkeras", "firmware/weights/w*.h"), ("finn", "rtl/meterpress_*.v")],
+    [
+        ("hls4ml", "stream.cpp"),
+        thorough("qkeras", "firmware/weights/w*.h"),
+        ("finn", "rtl/meterpress_*.v"),
+    ],
 )
 def test_a_projects_sources_may_be_edited_and_its_other_files_not(target, source, tmp_path):
     meterpress.generate(model := random_model(classes=0), tmp_path, target=target)
@@ -141,6 +145,7 @@ def test_finns_own_builder_takes_the_folding(tmp_path):
         assert max(theirs.values()) == figures["cycles_a_frame"] <= 40
 
 
+@pytest.mark.thorough
 def test_finn_folds_to_its_budget(tmp_path):
     model = random_model(length=48, hidden=(24,), classes=0)
     slow, fast = (
@@ -156,7 +161,9 @@ def test_finn_folds_to_its_budget(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "shape", [{}, {"hidden": (12,), "activation": "prelu"}, {"recipe": "paper"}], ids=str
+    "shape",
+    [thorough({}), {"hidden": (12,), "activation": "prelu"}, thorough({"recipe": "paper"})],
+    ids=str,
 )
 def test_qkeras_trains_a_model_as_good_as_brevitas_does(files, shape):
     options = {"labels": sample.LABELS, "label": sample.LABEL, "steps": 160, **shape}
@@ -204,7 +211,7 @@ def test_c_is_equal_on_each_processor_over_shapes(shape):
 @pytest.mark.parametrize(
     ("spec", "length", "hidden", "options"),
     [
-        (PRESETS["large"].spec, 4, (9, 6), {"exact_frames": 200, "simulator": "cortex-m4"}),
+        thorough(PRESETS["large"].spec, 4, (9, 6), {"exact_frames": 200, "simulator": "cortex-m4"}),
         (every_operation(1, 30, centres=13, candidates=40), 30, (), {"exact_frames": 40}),
         (
             every_operation(2, 2048, centres=1, candidates=0, rounds=1),
@@ -270,6 +277,7 @@ def test_a_fault_in_any_c_entry_point_fails(name, pattern, replacement, stage, t
         meterpress.verify(model, target="c", simulator="native", design=tmp_path, exact_frames=90)
 
 
+@pytest.mark.thorough
 def test_each_c_file_fails_by_name_when_it_is_missing_or_junk(tmp_path):
     meterpress.generate(model := predicting_model(), tmp_path, target="c")
     assert len(spoil_each_file(model, tmp_path, "c", simulator="cortex-m4")) == 18
@@ -311,12 +319,12 @@ def test_c_that_never_ends_is_stopped(tmp_path):
 @pytest.mark.parametrize(
     ("target", "options", "shape"),
     [
-        ("rtl", {"lanes": 2}, {"banded": True}),
+        thorough("rtl", {"lanes": 2}, {"banded": True}),
         ("rtl", {"lanes": 3, "rom": True}, {"sections": 9, "signed": True}),
         ("c", {}, {"length": 200, "banded": True}),
         ("c", {}, {"sections": 9, "signed": True}),
         ("hls4ml", {}, {"sections": 2, "signed": True}),
-        ("finn", {}, {"sections": 2}),
+        thorough("finn", {}, {"sections": 2}),
     ],
     ids=str,
 )

@@ -15,28 +15,37 @@ SYNC_WORDS = {
 }
 
 
+def built(board, folder):
+    report = meterpress.bitstream(random_model(), folder, board=board, lanes=2)
+    assert report["max_mhz"] >= report["clock_mhz"]
+    return report, (folder / all_boards()[board].toolchain.bitstream).read_bytes()
+
+
 @pytest.mark.parametrize("board", SYNC_WORDS)
-def test_a_rebuild_is_byte_identical(board, tmp_path):
-    name = all_boards()[board].toolchain.bitstream
-    for folder in ("first", "in another place"):
-        report = meterpress.bitstream(random_model(), tmp_path / folder, board=board, lanes=2)
-        assert report["max_mhz"] >= report["clock_mhz"]
-    first, second = (
-        (tmp_path / folder / name).read_bytes() for folder in ("first", "in another place")
-    )
-    assert first == second
-    assert SYNC_WORDS[board] in first[:1024]
+def test_each_open_board_gets_a_bitstream(board, tmp_path):
+    report, bitstream = built(board, build := tmp_path / "build")
+    assert SYNC_WORDS[board] in bitstream[:1024]
+    sources = "meterpress_top.v", "meterpress_core.v"
+    assert "%Warning" not in tools.run("verilator", "--lint-only", *sources, folder=build)
+    if board == "ulx3s":
+        assert "wifi_gpio0" in (build / "pins.lpf").read_text()
+        assert "assign wifi_gpio0 = 1'h1;" in (build / "meterpress_top.v").read_text()
     if board != "icebreaker":
         assert report["program_flash"].startswith(f"openFPGALoader -b {board} -f ")
-    if board == "ulx3s":
-        assert "wifi_gpio0" in (tmp_path / "first" / "pins.lpf").read_text()
-        assert "assign wifi_gpio0 = 1'h1;" in (tmp_path / "first" / "meterpress_top.v").read_text()
-    sources = "meterpress_top.v", "meterpress_core.v"
-    assert "%Warning" not in tools.run(
-        "verilator", "--lint-only", *sources, folder=tmp_path / "first"
-    )
+        return
+    own, driver = all_boards()[board], load_driver(build)
+    program = compile_ice40_bitstream(build / "meterpress.bin", own, tmp_path)
+    with VirtualPort(program, own.clock_hz / own.bus.baud, own.clock_hz // 10) as port:
+        assert driver.Encoder(driver.SerialLink(port, attempts=1)).self_test() == 100
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("board", SYNC_WORDS)
+def test_a_rebuild_is_byte_identical(board, tmp_path):
+    assert built(board, tmp_path / "first")[1] == built(board, tmp_path / "in another place")[1]
+
+
+@pytest.mark.thorough
 def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_path):
     board, build = all_boards()["icebreaker"], tmp_path / "build"
     report = meterpress.bitstream(trained, build, board=board.name)
@@ -61,6 +70,7 @@ def test_the_ice40_bitstream_through_its_pins_on_real_days(trained, unseen, tmp_
         assert encoder.self_test() == 100
 
 
+@pytest.mark.thorough
 def test_a_board_without_a_sketch_makes_exact_frames_and_takes_another_model(tmp_path):
     model, other = predicting_model(length=6), exact_only_model(5, length=6, seed=1)
     meterpress.bitstream(model, build := tmp_path / "build", board="icebreaker", exact_only=True)

@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from mutations import edit
-from support import power, predicting_model, random_model, tidy
+from support import power, predicting_model, random_model, thorough, tidy
 from virtual_boards import ice40_cells
 
 import meterpress
@@ -84,8 +85,16 @@ def check(simulator, model, counts, missing, name, **options):
         pytest.fail(f"frame {difference.frame}, {difference}; see {path}")
 
 
-@pytest.mark.parametrize("kind", [Cxxrtl, Icarus])
-@pytest.mark.parametrize("case", CASES)
+ALWAYS = [
+    *product(["smallest", "prelu", "mixed-levels", "streamed"], [Cxxrtl]),
+    *product(["prelu-rom", "sigmoid"], [Icarus]),
+]
+
+
+@pytest.mark.parametrize(
+    ("case", "kind"),
+    [each if each in ALWAYS else thorough(*each) for each in product(CASES, [Cxxrtl, Icarus])],
+)
 def test_stalls_resets_and_reloads(case, kind, tmp_path, monkeypatch):
     if case == "streamed":
         # As a streamed core of the usual size is compiled.
@@ -121,7 +130,7 @@ def test_stalls_resets_and_reloads(case, kind, tmp_path, monkeypatch):
         assert not len(silent.events[Channel.FRAME]) + len(silent.events[Channel.RESULT])
 
 
-@pytest.mark.parametrize("extreme", [-8, 7])
+@pytest.mark.parametrize("extreme", [-8, thorough(7)])
 def test_a_loadable_core_holds_any_weights_of_its_width(extreme, tmp_path):
     model = random_model(length=127, levels=(256,) * 3, classes=0)
     [layer] = model.sketch.encoder.layers
@@ -147,7 +156,7 @@ def test_verilator_lint_is_clean(case, tmp_path):
     assert "%Warning" not in tools.run("verilator", "--lint-only", "core.v", folder=tmp_path)
 
 
-@pytest.mark.parametrize("simulator", ["cxxrtl", "verilator"])
+@pytest.mark.parametrize("simulator", ["cxxrtl", thorough("verilator")])
 def test_the_trained_model_is_equal(trained, unseen, simulator):
     cycles = {"cxxrtl": 3000, "verilator": 10_000}[simulator]
     result = meterpress.verify(trained, data=unseen, simulator=simulator, cycles=cycles)
@@ -156,6 +165,7 @@ def test_the_trained_model_is_equal(trained, unseen, simulator):
     assert {"classifier layer 2 outputs", "frame bytes"} <= set(result["stages"])
 
 
+@pytest.mark.thorough
 def test_the_synthesized_netlist(tmp_path):
     (tmp_path / "source.v").write_text(core_verilog(model := random_model(), Options()))
     synthesize = ICE40.synthesize.format(top="meterpress_core")
@@ -175,6 +185,7 @@ def test_a_design_that_differs_only_in_its_tag_fails_with_a_waveform(tmp_path):
     assert "frame_data" in (tmp_path / "wave.vcd").read_text()
 
 
+@pytest.mark.thorough
 def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = random_model()
@@ -190,8 +201,8 @@ def test_a_failure_leaves_a_waveform(tmp_path, monkeypatch):
     ("port", "stage"),
     [
         ("model_id", "model_id"),
-        ("build_id", "build_id"),
-        ("exact_size", "exact_size"),
+        thorough("build_id", "build_id"),
+        thorough("exact_size", "exact_size"),
         ("image_ready", "after loading another model"),
     ],
 )
@@ -206,6 +217,7 @@ def test_a_port_that_is_stuck_at_zero_fails(port, stage, tmp_path):
         meterpress.verify(model, design=tmp_path, exact_frames=2)
 
 
+@pytest.mark.thorough
 def test_a_trained_high_rate_model_is_equal():
     def stream(values):
         return tidy(values, step=timedelta(seconds=8))

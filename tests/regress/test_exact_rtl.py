@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from specs import model_with, random_spec
-from support import exact_only_model, predicting_model
+from support import exact_only_model, predicting_model, thorough
 
 import meterpress
 from meterpress import Mismatch
@@ -33,10 +33,12 @@ SHORT = {"length": 5, "levels": (2, 3), "size": 8}
     ("model", "options", "frames"),
     [
         (predicting_model(**SHORT, classes=0), {"lanes": 1, "rom": True}, 560),
-        (predicting_model(10, length=17, hidden=(4,), activation="prelu"), {"lanes": 3}, 160),
+        thorough(
+            predicting_model(10, length=17, hidden=(4,), activation="prelu"), {"lanes": 3}, 160
+        ),
         (model_with(random_spec(0, 4, centres=1), 4, 2), {"lanes": 5, "rom": True}, 560),
-        (model_with(random_spec(1, 64, 16, 40, 3), 64), {"lanes": 4}, 60),
-        (exact_only_model(length=2048, preset="large"), {"lanes": 4, "rom": True}, 2),
+        thorough(model_with(random_spec(1, 64, 16, 40, 3), 64), {"lanes": 4}, 60),
+        thorough(exact_only_model(length=2048, preset="large"), {"lanes": 4, "rom": True}, 2),
     ],
     ids=[
         "5",
@@ -96,7 +98,7 @@ def test_a_streamed_core_after_a_reset_and_a_new_model(cycles, coders, pairs, tm
     assert np.array_equal(got, padded(frames.data, frames.sizes))
 
 
-@pytest.mark.parametrize("target", ["rtl", "c"])
+@pytest.mark.parametrize("target", [thorough("rtl"), "c"])
 def test_a_fault_in_the_exact_encoder_alone_fails(target, tmp_path):
     model = predicting_model(length=12, levels=(2, 3), size=8)
     other = replace(model, predictor=predicting_model(seed=1).predictor)

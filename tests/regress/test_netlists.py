@@ -2,7 +2,7 @@
 
 import netlists
 import pytest
-from support import predicting_model
+from support import predicting_model, thorough
 
 from meterpress.base import tools
 from meterpress.boards.definitions import board_called
@@ -14,7 +14,7 @@ from meterpress.rtl.ip.files import write_ip
 SHAPE = {"length": 5, "hidden": (16,), "levels": (16,) * 13, "size": 12, "weight_bits": 8}
 
 
-@pytest.mark.parametrize("board", ["ulx3s", "tangnano9k"])
+@pytest.mark.parametrize("board", [thorough("ulx3s"), "tangnano9k"])
 def test_the_netlist_is_equal_until_a_weight_is_flipped(board, tmp_path):
     model, later = (predicting_model(**SHAPE, classes=2, head=(), seed=seed) for seed in range(2))
     options, toolchain = Options(lanes=2), board_called(board).toolchain

@@ -6,7 +6,7 @@ import pytest
 from amaranth import Cat, ClockDomain, Module, Signal
 from amaranth.back import rtlil
 from amaranth.lib import wiring
-from support import exact_only_model, load_driver, pynq_project, random_model
+from support import exact_only_model, load_driver, pynq_project, random_model, thorough
 from virtual_boards import AXI_MAIN, VirtualMmio
 
 import meterpress
@@ -50,7 +50,8 @@ def stand_in(model, name):
 
 
 @pytest.mark.parametrize(
-    ("model", "vectors"), [(random_model(hidden=(10,)), 100), (exact_only_model(length=6), 9)]
+    ("model", "vectors"),
+    [(random_model(hidden=(10,)), 100), thorough(exact_only_model(length=6), 9)],
 )
 def test_the_driver_passes_its_self_test_through_the_same_bridge(model, vectors, tmp_path):
     names = list(main_networks(model))

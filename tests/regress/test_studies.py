@@ -76,6 +76,7 @@ def test_the_search_keeps_its_limits_confirms_and_resumes(month, tmp_path, opene
         meterpress.explore(month, tmp_path, window=24, cells=100, **options | {"confirm": 0})
 
 
+@pytest.mark.thorough
 def test_the_search_trades_bytes_logic_and_rate_of_exact_frames(month, tmp_path, opened):
     options = {"board": "ulx3s", "exact_only": True, "steps": 100, "confirm": 0}
     result = meterpress.explore(month, tmp_path, **options)
