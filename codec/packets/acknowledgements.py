@@ -4,6 +4,7 @@ import struct
 
 import numpy as np
 
+from meterpress.base.arrays import Longs
 from meterpress.codec.packets.blob import Profile
 from meterpress.codec.packets.check import digest_of
 from meterpress.codec.packets.encoder import Acknowledged
@@ -13,6 +14,14 @@ from meterpress.codec.packets.encoder import Acknowledged
 ACKNOWLEDGEMENT = struct.Struct(">BHHIH")
 # A context that is older than this many windows saves too little to be used.
 OLDEST_WINDOWS = 3
+
+
+def era_of[Slots: (int, Longs)](profile: Profile, slot: Slots) -> Slots:
+    """Time falls into eras of a few weeks, and no packet needs one from another era.
+
+    So a log decodes without all that came before it, and a row that it lacks does limited harm.
+    """
+    return slot >> profile.time_bits - 1
 
 
 def acknowledgement(channel: int, held: Acknowledged) -> bytes:
@@ -28,7 +37,7 @@ class Sent:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._counts: list[int] = []
-        self._end = 0
+        self._end = self._era = 0
         self._acknowledged: Acknowledged | None = None
 
     def forget(self) -> None:
@@ -37,7 +46,12 @@ class Sent:
     def remember(self, counts: list[int], end: int) -> None:
         self._counts += counts
         del self._counts[: -(self._profile.depth + self._profile.period)]
-        self._end = end
+        self._end, self._era = end, era_of(self._profile, end - len(counts))
+
+    @property
+    def is_current(self) -> bool:
+        """Whether a run that starts at `end` is of the same era as these readings."""
+        return era_of(self._profile, self._end) == self._era
 
     def acknowledge(self, channel: int, low_end: int, span: int, base: int, digest: int) -> bool:
         """One that is not of these very readings takes back the one before it."""

@@ -5,7 +5,7 @@ from itertools import batched, pairwise
 
 from meterpress.base.errors import MeterpressError
 from meterpress.codec.exact.prediction import BLOCK
-from meterpress.codec.packets.acknowledgements import ACKNOWLEDGEMENT, Sent
+from meterpress.codec.packets.acknowledgements import ACKNOWLEDGEMENT, Sent, era_of
 from meterpress.codec.packets.blob import LARGEST_BOUND, codec_of
 from meterpress.codec.packets.encoder import LEAST_BOUNDED, Drafts, Odds, Offer, predicted_odds
 from meterpress.codec.packets.layout import (
@@ -93,16 +93,15 @@ class Meter:
 
     def drafting(self) -> Drafting:
         """Offers runs to one packet, the oldest first, until one of them is cut short."""
-        readings, first_slot = 0, None
+        readings = era = 0
         for number in range(MOST_RUNS):
             fronts = [(n.slot, at, n) for at, each in enumerate(self.queues) if (n := each.front)]
             if not fronts or readings == MOST_READINGS:
                 break
             slot, channel, stretch = min(fronts)
-            first_slot = slot if first_slot is None else first_slot
-            # Runs under a wrong clock stay apart, so that the server can refuse them alone.
-            if abs(slot - first_slot) >= 1 << self.codec.profile.time_bits - 1:
+            if number and era_of(self.codec.profile, slot) != era:
                 break
+            era = era_of(self.codec.profile, slot)
             offered = min(stretch.readings, MOST_READINGS - readings)
             if not offered:
                 if not (yield from self._mark(channel, stretch)):
@@ -137,7 +136,7 @@ class Meter:
 
     def _run(self, channel: int, stretch: Stretch, readings: int) -> Drafting:
         offer, sent, taken = self._offer(channel, stretch, readings), self._sent[channel], None
-        if stretch.sent:
+        if continues := stretch.sent and sent.is_current:
             context, earlier = sent.context(offer.register)
             offer = offer._replace(context=context, earlier=earlier)
         bound = min(self.queues[channel].channel.max_error, LARGEST_BOUND)
@@ -145,7 +144,7 @@ class Meter:
             taken = yield offer._replace(bound=bound)
         if not (taken := taken or (yield offer)):
             return False
-        if not stretch.sent:
+        if not continues:
             sent.forget()
         stretch.drop(len(taken))
         sent.remember(taken, stretch.slot)

@@ -11,7 +11,7 @@ from meterpress.base.kernels import kernel
 from meterpress.base.parallel import in_shares
 from meterpress.codec.exact.energy import Counts
 from meterpress.codec.frames import Frames
-from meterpress.codec.packets.acknowledgements import acknowledgement
+from meterpress.codec.packets.acknowledgements import acknowledgement, era_of
 from meterpress.codec.packets.blob import codec_of
 from meterpress.codec.packets.check import CHECK_BYTES, check_alone, digest_of
 from meterpress.codec.packets.decoder import Packets, Refusal, decode_rows, glance
@@ -118,17 +118,21 @@ class Server:
     def acknowledgements(self) -> dict[int, bytes]:
         """For each meter, the downlink that names each channel's latest readings with no gap."""
         self._holdings.index()
-        runs, downlinks = self.runs, dict[int, bytes]()
-        series = runs["meter"] * MOST_CHANNELS + runs["channel"]
-        order = np.lexsort((runs["start"] + runs["length"], series))
-        order = order[runs["length"][order] > 0]
-        for number in order[np.diff(series[order], append=-1) != 0].tolist():
-            meter, channel, model, start, length, base = runs[_NAMED][number].tolist()
-            counts = np.empty(self._codecs[model].profile.depth, np.int64)
-            span = gather(self._holdings.store, number, counts)
-            digest = digest_of(channel, start + length, base, counts[-span:])
-            entry = acknowledgement(channel, Acknowledged(start + length, span, base, digest))
-            downlinks[meter] = downlinks.get(meter, b"") + entry
+        numbers, downlinks = np.flatnonzero(self.runs["length"]), dict[int, bytes]()
+        series = self.runs["meter"][numbers] * MOST_CHANNELS + self.runs["channel"][numbers]
+        starts = self.runs["start"][numbers]
+        order = np.argsort((series << 32) + starts, kind="stable")
+        for own in (
+            np.split(order, np.flatnonzero(np.diff(series[order])) + 1) if len(order) else ()
+        ):
+            latest = int(numbers[own[-1]])
+            meter, channel, model, start, length, base = self.runs[_NAMED][latest].tolist()
+            profile, end = self._codecs[model].profile, start + length
+            earliest = starts[own][era_of(profile, starts[own]) == era_of(profile, start)][0]
+            counts = np.empty(min(profile.depth, end - earliest), np.int64)
+            span = gather(self._holdings.store, latest, counts)
+            held = Acknowledged(end, span, base, digest_of(channel, end, base, counts[-span:]))
+            downlinks[meter] = downlinks.get(meter, b"") + acknowledgement(channel, held)
         return downlinks
 
 
