@@ -1,7 +1,6 @@
 """A model's weights, tables and settings, laid out as the cores hold them."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -12,6 +11,7 @@ from amaranth.lib import data
 from numpy.typing import NDArray
 
 from meterpress.base.errors import MeterpressError
+from meterpress.base.prefixes import PREFIX, check_prefix
 from meterpress.quant.bands import Bands
 from meterpress.quant.exact.predictor import Predictor
 from meterpress.quant.layers import LARGEST_SHIFT, SLOPE, Layer, Network
@@ -21,7 +21,6 @@ DEFAULT_LANES = 4
 MOST_LANES = 64
 # Raise this when the cores' ports, their behaviour or the load image's layout change.
 REVISION = 3
-PREFIX = "meterpress"
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,7 @@ class Options:
             raise MeterpressError("--sketch-only and --exact-only leave nothing; give one of them")
         if self.dsps and self.cycles is None:
             raise MeterpressError("--dsps needs --cycles")
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", self.prefix):
-            raise MeterpressError(
-                "--prefix must be a letter and then up to 63 letters, digits or underscores, "
-                f"not {self.prefix!r}"
-            )
+        check_prefix(self.prefix)
 
     @property
     def speed(self) -> dict[str, Any]:

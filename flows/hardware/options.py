@@ -51,7 +51,8 @@ class NamedDesign(Design):
     """the design's names"""
 
     prefix: Annotated[
-        str | None, Help("rtl: starts each module's and file's name (meterpress)", "NAME")
+        str | None,
+        Help("rtl, c: starts the names of modules, symbols and files (meterpress)", "NAME"),
     ] = None
 
 

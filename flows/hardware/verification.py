@@ -8,12 +8,13 @@ from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import check_output, whole_files
+from meterpress.base.prefixes import PREFIX
 from meterpress.flows.data.loading import read_windows
 from meterpress.flows.hardware.options import Design, GenerateOptions, NamedDesign, VerifyOptions
+from meterpress.flows.hardware.prefixes import refuse_another_prefix, under_usual_names
 from meterpress.quant.storage import load_meter_model, model_hash
 from meterpress.readings.windows import Windows
-from meterpress.rtl.contents import Options
-from meterpress.rtl.design import core_file, read_settings
+from meterpress.rtl.design import read_settings
 from meterpress.rtl.ip.files import write_ip
 from meterpress.sim.backends import backend_called, choose_options
 from meterpress.sim.compare import Mismatch
@@ -34,8 +35,7 @@ def generate(options: GenerateOptions) -> Summary:
     chosen = choose_options(target, options.changed(NamedDesign))
     if not backend.has_sources:
         raise MeterpressError(f"{target} has no sources of its own; use --target qonnx")
-    if target == "rtl":
-        _refuse_another_prefix(Path(output), chosen)
+    refuse_another_prefix(target, Path(output), options.prefix or PREFIX)
     with whole_files(output) as scratch:
         backend.generate(loaded, chosen, scratch)
         if target == "rtl":
@@ -43,18 +43,6 @@ def generate(options: GenerateOptions) -> Summary:
         Manifest.record(target, loaded, scratch)
         files, figures = sorted(path.name for path in scratch.iterdir()), backend.estimates(scratch)
     return {"target": target, "folder": str(output), "files": files, **figures}
-
-
-def _refuse_another_prefix(folder: Path, options: Options) -> None:
-    """A folder has one design.json, without which its core can neither be checked nor reloaded."""
-    try:
-        earlier = read_settings(folder)[0]
-    except MeterpressError:
-        return
-    if earlier.prefix != options.prefix and (folder / core_file(earlier)).exists():
-        raise MeterpressError(
-            f"{folder} already holds {earlier.core_name}; give each --prefix a folder of its own"
-        )
 
 
 @takes(VerifyOptions)
@@ -100,17 +88,21 @@ def verify(options: VerifyOptions) -> Summary:
 
     manifest = Manifest.read(target, folder := Path(design))
     changed, unchecked = manifest.changed(folder), manifest.built_elsewhere(folder)
-    try:
-        # With --exact-frames 0 part of the sources never runs, so no edit can be accepted.
-        simulated = kind.sources(loaded, folder) if changed and exact_frames != 0 else set()
-        if fixed := [name for name in changed if name not in simulated]:
-            raise Mismatch(f"{fixed[0]} is not simulated, so it must stay as written; restore it")
-        result = compare(folder)
-    except Exception as error:
-        # A damaged source makes each tool fail in its own way, and few of them name the file.
-        if changed:
-            raise Mismatch(f"{error}\nChanged in {folder}: {', '.join(changed)}") from error
-        raise
+    with under_usual_names(manifest, loaded, folder) as (usual, renaming):
+        try:
+            # With --exact-frames 0 part of the sources never runs, so no edit can be accepted.
+            simulated = kind.sources(loaded, usual) if changed and exact_frames != 0 else set()
+            if fixed := [name for name in changed if renaming.text(name) not in simulated]:
+                raise Mismatch(
+                    f"{fixed[0]} is not simulated, so it must stay as written; restore it"
+                )
+            result = compare(usual)
+        except Exception as error:
+            # A damaged source makes each tool fail in its own way, and few of them name the file.
+            if changed:
+                cause = renaming.text(str(error))
+                raise Mismatch(f"{cause}\nChanged in {folder}: {', '.join(changed)}") from error
+            raise
     if manifest.model != model_hash(loaded):
         raise Mismatch(f"{folder} was written for another model, {manifest.model[:8]}")
     return result | {"edited": changed, "not_compared": result["not_compared"] + unchecked}

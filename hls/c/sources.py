@@ -1,4 +1,4 @@
-"""A model's C sources: the templates with its sizes, and its tables."""
+"""The C of a model's frames: the templates with its sizes, and its tables."""
 
 import re
 import string
@@ -32,6 +32,11 @@ def c_files(model: Model) -> list[str]:
 
 
 def write_sources(model: Model, folder: Path) -> None:
+    for name, source in frame_files(model).items():
+        (folder / name).write_text(source)
+
+
+def frame_files(model: Model) -> dict[str, str]:
     if not (model.sketch or model.predictor):
         raise MeterpressError(
             "this model is from an earlier release, and its exact frames can only be decoded; "
@@ -50,8 +55,7 @@ def write_sources(model: Model, folder: Path) -> None:
     if model.predictor:
         exact = exact_values(model.predictor, model.grid.length)
         files |= _fill_in("exact_templates", values | exact)
-    for name, source in files.items():
-        (folder / name).write_text(source + _SAME_MODEL.format(name=name, **values))
+    return {name: text + _SAME_MODEL.format(name=name, **values) for name, text in files.items()}
 
 
 def _fill_in(folder: str, values: dict[str, object], with_sketch: bool = False) -> dict[str, str]:

@@ -219,7 +219,7 @@ def test_an_image_that_could_not_be_loaded_is_refused(options, model, name, caus
     ("options", "cause"),
     [
         *(({"prefix": bad}, "--prefix must be a letter") for bad in ("", "1a", "a-b", "../a", "é")),
-        ({"prefix": "a", "target": "c"}, "--prefix does not apply to c"),
+        ({"prefix": "a", "target": "qonnx"}, "--prefix does not apply to qonnx"),
         ({"prefix": "b"}, "already holds a_core"),
     ],
 )
