@@ -1,0 +1,1 @@
+"""The JavaScript codec that a LoRaWAN server runs on each packet."""

@@ -1,0 +1,1 @@
+"""Packets that test a decoder or an encoder, with what the reference makes of them."""
