@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from meterpress.flows.hardware.bitstreams import weights as weights
     from meterpress.flows.hardware.verification import generate as generate
     from meterpress.flows.hardware.verification import verify as verify
+    from meterpress.flows.radio.transmission import transmit as transmit
     from meterpress.flows.train.job import train as train
     from meterpress.quant.storage import load_model as load_model
     from meterpress.sim.compare import Mismatch as Mismatch
@@ -62,6 +63,7 @@ _HOMES = {
     "flows.analytics.completion_check": ["check_completion"],
     "flows.data.decompression": ["BadPackets", "decompress", "decompress_to"],
     "flows.data.inspection": ["inspect"],
+    "flows.radio.transmission": ["transmit"],
     "flows.train.job": ["train"],
     "flows.hardware.verification": ["generate", "verify"],
     "quant.storage": ["load_model"],

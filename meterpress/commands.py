@@ -64,6 +64,11 @@ COMMANDS = {
         "flows.data.CompressOptions",
         requires=("output",),
     ),
+    "transmit": Command(
+        "Play readings through meters and a radio; write the packets, and estimate their energy.",
+        "flows.radio.TransmitOptions",
+        printing.of_transmit,
+    ),
     "decompress": Command(
         "Decode an archive, or a table of packets, into readings.",
         "flows.data.DecompressToOptions",

@@ -60,6 +60,17 @@ def of_decompress(result: Summary) -> str:
     return as_lines({name: each for name, each in result.items() if name != "bad_packets"})
 
 
+def of_transmit(result: Summary) -> str:
+    titles = {
+        "a_meter_day": "for one meter and day; airtime, instructions and energy are estimated",
+        "by_radio": "estimated energy for one meter and day, with each radio",
+    }
+    shown = {titles.get(name, name): each for name, each in result.items() if name != "verdict"}
+    facts = {name: each for name, each in shown.items() if not isinstance(each, list)}
+    tables = {name: each for name, each in shown.items() if isinstance(each, list)}
+    return "\n".join([as_lines(facts), as_lines(tables), result["verdict"]])
+
+
 def of_classify(result: Summary) -> str:
     labels = [f"{label}: {count}" for label, count in result["labels"].items()]
     return as_lines(result | {"labels": labels})

@@ -48,12 +48,7 @@ class _Framing(NamedTuple):
         return self.sketch or self.max_bytes is not None
 
     def kind(self, grid: Grid) -> Kind:
-        bound = None
-        if self.max_error is not None:
-            check_bound(self.max_error)
-            # Rounding has already moved a reading by up to half a count.
-            spent = grid.resolution / 2 if self.rounding else 0
-            bound = in_counts(max(self.max_error - spent, 0), grid)
+        bound = None if self.max_error is None else in_counts(self.max_error, grid, self.rounding)
         return Kind(bound, self.max_bytes, self.sketch, self.exact_totals)
 
     def chosen_span(self, grid: Grid) -> int | None:
@@ -193,9 +188,12 @@ def _compress(framing: _Framing, like: Archive | None, model: Model, table: Tabl
     )
 
 
-def in_counts(max_error: float, grid: Grid) -> int:
+def in_counts(max_error: float, grid: Grid, rounding: bool = False) -> int:
     """The largest whole number of counts within `max_error`, allowing for float noise."""
     check_bound(max_error)
+    if rounding:
+        # Rounding has already moved a reading by up to half a count.
+        max_error = max(max_error - grid.resolution / 2, 0)
     return math.floor(min(max_error / grid.resolution * (1 + 1e-12), LARGEST_BOUND))
 
 

@@ -1,0 +1,1 @@
+"""`transmit`: readings played through meters and a radio, and what that costs."""
