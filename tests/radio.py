@@ -33,7 +33,8 @@ def receive(server, packets, time=(START + 1000) * INTERVAL):
 
 
 def heard(packets, models=(MODEL,)):
-    assert not receive(server := Server(models), packets).any()
+    server = Server(models)
+    assert not receive(server, packets).any()
     return server
 
 

@@ -32,7 +32,8 @@ def test_damaged_packets_and_those_of_another_model_are_refused():
     resized = [good[:size] for size in range(len(good))] + [good + b"\0", good * 20]
     noise = [random.bytes(size) for size in random.integers(3, 52, 3000)]
     foreign = [one_packet(exact_only_model(seed=1), seed) for seed in range(20)]
-    assert receive(server := Server([MODEL]), flipped + resized + noise + foreign).all()
+    server = Server([MODEL])
+    assert receive(server, flipped + resized + noise + foreign).all()
     assert not len(server.runs)
 
 
