@@ -19,28 +19,30 @@ _TABULATED = 256
 _LARGEST_INPUT, _INPUTS_AT_ONCE = 255, 4
 
 
-def exact_values(predictor: Predictor, period: int) -> dict[str, object]:
+def format_values() -> dict[str, object]:
     """The reference encoder's constants keep their names, in lower case."""
-    own, row = predictor.spec, Row.of(predictor.spec, period)
-    constants = {
+    constants: dict[str, object] = {
         name.lower(): value
         for module in (spec, mixture, range_coder, header, lattice, energy, fitting)
         for name, value in vars(module).items()
         if name.isupper() and isinstance(value, int)
     }
+    eighths = range(mixture.HIGHEST_WEIGHT + 1)
+    weights = (8 + n % 8 << n // 8 >> mixture.WEIGHT_SHIFT for n in eighths)
+    return constants | {"weights": ", ".join(map(str, weights))}
+
+
+def exact_values(predictor: Predictor, period: int) -> dict[str, object]:
+    own, row = predictor.spec, Row.of(predictor.spec, period)
     widths = [size + -size % _INPUTS_AT_ONCE for size in predictor.network.sizes[:-1]]
     candidates, steps = program_source(own, row, widths[0])
     weights, calls = _network_source(predictor.network, widths)
     least_factor = min(factor for factor, _ in by_factor(own))
-    return constants | {
+    return format_values() | {
         "bound": predictor.bound,
         "depth": own.depth(period),
         "centres": len(own.centres),
         "any_centre": int(_may_leave_the_symbols(own)),
-        "weights": ", ".join(
-            str(8 + n % 8 << n // 8 >> mixture.WEIGHT_SHIFT)
-            for n in range(mixture.HIGHEST_WEIGHT + 1)
-        ),
         "averages": sum(step.op == spec.Op.AVERAGE for step in own.program),
         "matches": max(own.matches, 1),
         "least_factor": least_factor,

@@ -10,12 +10,16 @@ from meterpress.base.errors import MeterpressError
 from meterpress.base.units import unit_in
 from meterpress.codec.sketch import header
 from meterpress.hls.c import layers
-from meterpress.hls.c.exact import exact_values
+from meterpress.hls.c.exact import exact_values, format_values
+from meterpress.hls.c.helpers import with_helpers
 from meterpress.hls.c.layers import array
 from meterpress.quant.layers import SLOPE, Network
 from meterpress.quant.model import MAGNITUDE_BITS, TAG_BITS, Model, Sketch
 from meterpress.quant.sketch import normaliser, softmax
 from meterpress.quant.storage import model_hash
+
+WINDOW_FILES = "meterpress.c", "meterpress_model.c"
+EXACT_FILES = "meterpress_exact.c", "meterpress_predictor.c"
 
 # Ends every file, so that sources and headers of two models do not compile together.
 _SAME_MODEL = """
@@ -27,8 +31,7 @@ _SAME_MODEL = """
 
 def c_files(model: Model) -> list[str]:
     """The names of the files that firmware compiles."""
-    exact = ["meterpress_exact.c", "meterpress_predictor.c"] if model.predictor else []
-    return ["meterpress.c", "meterpress_model.c", *exact]
+    return [*WINDOW_FILES, *(EXACT_FILES if model.predictor else ())]
 
 
 def write_sources(model: Model, folder: Path) -> None:
@@ -47,18 +50,29 @@ def frame_files(model: Model) -> dict[str, str]:
         values |= _sketch_constants(model, model.sketch)
         networks["encoder"] = list(model.encoders.values())
         tables = _sketch_tables(model)
-    files = _fill_in("templates", values, with_sketch=model.sketch is not None)
+    files = fill_in("templates", values, with_sketch=model.sketch is not None)
     if model.classifier:
         networks["classifier"] = [model.classifier.network]
     marker = f"const uint8_t meterpress_model_{values['model_id']} = 1;\n"
     files["meterpress_model.c"] = _weights_source(values, [marker, *tables], networks)
+    part = "sketch" if model.sketch else "window"
+    files["meterpress.h"] = with_helpers(files["meterpress.h"], part, WINDOW_FILES)
     if model.predictor:
         exact = exact_values(model.predictor, model.grid.length)
-        files |= _fill_in("exact_templates", values | exact)
-    return {name: text + _SAME_MODEL.format(name=name, **values) for name, text in files.items()}
+        files |= fill_in("exact_templates", values | exact)
+        files["meterpress_exact.h"] = with_helpers(
+            files["meterpress_exact.h"], "exact", EXACT_FILES
+        )
+    own = {name: text + _SAME_MODEL.format(name=name, **values) for name, text in files.items()}
+    return own | shared_files()
 
 
-def _fill_in(folder: str, values: dict[str, object], with_sketch: bool = False) -> dict[str, str]:
+def shared_files() -> dict[str, str]:
+    """The headers that frames and packets both use. They are the same for every model."""
+    return fill_in("shared_templates", format_values())
+
+
+def fill_in(folder: str, values: dict[str, object], with_sketch: bool = False) -> dict[str, str]:
     """In a template NAME.c, `$sketch` stands for the template NAME.sketch.c, or for nothing."""
 
     def filled(path: Path) -> str:
@@ -93,7 +107,7 @@ def _constants(model: Model) -> dict[str, object]:
         "tag_bits": TAG_BITS,
         "block": layers.BLOCK,
         "slope_shift": SLOPE.frac,
-        "example_sources": " ".join(c_files(model)[:2] if model.sketch else c_files(model)),
+        "example_sources": " ".join(WINDOW_FILES if model.sketch else c_files(model)),
     }
 
 

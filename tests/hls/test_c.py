@@ -16,6 +16,7 @@ from meterpress import MeterpressError, Mismatch
 from meterpress.base import tools
 from meterpress.codec.exact.header import PREDICTED
 from meterpress.hls.c.layers import fields_per_word
+from meterpress.hls.c.sources import frame_files, shared_files
 from meterpress.sim.stimulus import batches_for
 from meterpress.sim.tasks import CONTEXT, CONTEXT_FRAME
 
@@ -132,10 +133,10 @@ def two_models(tmp_path_factory):
 
 def test_a_file_of_another_model_does_not_compile(two_models, tmp_path):
     ours, theirs = two_models
-    for path in [*theirs.glob("meterpress*.[ch]"), theirs / "example.c"]:
-        shutil.copy(path, folder := shutil.copytree(ours, tmp_path / path.name))
+    for name in frame_files(predicting_model()).keys() - shared_files().keys():
+        shutil.copy(theirs / name, folder := shutil.copytree(ours, tmp_path / name))
         with pytest.raises(tools.ToolFailed, match="use the files of one model"):
-            tools.run("cc", "-MM", *map(str, folder.glob("*.c")), folder=folder)
+            tools.run("cc", "-MM", "example.c", *(f"{unit}.c" for unit in UNITS), folder=folder)
 
 
 def test_objects_of_two_models_do_not_link(two_models, tmp_path):

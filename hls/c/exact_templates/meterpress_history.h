@@ -4,13 +4,6 @@
 
 #include "meterpress_lattice.h"
 
-/* The context keeps 0 for an unknown reading, and otherwise 1 more than the code of its size, with
- * its sign. A size under SYMBOLS is its own code. Each octave above has a code for each value of
- * its top KEPT_BITS bits. */
-#define KEPT_BITS $held_bits
-#define OCTAVE ((uint32_t)1 << (KEPT_BITS - 1))
-#define FIRST_DROPPED (SYMBOL_BITS + 1 - KEPT_BITS)
-
 typedef struct {
     const meterpress_context *context; /* or NULL */
     const meterpress_window *window;
@@ -23,23 +16,6 @@ static const struct stretch {
     uint16_t age, place, length;
 } stretches[] = {$stretches};
 #define STRETCHES (int)(sizeof stretches / sizeof *stretches)
-
-INLINED int16_t kept_of(uint32_t size, int negative) {
-    uint32_t code = size < INT32_MAX ? size : INT32_MAX;
-    if (code >= SYMBOLS) {
-        const int dropped = bit_length(code) - KEPT_BITS;
-        code = SYMBOLS + OCTAVE * (uint32_t)(dropped - FIRST_DROPPED) + (code >> dropped) - OCTAVE;
-    }
-    return (int16_t)(negative ? -1 - (int32_t)code : 1 + (int32_t)code);
-}
-
-INLINED int32_t count_of(int16_t kept) {
-    uint32_t size = magnitude(kept) - 1;
-    if (size >= SYMBOLS) {
-        size = (OCTAVE + size % OCTAVE) << ((size - SYMBOLS) / OCTAVE + FIRST_DROPPED);
-    }
-    return kept < 0 ? -(int32_t)size : (int32_t)size;
-}
 
 /* What the row holds for a slot, which is below 0 in the context. */
 SHARED uint16_t held_at(const sources *from, ptrdiff_t slot) {
@@ -61,8 +37,7 @@ SHARED uint16_t held_at(const sources *from, ptrdiff_t slot) {
         }
         count = count_of(from->context->kept[METERPRESS_CONTEXT_SLOTS + slot]);
     }
-    const int32_t symbol = quotient_of(from->points, count) >> from->points->low_bits;
-    return (uint16_t)(SYMBOLS + smaller(larger(symbol, from->points->negative ? -SYMBOLS : 0), SYMBOLS - 1));
+    return held_of(from->points, quotient_of(from->points, count));
 }
 
 /* Returns whether anything in the context is known. */

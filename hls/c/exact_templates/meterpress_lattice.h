@@ -1,17 +1,10 @@
-/* How readings become quotients within a bound, in a way that keeps their sum. Not for use by
- * firmware.
- *
- * A reading is rounded to a point: 0, or a multiple of the step less the lowering. The lowering is
- * chosen so that the errors cancel. If too much is left over, some points move to settle it.
- * Lengths are kept in counts, not in multiples of the divisor, so a reading takes one division. */
+/* Plans a window's lattice, which meterpress_symbols.h describes. Not for use by firmware. */
 #ifndef METERPRESS_LATTICE_H
 #define METERPRESS_LATTICE_H
 
-#include "meterpress_bits.h"
 #include "meterpress_predictor.h"
 
 #define TOLERANCE_BITS $tolerance_bits
-#define MOST_LOWERINGS $most_lowerings
 
 #define EACH_READING(slot, window) \
     for (size_t slot = 0; slot < METERPRESS_READINGS; slot++) \
@@ -26,26 +19,7 @@ typedef struct {
     int64_t total;
 } survey;
 
-typedef struct {
-    divider step;
-    uint32_t least_size, raising; /* a quotient is 0 below the one, and else has the other added */
-    int low_bits, negative;
-    uint32_t divisor, reach, lowering; /* the last two in multiples of the first */
-    /* What is left to settle, in counts. */
-    int settles, left_negative;
-    uint64_t left;
-} lattice;
-
 INLINED uint64_t long_magnitude(int64_t value) { return (uint64_t)(value < 0 ? -value : value); }
-
-RARE uint32_t common_divisor(uint32_t a, uint32_t b) {
-    while (b) {
-        const uint32_t remainder = a - divide(a, b) * b;
-        a = b;
-        b = remainder;
-    }
-    return a;
-}
 
 SHARED void take_survey(const meterpress_window *window, survey *found) {
     int32_t least = INT32_MAX, greatest = INT32_MIN;
@@ -75,28 +49,12 @@ SHARED void take_survey(const meterpress_window *window, survey *found) {
     found->total = total;
 }
 
-/* The size is first rounded to a multiple of the divisor, as one from the context may need. */
-INLINED uint32_t quotient_size(const lattice *points, uint32_t size) {
-    return size < points->least_size ? 0 : divide_by(size + points->raising, &points->step);
-}
-
-INLINED int32_t quotient_of(const lattice *points, int32_t count) {
-    const uint32_t size = quotient_size(points, magnitude(count));
-    return (int32_t)(count < 0 ? 0 - size : size);
-}
-
-INLINED uint32_t point_size(const lattice *points, uint32_t size) {
-    const uint32_t quotient = quotient_size(points, size);
-    return quotient ? quotient * points->step.divisor - points->lowering * points->divisor : 0;
-}
-
 /* Sets the lowering, and returns the sum of the readings less that of their points. */
 SHARED int64_t lower(lattice *points, const survey *found, uint32_t lowering) {
     const meterpress_window *window = found->window;
     const int gaps = found->present < METERPRESS_READINGS;
     int64_t left = 0;
-    points->lowering = lowering;
-    points->raising = points->divisor / 2 + (points->reach + lowering) * points->divisor;
+    set_lowering(points, lowering);
     if (!points->reach) {
         return 0;
     }
@@ -115,18 +73,11 @@ SHARED int64_t lower(lattice *points, const survey *found, uint32_t lowering) {
 }
 
 RARE void plan(lattice *points, const survey *found, uint32_t bound, int exact_total) {
-    /* A divisor has to pay for its place in the header. */
-    uint32_t divisor = found->common_divisor;
-    if (!divisor || divisor <= 2 * (bound - divide(bound, divisor) * divisor) + 1 + bound / 4) {
-        divisor = 1;
-    }
-    const uint32_t reach = divide(bound, divisor);
+    const uint32_t divisor = is_worth_stating(found->common_divisor, bound) ? found->common_divisor : 1;
+    set_step(points, divisor, bound);
+    const uint32_t reach = points->reach;
     const uint32_t below = magnitude(smaller(found->least, 0)), above = (uint32_t)larger(found->greatest, 0);
     const uint32_t largest = below > above ? below : above;
-    points->divisor = divisor;
-    points->reach = reach;
-    points->least_size = divisor - divisor / 2;
-    set_divider(&points->step, (2 * reach + 1) * divisor);
 
     /* Bisects for a lowering at which the sum of the errors rises through 0. At a very wide bound,
      * telling zeros from the rest could cost more than all else in the frame. */
@@ -147,8 +98,7 @@ RARE void plan(lattice *points, const survey *found, uint32_t bound, int exact_t
         }
         lowering = (low + high) / 2;
     }
-    points->lowering = best;
-    points->raising = divisor / 2 + (reach + best) * divisor;
+    set_lowering(points, best);
 
     points->negative = quotient_size(points, below) != 0;
     points->low_bits = bit_length(quotient_size(points, largest) >> SYMBOL_BITS);
@@ -156,22 +106,6 @@ RARE void plan(lattice *points, const survey *found, uint32_t bound, int exact_t
     if (!points->settles) {
         points->left = 0;
     }
-}
-
-/* The size of a reading's point once it has moved, if the reading lies beyond it in the direction
- * of what is left. The move is taken off that. */
-SHARED uint32_t settle(lattice *points, int32_t count, uint32_t point) {
-    const uint32_t size = magnitude(count), reach = points->reach * points->divisor;
-    const int outwards = (count < 0) == points->left_negative;
-    if (outwards ? size <= point : size >= point) {
-        return point;
-    }
-    uint32_t move = points->left < reach ? (uint32_t)points->left : reach;
-    if (!outwards && move > point) {
-        move = point;
-    }
-    points->left -= move;
-    return outwards ? point + move : point - move;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #define METERPRESS_NETWORK_H
 
 #include "meterpress_bits.h"
+#include "meterpress_model.h"
 
 /* Biases are raised for rounding, where there is a shift. */
 INLINED uint16_t activate(uint32_t sum, int shift, int32_t high) {

@@ -2,8 +2,6 @@
 #include "meterpress_network.h"
 #include "meterpress_search.h"
 
-#define AVERAGE_FRAC $average_frac
-
 /* Values that are not bytes have SYMBOLS added, as in the row. */
 INLINED int32_t unknown(const history *past, size_t place) { return signed_at(past, place) < 0; }
 INLINED int32_t clipped(int32_t value) { return smaller(larger(value, 0), 2 * SYMBOLS - 1); }

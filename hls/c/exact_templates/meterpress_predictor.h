@@ -4,10 +4,8 @@
 
 #include "meterpress_exact.h"
 #include "meterpress_model.h"
+#include "meterpress_symbols.h"
 
-#define SYMBOL_BITS $symbol_bits
-#define SYMBOLS ((int32_t)1 << SYMBOL_BITS)
-#define MOST_COUNTED $most_counted
 #define CENTRES $centres
 #define AVERAGES $averages
 
@@ -17,11 +15,6 @@
 #define SLIDES $slides
 /* The search may write this many places below the row. */
 #define SPARE 3
-
-/* The row holds a symbol plus SYMBOLS, or UNKNOWN. That is above every symbol, and below every one
- * if it is read as signed. */
-#define UNKNOWN 0xFFFFu
-#define IS_UNKNOWN(held) ((held) & 0x8000u)
 
 typedef struct {
     uint16_t *row;
@@ -36,11 +29,27 @@ typedef struct {
 /* Each centre has two of the network's outputs: its weight and its sharpness. It lies CENTRES_AT
  * values after the first of them, so that one pointer reaches all three. */
 #define CENTRES_AT (2 * CENTRES)
-/* A centre is kept in halves, from the lower edge of the row's 0. */
-#define CENTRE(value) (uint16_t)(2 * (value) + 1)
 typedef struct {
     uint16_t values[2 * CENTRES_AT];
 } mixture;
+
+/* log(x) is log2(x + 1) in eighths: the place of its top bit, and the three bits after that. The table
+ * has the predictor's `above` for TABULATED values around 0, and then 2 * log(x) for as many from 0. */
+#define TABULATED $tabulated
+extern const uint8_t meterpress_logarithms[2 * TABULATED];
+
+INLINED int32_t logarithm(uint32_t size) {
+#if SIMD
+    const int zeros = leading_zeros(size + 1);
+    return (int32_t)((size + 1) << zeros >> 28) + 8 * (30 - zeros);
+#else
+    int32_t dropped = 0;
+    for (size++; size > TABULATED; size >>= 4) {
+        dropped += 4 * 8;
+    }
+    return dropped + meterpress_logarithms[TABULATED - 1 + size] / 2;
+#endif
+}
 
 /* Call it once for each present reading, since it moves the averages on. */
 void meterpress_predict(history *past, size_t slot, mixture *next);

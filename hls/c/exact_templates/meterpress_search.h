@@ -3,10 +3,8 @@
 #ifndef METERPRESS_SEARCH_H
 #define METERPRESS_SEARCH_H
 
-#include "meterpress_bits.h"
 #include "meterpress_predictor.h"
 
-#define TOO_FAR ((uint32_t)$too_far)
 #define MATCHES $matches
 #define RUNS $runs
 /* No candidate's distance is less. Distances are kept less this. */
@@ -30,16 +28,6 @@ typedef struct {
 
 INLINED int32_t signed_at(const history *past, size_t place) { return ((const int16_t *)past->row)[place]; }
 INLINED int32_t back(const history *past, size_t place) { return signed_at(past, place) < 0 ? past->last : signed_at(past, place); }
-
-/* As a branch, which takes fewer instructions and registers than GCC's own absolute value. */
-INLINED uint32_t gap(uint32_t a, uint32_t b) {
-    uint32_t difference = a - b;
-    if ((int32_t)difference < 0) {
-        difference = 0 - difference;
-        OPAQUE(difference);
-    }
-    return difference;
-}
 
 /* A candidate is listed as the offset, in bytes from the row's spare places, of the first symbol that
  * is compared. Each part of the list has one factor, and ends with 0. */

@@ -1,9 +1,9 @@
-/* Logarithms and division. Without instructions for them they are worked out here, so that no
- * compiler calls a library. Not for use by firmware. */
+/* Bit lengths and division. Without instructions for them they are worked out here, which spares
+ * a library. Not for use by firmware. */
 #ifndef METERPRESS_BITS_H
 #define METERPRESS_BITS_H
 
-#include "meterpress_model.h"
+#include "meterpress_compiler.h"
 
 /* Whether this is a Cortex-M4, or has all that is used of one. */
 #if DSP && defined(__ARM_FEATURE_IDIV) && defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
@@ -124,23 +124,5 @@ SHARED uint32_t divide_by(uint32_t dividend, const divider *by) {
     return dividend >> SHORT_BITS ? divide(dividend, by->divisor) : divide_short(dividend, by);
 }
 #endif
-
-/* log(x) is log2(x + 1) in eighths: the place of its top bit, and the three bits after that. The table
- * has the predictor's `above` for TABULATED values around 0, and then 2 * log(x) for as many from 0. */
-#define TABULATED $tabulated
-extern const uint8_t meterpress_logarithms[2 * TABULATED];
-
-INLINED int32_t logarithm(uint32_t size) {
-#if SIMD
-    const int zeros = leading_zeros(size + 1);
-    return (int32_t)((size + 1) << zeros >> 28) + 8 * (30 - zeros);
-#else
-    int32_t dropped = 0;
-    for (size++; size > TABULATED; size >>= 4) {
-        dropped += 4 * 8;
-    }
-    return dropped + meterpress_logarithms[TABULATED - 1 + size] / 2;
-#endif
-}
 
 #endif

@@ -1,4 +1,4 @@
-/* The range coder of exact frames. Not for use by firmware. */
+/* The range coder of exact frames and packets. Not for use by firmware. */
 #ifndef METERPRESS_CODER_H
 #define METERPRESS_CODER_H
 
