@@ -6,9 +6,9 @@ from benchmarks.harness import Workspace
 
 # What the docs' figures come from: the parts that run on each public data set.
 PLAN = {
-    "swiss": "sketches exact archives classes speed fleet hardware dma engine finn backends qat "
-    "gaps search estimates",
-    "london": "sketches exact archives gaps",
+    "swiss": "sketches exact packets archives classes speed fleet hardware dma engine finn "
+    "backends qat gaps search estimates",
+    "london": "sketches exact packets archives gaps",
     "uci-hourly": "gaps ablation",
     "refit": "exact archives selective",
     "campus": "archives",

@@ -1,7 +1,8 @@
 """One meter that plays a recording, over a link that loses packets."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
+from operator import add
 from random import Random
 from typing import NamedTuple
 
@@ -22,6 +23,19 @@ class Traffic:
     uplinks: Counter[int] = field(default_factory=Counter)
     downlinks: Counter[int] = field(default_factory=Counter)
     work: Work = field(default_factory=Work)
+
+    def __add__(self, other: Traffic) -> Traffic:
+        work = Work(*map(add, astuple(self.work), astuple(other.work), strict=True))
+        return Traffic(self.uplinks + other.uplinks, self.downlinks + other.downlinks, work)
+
+    @property
+    def largest(self) -> int:
+        """The largest payload in either direction."""
+        return max(self.uplinks | self.downlinks)
+
+    @property
+    def mean_bytes(self) -> float:
+        return sum(size * count for size, count in self.uplinks.items()) / self.uplinks.total()
 
 
 class SentRun(NamedTuple):
@@ -49,26 +63,31 @@ class Delivered:
         self.register = offer.register + total
 
 
+@dataclass
+class Played:
+    """What came of a recording. `times` and `payloads` are of the packets that arrived."""
+
+    recording: Recording
+    delivered: list[Delivered]
+    traffic: Traffic = field(default_factory=Traffic)
+    times: list[int] = field(default_factory=list)
+    payloads: list[bytes] = field(default_factory=list)
+
+
 class LinkedMeter(Meter):
     """Call `advance`, take its packet, and `send` that; then `hear` the server if `is_answered`.
 
-    `times` and `payloads` are of the packets that arrived. With acknowledgements, `unread` has
-    their runs, for the server to take.
+    With acknowledgements, `unread` has the runs of each packet that the server has yet to take.
     """
 
-    def __init__(
-        self, model: Model, recording: Recording, policy: Policy, traffic: Traffic
-    ) -> None:
+    def __init__(self, model: Model, recording: Recording, policy: Policy) -> None:
         registers = recording.registers
         channels = [Channel(net=each.net, max_error=policy.max_error) for each in registers]
         super().__init__(model, channels, policy.queue)
-        self.recording, self.is_answered = recording, False
-        self.times: list[int] = []
-        self.payloads: list[bytes] = []
+        self.played, self.is_answered = Played(recording, [Delivered() for _ in registers]), False
         self.unread: list[list[SentRun]] = []
-        self.delivered = [Delivered() for _ in registers]
 
-        self._policy, self._traffic = policy, traffic
+        self._policy, self._traffic = policy, self.played.traffic
         self._times, self._now = sending_times(self, recording, policy.every), 0
         self._runs: list[SentRun] = []
         self._last_slots = [each.last_slot for each in registers]
@@ -77,7 +96,7 @@ class LinkedMeter(Meter):
         )
         # Each direction has its own draws, so acknowledgements do not change which uplinks arrive.
         self._up, self._down = (Random(f"{policy.seed} {way} {recording.meter}") for way in "ud")
-        traffic.work.pushes += sum(len(n.values) for each in registers for n in each.stretches)
+        self._traffic.work.pushes = sum(len(n.values) for each in registers for n in each.stretches)
 
     def advance(self) -> bool:
         """Goes on to when it next sends. Returns False at the recording's end."""
@@ -111,10 +130,10 @@ class LinkedMeter(Meter):
                 traffic.uplinks[len(payload)] += 1
             if confirmed:
                 traffic.downlinks[0] += 1
-        self.times.append(self._now)
-        self.payloads.append(payload)
+        self.played.times.append(self._now)
+        self.played.payloads.append(payload)
         for offer, readings in self._runs:
-            self.delivered[offer.channel].add(offer, readings)
+            self.played.delivered[offer.channel].add(offer, readings)
         if period := policy.ack_every:
             self.unread.append(self._runs)
             self.is_answered = self._now // period > self._answered_at // period
@@ -129,7 +148,7 @@ class LinkedMeter(Meter):
     def _has_an_end(self) -> bool:
         """Whether the packet has a channel's first or last register, which no other can replace."""
         return any(
-            self.delivered[offer.channel].register is None
+            self.played.delivered[offer.channel].register is None
             or offer.start + len(readings) == self._last_slots[offer.channel]
             for offer, readings in self._runs
         )

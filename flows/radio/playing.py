@@ -12,7 +12,7 @@ from meterpress.codec.packets.held import HELD
 from meterpress.codec.packets.layout import REGISTER_MASK
 from meterpress.codec.packets.meter import packets_of
 from meterpress.codec.packets.server import Server
-from meterpress.flows.radio.link import LinkedMeter, Traffic
+from meterpress.flows.radio.link import LinkedMeter, Played
 from meterpress.flows.radio.policy import Policy
 from meterpress.flows.radio.recordings import Recording
 from meterpress.quant.model import Model
@@ -24,7 +24,7 @@ class _DecodingServer(Server):
     def read(self, meters: dict[int, LinkedMeter]) -> None:
         """Takes each meter's packets that it has not yet read."""
         rows = [
-            (meter.payloads[at], meter.times[at], number)
+            (meter.played.payloads[at], meter.played.times[at], number)
             for number, meter in meters.items()
             for at in range(-len(meter.unread), 0)
         ]
@@ -49,15 +49,11 @@ class _ToldServer(_DecodingServer):
 
 
 def play(
-    model: Model,
-    recordings: Sequence[Recording],
-    policy: Policy,
-    traffic: Traffic,
-    odds: Odds = predicted_odds,
-) -> Iterator[LinkedMeter]:
-    """Yields each meter once it has sent everything, and adds what it did to `traffic`."""
+    model: Model, recordings: Sequence[Recording], policy: Policy, odds: Odds = predicted_odds
+) -> Iterator[Played]:
+    """Each recording, once its meter has sent everything."""
     for block in batched(recordings, BLOCK, strict=False):
-        meters = [LinkedMeter(model, each, policy, traffic) for each in block]
+        meters = [LinkedMeter(model, each, policy) for each in block]
         server = (_DecodingServer if odds is predicted_odds else _ToldServer)([model])
         playing = dict(enumerate(meters))
         while playing := _until_answered(playing, policy.max_bytes, odds):
@@ -66,7 +62,7 @@ def play(
             for number, meter in playing.items():
                 meter.unread.clear()
                 meter.hear(downlinks.get(number, b""))
-        yield from meters
+        yield from (each.played for each in meters)
 
 
 def _until_answered(

@@ -69,6 +69,10 @@ class Recording:
     registers: list[Register]
 
     @property
+    def readings(self) -> int:
+        return sum(each.readings for each in self.registers)
+
+    @property
     def slots(self) -> int:
         """In how many slots any channel has a reading."""
         count = reached = 0

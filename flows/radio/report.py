@@ -1,13 +1,30 @@
 """What a day costs a meter, beside delta + Rice in the same packets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from meterpress.base.options import Summary
-from meterpress.flows.radio.link import Traffic
+from meterpress.base.stamps import DAY
+from meterpress.flows.radio.link import Played, Traffic
+from meterpress.flows.radio.playing import play
+from meterpress.flows.radio.policy import Policy
 from meterpress.flows.radio.processors import Processor
 from meterpress.flows.radio.radios import RADIOS, Radio
+from meterpress.flows.radio.rice import rice_odds
 from meterpress.quant.model import Model
+
+# Playing Rice takes as long again, so a larger file is compared on a sample of about this size.
+_MOST_READINGS = 2_000_000
+
+
+def compared(played: Sequence[Played]) -> Sequence[Played]:
+    """All the meters, or every nth."""
+    return played[:: -(-sum(each.recording.readings for each in played) // _MOST_READINGS)]
+
+
+def total_traffic(played: Iterable[Played]) -> Traffic:
+    return sum((each.traffic for each in played), Traffic())
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,19 @@ class Comparison:
     ours: Traffic
     rice: Sequence[Traffic]
 
+    @classmethod
+    def of(
+        cls, model: Model, policy: Policy, processor: Processor, played: Sequence[Played]
+    ) -> Self:
+        """Plays the meters again with Rice: as they were, and with no acknowledgements."""
+        recordings, odds = [each.recording for each in played], rice_odds(policy.max_bytes)
+        rice = [
+            total_traffic(play(model, recordings, each, odds))
+            for each in dict.fromkeys([policy, replace(policy, ack_every=None)])
+        ]
+        days = sum(each.slots for each in recordings) * model.grid.interval / DAY
+        return cls(model, processor, days, total_traffic(played), rice)
+
     def summary(self, radio: Radio) -> Summary:
         by_radio = [self._in_short(each) for each in RADIOS.values()]
         constants = [*radio.constants, *self.processor.constants(self.model)]
@@ -32,9 +62,6 @@ class Comparison:
             "constants": [each._asdict() for each in constants],
             "verdict": self._verdict(radio, by_radio),
         }
-
-    def largest_payload(self) -> int:
-        return max(self.ours.uplinks | self.ours.downlinks)
 
     def _both(self, radio: Radio) -> tuple[Summary, Summary]:
         rice = (self._a_day(each, radio, None) for each in self.rice)
@@ -48,7 +75,7 @@ class Comparison:
         return {
             "coder": "meterpress" if model else "delta + Rice",
             "packets": uplinks.total() / self.days,
-            "mean_bytes": sum(size * count for size, count in uplinks.items()) / uplinks.total(),
+            "mean_bytes": traffic.mean_bytes,
             "largest": max(uplinks),
             "downlinks": traffic.downlinks.total() / self.days,
             "airtime_s": radio.airtime(uplinks) / self.days,
@@ -65,7 +92,7 @@ class Comparison:
             "meterpress_mJ": ours,
             "rice_mJ": rice,
             "saved_percent": round(100 * (1 - ours / rice), 1),
-            "payloads_fit": self.largest_payload() <= radio.limit,
+            "payloads_fit": self.ours.largest <= radio.limit,
         }
 
     def _verdict(self, radio: Radio, by_radio: list[Summary]) -> str:
