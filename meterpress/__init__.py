@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from meterpress.codec.coding import encode as encode
     from meterpress.codec.frames import Frames as Frames
     from meterpress.codec.packets.meter import Meter as Meter
+    from meterpress.codec.packets.reception import Receiver as Receiver
     from meterpress.codec.packets.registers import Channel as Channel
     from meterpress.codec.packets.registers import Pushed as Pushed
     from meterpress.evals.demo import demo as demo
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
     from meterpress.flows.analytics.completion import complete as complete
     from meterpress.flows.analytics.completion import complete_to as complete_to
     from meterpress.flows.analytics.completion_check import check_completion as check_completion
+    from meterpress.flows.data.bad_packets import BadPackets as BadPackets
     from meterpress.flows.data.compression import compress as compress
     from meterpress.flows.data.conversion import convert as convert
-    from meterpress.flows.data.decompression import BadPackets as BadPackets
     from meterpress.flows.data.decompression import decompress as decompress
     from meterpress.flows.data.decompression import decompress_to as decompress_to
     from meterpress.flows.data.inspection import inspect as inspect
@@ -48,6 +49,7 @@ provide_cache_folder()
 _HOMES = {
     "codec.frames": ["Frames"],
     "codec.packets.meter": ["Meter"],
+    "codec.packets.reception": ["Receiver"],
     "codec.packets.registers": ["Channel", "Pushed"],
     "codec.coding": ["decode", "encode"],
     "evals.demo": ["demo"],
@@ -61,7 +63,8 @@ _HOMES = {
     "flows.analytics.clustering": ["cluster"],
     "flows.analytics.completion": ["complete", "complete_to"],
     "flows.analytics.completion_check": ["check_completion"],
-    "flows.data.decompression": ["BadPackets", "decompress", "decompress_to"],
+    "flows.data.bad_packets": ["BadPackets"],
+    "flows.data.decompression": ["decompress", "decompress_to"],
     "flows.data.inspection": ["inspect"],
     "flows.radio.transmission": ["transmit"],
     "flows.train.job": ["train"],

@@ -70,7 +70,7 @@ COMMANDS = {
         printing.of_transmit,
     ),
     "decompress": Command(
-        "Decode an archive, or a table of packets, into readings.",
+        "Decode an archive, a log of packets or a table of frames into readings.",
         "flows.data.DecompressToOptions",
         printing.of_decompress,
         lambda given: meterpress.decompress_to(**given),

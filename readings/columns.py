@@ -1,4 +1,4 @@
-"""Tables of labels and of packets: named columns beside a meter and a window's start."""
+"""Tables of labels and of frames: named columns beside a meter and a window's start."""
 
 from collections.abc import Sequence
 

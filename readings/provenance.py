@@ -10,6 +10,8 @@ import polars as pl
 
 # From the most trusted to the least. Of two values of one interval, the more trusted one is kept.
 KINDS = pl.Enum(["exact", "bounded", "sketch", "estimated"])
+# As `decompress` writes them where there are no estimates.
+DECODED_KINDS = pl.Enum(["sketch", "exact", "bounded"])
 
 
 def value_or_total(rows: pl.DataFrame) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""Frames as a network server logs them: a table of meter, start, and payload in hex."""
+"""A table of frames: meter, start, and payload in hex."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -27,10 +27,10 @@ _READINGS_A_PART = 1 << 22
 MOST_IN_LONG_FRAMES = 1 << 25
 
 
-def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
-    """The good packets of each model, and the `meter`, `start` and `fault` of the rest.
+def sort_frames(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive], pl.DataFrame]:
+    """The good frames of each model, and the `meter`, `start` and `fault` of the rest.
 
-    All are sorted by meter and start. A packet that was logged twice counts once. Good packets may
+    All are sorted by meter and start. A frame that was logged twice counts once. Good frames may
     still overlap, where their readings agree.
     """
     ids = pl.col("meter").cast(pl.String)
@@ -50,7 +50,7 @@ def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive],
     faults[(rows["meter"] == "").to_numpy()] = "has no meter"
     good = np.flatnonzero(faults == "")
     contradicting = good[_contradicting(rows[good], tags[good], by_tag)]
-    faults[contradicting] = "overlaps another packet that differs"
+    faults[contradicting] = "overlaps another frame that differs"
 
     bad = faults != ""
     archives = [
@@ -62,7 +62,7 @@ def sort_packets(raw: RawRows, by_tag: dict[int, Model]) -> tuple[list[Archive],
 
 
 def claimed_readings(payloads: pl.Series, by_tag: dict[int, Model]) -> Longs:
-    """How many slots each packet's header says that it covers; 1 if its model is not known."""
+    """How many slots each frame's header says that it covers; 1 if its model is not known."""
     frames = Frames.from_series(payloads.fill_null(b""))
     tags, readings = _tags(frames), np.ones(len(frames), np.int64)
     for tag, model in by_tag.items():
@@ -74,9 +74,9 @@ def _tags(frames: Frames) -> Longs:
     return np.where(frames.sizes > 0, frames.first_bytes.astype(int) % (1 << TAG_BITS), -1)
 
 
-def _faults(packets: Archive) -> np.ndarray:
-    """What is wrong with each of one model's packets, or "". They are decoded a part at a time."""
-    model, frames, spans = packets.model, packets.frames, packets.spans
+def _faults(archive: Archive) -> np.ndarray:
+    """What is wrong with each of one model's frames, or "". They are decoded a part at a time."""
+    model, frames, spans = archive.model, archive.frames, archive.spans
     faults, slots = np.full(len(spans), "", object), spans * model.grid.length
     part = (np.cumsum(slots) - slots) // _READINGS_A_PART
     for first, last in pairwise([*np.flatnonzero(np.diff(part, prepend=-1)), len(part)]):
@@ -86,7 +86,7 @@ def _faults(packets: Archive) -> np.ndarray:
         for at in found.nonzero()[0].tolist():
             faults[first + at] = explain(model, frames[first + at], found[at])
     long = pl.Series("long", np.where((spans > 1) & (faults == ""), slots, 0))
-    so_far = packets.keys.with_columns(long).select(pl.col("long").cum_sum().over("meter"))
+    so_far = archive.keys.with_columns(long).select(pl.col("long").cum_sum().over("meter"))
     faults[((long > 0) & (so_far["long"] > MOST_IN_LONG_FRAMES)).to_numpy()] = (
         f"takes its meter past {MOST_IN_LONG_FRAMES:,} readings in long frames; give fewer"
     )
@@ -98,13 +98,13 @@ def models_by_tag(models: Sequence[Model]) -> dict[int, Model]:
     for model in models:
         if model_hash(by_tag.setdefault(model.tag, model)) != model_hash(model):
             raise MeterpressError(
-                f"two different models have the tag {model.tag}, so their packets cannot be told "
+                f"two different models have the tag {model.tag}, so their frames cannot be told "
                 "apart; train with --tag to give each its own"
             )
     return by_tag
 
 
-def read_packets(piece: Piece) -> Iterator[RawRows]:
+def read_frame_table(piece: Piece) -> Iterator[RawRows]:
     """A payload that is not in hex is null."""
     rows = read_columns(piece, ["meter", "start", "payload"], ["channel"])
     if rows.is_empty():
@@ -120,19 +120,19 @@ def read_packets(piece: Piece) -> Iterator[RawRows]:
 
 
 def _contradicting(rows: pl.DataFrame, tags: np.ndarray, by_tag: dict[int, Model]) -> list[int]:
-    """Both of two packets that differ on a slot or on the grid, since either may be wrong."""
-    numbered = rows.with_row_index("packet")
+    """Both of two frames that differ on a slot or on the grid, since either may be wrong."""
+    numbered = rows.with_row_index("frame")
     archives = [Archive(model, numbered.filter(tags == tag)) for tag, model in by_tag.items()]
     shared = [each.only(clash) for each, clash in zip(archives, overlapping(archives), strict=True)]
     if not (shared := [each for each in shared if len(each.rows)]):
         return []
     readings = pl.concat(
-        each.readings(packet=each.rows["packet"]).with_columns(length=each.grid.interval)
+        each.readings(frame=each.rows["frame"]).with_columns(length=each.grid.interval)
         for each in (Restored.of(archive, "") for archive in shared)
     ).sort("meter", "time", "length")
     time, length = pl.col("time").to_physical(), pl.col("length")
     aligned = (time.diff() == 0) & (length.diff() == 0)
     misaligned = ((time.diff() < length.shift()) & ~aligned).over("meter").fill_null(False)
-    off_grid = readings.filter(misaligned | misaligned.shift(-1))["packet"]
-    differing = readings.join(contradictions(readings), ["meter", "time"], "semi")["packet"]
+    off_grid = readings.filter(misaligned | misaligned.shift(-1))["frame"]
+    differing = readings.join(contradictions(readings), ["meter", "time"], "semi")["frame"]
     return pl.concat([off_grid, differing]).unique().to_list()

@@ -1,11 +1,10 @@
-"""The `decompress` job: archives or tables of packets to readings."""
+"""The `decompress` job: archives, tables of frames and logs of packets to readings."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,65 +13,49 @@ from meterpress.base.account import accounted, book
 from meterpress.base.counts import to_values
 from meterpress.base.errors import MeterpressError, some
 from meterpress.base.grid import Grid
-from meterpress.base.options import Summary, takes
+from meterpress.base.options import Summary, flag_of, takes
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import zone_of
 from meterpress.codec.archive.readings import Restored, window_totals
 from meterpress.codec.archive.rows import Archive
-from meterpress.flows.data.options import DecompressOptions, DecompressToOptions
+from meterpress.codec.packets.logs import holds_frames
+from meterpress.flows.data.bad_packets import BadPackets
+from meterpress.flows.data.log_decoding import LogDecoding
+from meterpress.flows.data.options import DecompressOptions, DecompressToOptions, Logs
 from meterpress.flows.fleet.archives import Selection, holds_archives, open_archives, over_archives
 from meterpress.flows.fleet.job import Job, TaskResult
+from meterpress.flows.fleet.logs import PIECES_A_PARTITION, LogJob, over_logs
 from meterpress.quant.model import Model
 from meterpress.quant.storage import load_meter_model
-from meterpress.readings.formats.files import name_of
+from meterpress.readings.formats.files import name_of, pieces_of
 from meterpress.readings.ids import join_channels, meter_of, split_channels
 from meterpress.readings.options import listed
+from meterpress.readings.provenance import DECODED_KINDS
 from meterpress.readings.published import published
 from meterpress.readings.runs import gaps_of, keeps_total
 from meterpress.readings.table import channel_totals
 from meterpress.readings.writer import check_extension, write_table
+from meterpress.readings.zones import zone_named
 
 Models = Model | PathLike | Sequence[Model | PathLike] | None
-
-_FRAME_KINDS = pl.Enum(["sketch", "exact", "bounded"])
-_MOST_NAMED = 10
-
-
-class BadPackets(MeterpressError):
-    """The other packets were decoded. `packets` has each bad one's `meter`, `start` and `fault`.
-
-    From `decompress`, `readings` has the others' readings; from `decompress_to`, they are written.
-    """
-
-    def __init__(
-        self, source: str, packets: pl.DataFrame, readings: pl.DataFrame | None = None
-    ) -> None:
-        named = packets[:_MOST_NAMED].rows()
-        lines = [f"meter {meter!r} at {start}: it {fault}" for meter, start, fault in named]
-        if len(packets) > _MOST_NAMED:
-            lines.append(f"and {len(packets) - _MOST_NAMED} more, which --json lists")
-        opening = f"{source}: {len(packets)} bad packet(s) were left out:"
-        super().__init__("\n  ".join([opening, *lines]))
-        channels = (meter_of(packets["meter"]) != packets["meter"]).any()
-        self.packets = split_channels(packets, channels)
-        self.readings = readings
-        self.result: dict[str, Any] = {}
 
 
 @takes(DecompressOptions)
 def decompress(options: DecompressOptions) -> pl.DataFrame:
-    """Decode an archive, or a table of packets with their models, into a table of readings.
+    """Decode an archive, or packets or frames with their models, into a table of readings.
 
     It has `meter`, `time`, `value`, `kind` and `max_error`, in the unit that was compressed. A
-    missing reading has no row. Bad packets raise `BadPackets`, which holds the other readings.
+    missing reading has no row. For lost packets there is one row, with `duration_s` and
+    `gap_total`. Bad rows raise `BadPackets`, which holds the other readings.
 
     Example:
         january = meterpress.decompress("archive.parquet", meter="0042", until="2024-02-01")
     """
     with _decoding(options, None) as run:
         readings = pl.concat(run.readings())
-    if run.bad:
-        raise BadPackets(name_of(options.archive), pl.concat(run.bad), readings)
+    if error := run.error():
+        error.readings = readings
+        raise error
     return readings
 
 
@@ -84,24 +67,30 @@ def decompress_to(options: DecompressToOptions) -> Summary:
     Example:
         meterpress.decompress_to("archive.parquet", "readings.csv", totals="days.csv")
     """
-    archive, output, totals = options.archive, options.output, options.totals
-    for path in filter(None, (output, totals)):
-        check_extension(path)
-        check_output(path, archive, *_listed(options.model))
-    if totals is not None and Path(totals).resolve() == Path(output).resolve():
-        raise MeterpressError("--totals and -o name the same file")
-    with _decoding(options, output) as run:
-        count = write_table(run.readings(totals is not None), output)
-        result = {"frames": run.frames, "readings": count, "table": str(output)}
-        if totals is not None:
-            write_table(run.totals, totals)
-            result["totals"] = str(totals)
+    output, totals, acks = options.output, options.totals, options.acks
+    named: dict[Path, str] = {}
+    for flag, path in {"-o": output, "--totals": totals, "--acks": acks}.items():
+        if path is not None:
+            check_extension(path)
+            check_output(path, options.archive, *_listed(options.model))
+            if (other := named.setdefault(Path(path).resolve(), flag)) != flag:
+                raise MeterpressError(f"{flag} and {other} name the same file")
+    with _decoding(options, output, acks is not None) as run:
+        tables = run.readings(totals is not None)
+        if isinstance(run, LogDecoding) and run.decoded_nothing:
+            # An earlier output is worth more than an empty one.
+            result: Summary = run.counts(sum(map(len, tables)))
+        else:
+            result = {**run.counts(write_table(tables, output)), "table": str(output)}
+            if totals is not None:
+                write_table(run.totals, totals)
+                result["totals"] = str(totals)
+            if acks is not None and isinstance(run, LogDecoding):
+                write_table(run.acks, acks)
+                result["acks"] = str(acks)
     result |= run.job.summary()
-    if run.bad:
-        error = BadPackets(name_of(archive), pl.concat(run.bad))
-        listing = error.packets.with_columns(pl.col("start").cast(pl.String)).to_dicts()
-        error.result = result | {"bad_packets": listing}
-        raise error
+    if error := run.error():
+        raise error.after(result)
     return result
 
 
@@ -124,6 +113,12 @@ class _Decoding:
     frames: int = 0
     bad: list[pl.DataFrame] = field(default_factory=list)
     totals: list[pl.DataFrame] = field(default_factory=list)
+
+    def counts(self, rows: int) -> dict[str, int]:
+        return {"frames": self.frames, "readings": rows}
+
+    def error(self) -> BadPackets | None:
+        return BadPackets.of_frames(self.source, pl.concat(self.bad)) if self.bad else None
 
     def readings(self, with_totals: bool = False) -> Iterator[pl.DataFrame]:
         unseen = set(self.selection.meters)
@@ -163,7 +158,7 @@ class _Decoding:
         if channels:
             columns.add("channel")
         rows = published(rows, columns, grid.unit, grid.interval)
-        return rows if "estimated" in columns else rows.cast({"kind": _FRAME_KINDS})
+        return rows if "estimated" in columns else rows.cast({"kind": DECODED_KINDS})
 
     def _totals(self, restored: Restored, channels: bool) -> pl.DataFrame:
         """Each window's total. It is null if a bounded frame lacks it, or the input was inexact."""
@@ -185,20 +180,32 @@ def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
 
 @contextmanager
 def _decoding(
-    options: DecompressOptions | DecompressToOptions, output: PathLike | None
-) -> Iterator[_Decoding]:
+    options: DecompressOptions | DecompressToOptions, output: PathLike | None, acks: bool = False
+) -> Iterator[_Decoding | LogDecoding]:
     source, models = options.archive, list(map(load_meter_model, _listed(options.model)))
     meters = tuple(listed(options.meter))
     selection = Selection(meters, options.since, options.until, options.on_conflict)
+    archives, spread = not models or holds_archives(source), options.spread
+    size = spread.partition // PIECES_A_PARTITION
+    if not archives and not holds_frames(pieces := pieces_of(source, size, logs=True)):
+        if options.on_conflict:
+            raise MeterpressError("--on-conflict is not for packets, whose registers settle that")
+        zone_named(options.timezone or "UTC")
+        task = LogJob(models, selection, options.part(Logs), acks)
+        with over_logs(pieces, name_of(source), task, output, spread) as (job, ledgers):
+            yield LogDecoding(name_of(source), pieces, task, job, ledgers)
+        return
+    if unused := [*options.changed(Logs), *["acks"] * acks]:
+        raise MeterpressError(f"{flag_of(unused[0])} is for a log of packets, with its --model")
     columns = {"unit" for each in models if each.grid.unit}
-    if not models or holds_archives(source):
+    if archives:
         columns = set()
         for file in open_archives(source, models):
             columns |= {*file.columns, "unit"} if file.grid.unit else set(file.columns)
         if "marks" in columns:
             columns |= {"estimated", "gap_total"}
     work = partial(decode_archives, selection)
-    arguments = source, models, selection, work, output, options.spread, "decompress"
+    arguments = source, models, selection, work, output, spread, "decompress"
     with over_archives(*arguments) as (job, parts):
         yield _Decoding(name_of(source), parts, selection, columns, job)
 

@@ -1,14 +1,16 @@
 """The options of `convert`, `compress`, `decompress` and `inspect`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import date
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from meterpress.base.options import Help
+from meterpress.base.errors import MeterpressError
+from meterpress.base.options import Help, Options
 from meterpress.base.outputs import PathLike
 from meterpress.flows.options import Data, Spread, TableFile
-from meterpress.readings.options import OnConflict, ReadOptions
+from meterpress.readings.options import OnConflict, ReadOptions, listed
 
 if TYPE_CHECKING:
     from meterpress.quant.model import Model
@@ -17,13 +19,11 @@ if TYPE_CHECKING:
 
 _Frames = Annotated[
     "Source",
-    Help(
-        "an archive, a table of packets (meter, start, payload), or a folder of either", "ARCHIVE"
-    ),
+    Help("an archive, a log of packets, a table of frames, or a folder of them", "ARCHIVE|LOG"),
 ]
 _Models = Annotated[
     "Model | PathLike | Sequence[Model | PathLike] | None",
-    Help("for packets: each model that is in use", "MODEL"),
+    Help("for packets or frames: each model that is in use", "MODEL"),
 ]
 
 
@@ -74,19 +74,46 @@ class Picking(Spread):
     on_conflict: OnConflict = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Logs(Options):
+    """logs of packets"""
+
+    port: Annotated[int | None, Help("only uplinks on this LoRaWAN port", "N", (1, 255))] = None
+    ids: Annotated[
+        Literal["eui", "name"] | None, Help("what names a meter (what its server addresses it by)")
+    ] = None
+    channels: Annotated[str | Sequence[str], Help("the channels' names, from 0 on", "A,B")] = ()
+    timezone: Annotated[str | None, Help("give times in this zone, as Europe/Zurich", "ZONE")] = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = self.channel_names
+        if len(set(names)) < len(names) or not all(n and n.isprintable() for n in names):
+            raise MeterpressError("--channels takes a different name for each, as import,export")
+
+    @property
+    def channel_names(self) -> list[str]:
+        return [name.strip() for each in listed(self.channels) for name in re.split("[,;]", each)]
+
+
 @dataclass(frozen=True)
-class DecompressOptions(Picking):
+class DecompressOptions(Picking, Logs):
     archive: _Frames
     model: _Models = None
 
 
 @dataclass(frozen=True)
-class DecompressToOptions(Picking):
+class DecompressToOptions(Picking, Logs):
     archive: _Frames
     output: TableFile
     model: _Models = None
     _: KW_ONLY
     totals: Annotated[PathLike | None, Help("also write each window's total here", "TABLE")] = None
+    acks: Annotated[
+        PathLike | None, Help("also write each meter's acknowledgement here", "TABLE")
+    ] = None
 
 
 @dataclass(frozen=True)

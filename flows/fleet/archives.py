@@ -1,4 +1,4 @@
-"""Frames from archives or from tables of packets, partition by partition."""
+"""Frames from archives or from tables of frames, partition by partition."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,8 +22,8 @@ from meterpress.codec.archive.rows import Archive
 from meterpress.codec.packets.tables import (
     claimed_readings,
     models_by_tag,
-    read_packets,
-    sort_packets,
+    read_frame_table,
+    sort_frames,
 )
 from meterpress.flows.data.sources import Group, groups_of, is_archive
 from meterpress.flows.fleet.job import Job, Task, TaskResult, job_for
@@ -113,17 +113,17 @@ def over_archives(
     spread: Spread,
     *identity: object,
 ) -> Iterator[tuple[Job, Iterator[TaskResult]]]:
-    """With `models`, the source may be packets. Then each part also has the table `bad`.
+    """With `models`, the source may be a table of frames. Then each part also has the table `bad`.
 
-    Frames that overlap, among packets or in a folder of archives, are merged before `work`.
+    Frames that overlap, in a table or in a folder of archives, are merged before `work`.
     """
     name, pieces = name_of(source), list[Piece | Group]()
-    if packets := bool(models) and not holds_archives(source):
-        # A packet decodes to several times as many readings as its bytes would hold as text.
+    if tabled := bool(models) and not holds_archives(source):
+        # A frame decodes to several times as many readings as its bytes would hold as text.
         quarters = files.pieces_of(source, spread.partition // 4)
         pieces += [replace(each, readings=4 * each.readings) for each in quarters]
-        read: Reader = partial(_read_packets, by_tag := models_by_tag(models))
-        on_raw = partial(_on_packets, by_tag, selection, work)
+        read: Reader = partial(_read_table, by_tag := models_by_tag(models))
+        on_raw = partial(_on_table, by_tag, selection, work)
     else:
         kinds, chosen = _chosen_groups(source, models, selection)
         pieces += [group for group, _ in chosen]
@@ -135,7 +135,7 @@ def over_archives(
             runs = batched(pieces, [each.readings for each in pieces], spread.partition)
             tasks: list[Task] = [partial(_on_groups, run, selection, work) for run in runs]
         else:
-            loaders = by_series(job, pieces, read, name, sized=not packets)
+            loaders = by_series(job, pieces, read, name, sized=not tabled)
             tasks = [partial(on_raw, each) for each in loaders]
         open_account()
         yield job, map(_booked, job.results("decoding", tasks))
@@ -182,8 +182,8 @@ def _read_frames(kinds: dict[Path, int], selection: Selection, group: Group) -> 
     yield RawRows(rows, Metadata(group.source, zone_of(rows["time"]), channels=archive.channels))
 
 
-def _read_packets(by_tag: dict[int, Model], piece: Piece) -> Iterator[RawRows]:
-    for raw in read_packets(piece):
+def _read_table(by_tag: dict[int, Model], piece: Piece) -> Iterator[RawRows]:
+    for raw in read_frame_table(piece):
         readings = pl.Series(WEIGHT, claimed_readings(raw.rows["payload"], by_tag))
         yield replace(raw, rows=raw.rows.with_columns(readings))
 
@@ -201,12 +201,12 @@ def _on_frames(kinds: list[Archive], selection: Selection, work: Work, load: Loa
     return _on_merged(archives, selection, work, raw.meta.source, notes)
 
 
-def _on_packets(
+def _on_table(
     by_tag: dict[int, Model], selection: Selection, work: Work, load: Loader
 ) -> TaskResult:
-    archives, bad = sort_packets(raw := load(), by_tag)
+    archives, bad = sort_frames(raw := load(), by_tag)
     repeats = len(raw.rows) - len(bad) - sum(len(each.rows) for each in archives)
-    notes = note("repeated packets dropped", repeats) | note("bad packets left out", len(bad))
+    notes = note("repeated frames dropped", repeats) | note("bad frames left out", len(bad))
     chosen = [selection.of(each) for each in archives]
     part = _on_merged(chosen, selection, work, raw.meta.source, notes)
     return replace(part, tables=part.tables | {"bad": bad})

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,10 @@ from meterpress.base.account import book, open_account
 from meterpress.base.errors import MeterpressError
 from meterpress.base.notes import merge_notes
 from meterpress.base.outputs import PathLike
-from meterpress.flows.data.sources import Group, data_pieces, read_data
+from meterpress.flows.data.sources import data_pieces, read_data
 from meterpress.flows.fleet.job import Job, SavedResult, Task, TaskResult, job_for
 from meterpress.flows.options import Spread
-from meterpress.readings.formats.files import Piece, Source, name_of
+from meterpress.readings.formats.files import Source, name_of
 from meterpress.readings.ids import categories_of, new_categories
 from meterpress.readings.options import ReadOptions
 from meterpress.readings.order import id_ranks
@@ -37,6 +37,13 @@ Work = Callable[[Table], TaskResult]
 # Where a row stands for many readings, as a frame does, this column says how many.
 WEIGHT = "readings"
 _INDEXES_AT_ONCE = 16
+
+
+class Readable(Protocol):
+    """What a `Reader` takes. It holds about so many readings."""
+
+    @property
+    def readings(self) -> int: ...
 
 
 class Slice(NamedTuple):
@@ -122,7 +129,7 @@ def _on_table(work: Work, reading: ReadOptions, load: Loader) -> TaskResult:
 
 
 def by_series(
-    job: Job, pieces: Sequence[Piece | Group], read: Reader, source: str, sized: bool = True
+    job: Job, pieces: Sequence[Readable], read: Reader, source: str, sized: bool = True
 ) -> list[Loader]:
     """Reads and sorts the pieces, and gives a function that loads each partition.
 
@@ -151,11 +158,11 @@ def batched[Item](items: Sequence[Item], sizes: Sequence[int], most: int) -> lis
     return lists
 
 
-def _at_once(pieces: Sequence[Piece | Group], read: Reader, source: str) -> RawRows:
+def _at_once(pieces: Sequence[Readable], read: Reader, source: str) -> RawRows:
     return RawRows.gathered([raw for piece in pieces for raw in read(piece)], source)
 
 
-def _sorted_run(pieces: Sequence[Piece | Group], read: Reader) -> TaskResult:
+def _sorted_run(pieces: Sequence[Readable], read: Reader) -> TaskResult:
     raws = [raw for piece in pieces for raw in read(piece)]
     if not (filled := [each for each in raws if each.meta.units]):
         notes = merge_notes(each.meta.notes for each in raws)

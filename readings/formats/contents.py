@@ -15,7 +15,7 @@ import polars as pl
 
 from meterpress.base.errors import MeterpressError
 
-Form = Enum("Form", "PARQUET ZIP GZIP WORKBOOK XML NEM TEXT")
+Form = Enum("Form", "PARQUET ZIP GZIP WORKBOOK XML NEM JSON TEXT")
 OPENING_BYTES = 1 << 16
 LARGEST_WHOLE = 512 << 20
 # Limits on what a file may expand to. Each ratio applies only above a size that is always read.
@@ -28,6 +28,8 @@ NEM_OPENING = re.compile(
     rb'(?im)^\W{0,9}100[" ]*([,;\t])[" ]*NEM(1[23])'
     rb'|\A\W{0,9}200[" ]*([,;\t])[\w" ]+\3[" ]*[a-z]\w[^\r\n]*[\r\n]+\W?300[" ]*\3[" ]*\d{8}'
 )
+# An object on the first or second line, as a log may start in mid-line; maybe after its MQTT topic.
+_JSON_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*["\\]|([^\n]*\n\s*)?([^\s,;"]+ )?\{"\w')
 _MAGIC = {b"PAR1": Form.PARQUET, b"PK\x03\x04": Form.ZIP, b"\x1f\x8b": Form.GZIP}
 _MAGIC[b"\xd0\xcf\x11\xe0"] = Form.WORKBOOK
 # Hidden files, the locks of open workbooks, and what Spark and Hadoop leave beside their output.
@@ -63,15 +65,17 @@ def as_utf8(data: bytes) -> bytes:
 
 
 def form_of(file: PathOrBytes, source: str) -> Form | None:
-    """None for a format that holds no readings, such as a picture, PDF or JSON."""
+    """None for a format that holds no readings, such as a picture or a PDF."""
     opening = opening_of(file)
     for magic, form in _MAGIC.items():
         if opening.startswith(magic):
             is_xlsx = form == Form.ZIP and "xl/workbook.xml" in members(file, source)
             return Form.WORKBOOK if is_xlsx else form
     text = _ascii_part(opening)
-    if b"\0" in text[:1024] or re.match(rb'%PDF|\s*(\[\s*)?\{\s*["\\]', text):
+    if b"\0" in text[:1024] or text.startswith(b"%PDF"):
         return None
+    if _JSON_OPENING.match(text):
+        return Form.JSON
     if text.lstrip().startswith(b"<"):
         return Form.XML
     return Form.NEM if NEM_OPENING.search(text[:1024]) else Form.TEXT
@@ -87,10 +91,13 @@ def is_scratch(name: PurePath) -> bool:
     return any(map(_SCRATCH.match, name.parts))
 
 
-def may_be_data(file: PathOrBytes, name: str, source: str) -> bool:
-    """Text under another name than CSV's must have a cell that starts like a number."""
+def may_be_data(file: PathOrBytes, name: str, source: str, logs: bool = False) -> bool:
+    """Text under another name than CSV's must have a cell that starts like a number.
+
+    Only `logs` of packets may be JSON.
+    """
     if (form := form_of(file, source)) != Form.TEXT:
-        return form is not None
+        return form is not None and (logs or form != Form.JSON)
     text = _ascii_part(opening_of(file))
     if name.lower().endswith((".csv", ".tsv")):
         return bool(text.strip())

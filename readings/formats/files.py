@@ -1,5 +1,6 @@
 """DATA as pieces of files, each small enough to read at once."""
 
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -56,7 +57,7 @@ class Piece:
 
     `changed` is the file's modification time, so that a resumed job notices new data. `stems` are
     the meter ids that its path gives, one for each file in a zip. A piece with neither `path` nor
-    `table` stands for a file that is skipped.
+    `table` stands for a file that is skipped. `logs` says that a packed file may be JSON.
     """
 
     source: str
@@ -68,6 +69,13 @@ class Piece:
     table: pl.DataFrame | None = field(default=None, repr=False)
     stems: tuple[str, ...] = ("meter",)
     in_folder: bool = False
+    logs: bool = False
+
+    def read(self) -> bytes:
+        assert self.path is not None
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.stop - self.start)
 
     def files(self, head_lines: int = HEAD_LINES) -> Iterator[Content]:
         """Its own content, or that of each file that it packs."""
@@ -82,9 +90,7 @@ class Piece:
             table = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
             yield Content(source, stem, form, table.slice(self.start, self.stop - self.start))
         else:
-            with self.path.open("rb") as file:
-                file.seek(self.start)
-                data = file.read(self.stop - self.start)
+            data = self.read()
             if self.start:
                 head = as_utf8(_head(self.path, head_lines))
                 yield Content(source, stem, form, as_utf8(data), head, continues=True)
@@ -99,7 +105,7 @@ class Piece:
             source, name = "/".join([self.source, *names]), PurePath(*names)
             outer, inner = (stems[names[0]], names[1:]) if zipped else (self.stems[0], names)
             wanted = not contents.is_scratch(name) and may_be_data(
-                data, name.name or ".csv", source
+                data, name.name or ".csv", source, self.logs
             )
             form = form_of(data, source) if wanted else None
             stem = "/".join([outer, *map(stem_of, inner)])
@@ -111,7 +117,7 @@ def _content(source: str, stem: str, form: Form | None, data: bytes, head_lines:
         return Content(source, stem, form, contents.scan_parquet(data, source)[0])
     if form == Form.WORKBOOK:
         return Content(source, stem, form, data)
-    if form in (Form.TEXT, Form.NEM, Form.XML):
+    if form in (Form.TEXT, Form.NEM, Form.XML, Form.JSON):
         return Content(source, stem, form, text := as_utf8(data), _head(text, head_lines))
     return Content(source, stem, None)
 
@@ -126,29 +132,30 @@ def files_of(data: PathLike) -> list[Path]:
     return [path for path, wanted in _listed(data) if wanted]
 
 
-def _listed(data: PathLike) -> list[tuple[Path, bool]]:
+def _listed(data: PathLike, logs: bool = False) -> list[tuple[Path, bool]]:
     refuse_url(data)
     top = Path(data)
-    return list(_walk(top, {top.resolve()})) if top.is_dir() else [(top, True)]
+    return list(_walk(top, {top.resolve()}, logs)) if top.is_dir() else [(top, True)]
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[tuple[Path, bool]]:
+def _walk(folder: Path, seen: set[Path], logs: bool) -> Iterator[tuple[Path, bool]]:
     """Links are followed, but to no folder twice."""
     for path in sorted(folder.iterdir()):
         if contents.is_scratch(PurePath(path.name)):
             yield path, False
         elif path.is_dir() and path.resolve() not in seen:
             seen.add(path.resolve())
-            yield from _walk(path, seen)
+            yield from _walk(path, seen, logs)
         else:
-            yield path, path.is_file() and may_be_data(path, path.name, str(path))
+            yield path, path.is_file() and may_be_data(path, path.name, str(path), logs)
 
 
-def pieces_of(data: Source, readings: int = PIECE_READINGS) -> list[Piece]:
+def pieces_of(data: Source, readings: int = PIECE_READINGS, logs: bool = False) -> list[Piece]:
+    """With `logs`, JSON is data too."""
     if not isinstance(data, str | Path):
         table = _in_polars(data)
         return [Piece(name_of(data), readings=len(table), changed=time.time_ns(), table=table)]
-    top, listed = Path(data), _listed(data)
+    top, listed = Path(data), _listed(data, logs)
     forms = {path: form_of(path, str(path)) for path, wanted in listed if wanted}
     stems, in_folder = _stems(top, forms), top.is_dir()
     pieces = []
@@ -157,7 +164,8 @@ def pieces_of(data: Source, readings: int = PIECE_READINGS) -> list[Piece]:
         where, changed = path.resolve(), path.stat().st_mtime_ns
         for start, stop in pairwise(cuts):
             span = start, stop, round((stop - start) * each)
-            pieces.append(Piece(str(path), where, *span, changed, None, stems[path], in_folder))
+            others = changed, None, stems[path], in_folder, logs
+            pieces.append(Piece(str(path), where, *span, *others))
     return pieces + [Piece(str(path), in_folder=True) for path, wanted in listed if not wanted]
 
 
@@ -204,6 +212,15 @@ def _level_name(values: Any, levels: int) -> str | None:
     return METER_INDEX if levels > 1 else OTHER_INDEX
 
 
+def _object_start(opening: bytes) -> bytes:
+    """How each line that opens an outermost object starts, however the JSON is laid out."""
+    first, _, rest = opening.strip().partition(b"\n")
+    if not first.rstrip().endswith((b"[", b"{")) and rest.lstrip()[:1] != b'"':
+        return b""
+    indent = re.match(rb"[ \t]*", rest) if first.rstrip().endswith(b"[") else None
+    return (indent[0] if indent else b"") + b"{"
+
+
 def _cuts(path: Path, form: Form | None, readings: int) -> tuple[list[int], float]:
     """Where its pieces start and end, and about how many readings a row or a byte holds."""
     if form == Form.PARQUET:
@@ -213,9 +230,10 @@ def _cuts(path: Path, form: Form | None, readings: int) -> tuple[list[int], floa
     size = path.stat().st_size
     # A NEM12 block starts with a 200 record, and is parsed into far larger objects.
     start, each = (b"200", 1) if form == Form.NEM else (b"", 1 / _BYTES_A_READING)
-    if form not in (Form.TEXT, Form.NEM) or contents.opening_of(path).startswith(
-        contents.UTF_16_MARKS
-    ):
+    opening = contents.opening_of(path)
+    if form == Form.JSON:
+        start = _object_start(opening)
+    if form not in (Form.TEXT, Form.NEM, Form.JSON) or opening.startswith(contents.UTF_16_MARKS):
         if size > contents.LARGEST_WHOLE:
             raise MeterpressError(
                 f"{path} is over {contents.LARGEST_WHOLE >> 20} MB; split it, or save it as CSV "

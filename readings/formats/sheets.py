@@ -77,6 +77,12 @@ class Sheet:
         with polars_errors(self.source):
             return self._read(columns, {})
 
+    def read_loosely(self, columns: Mapping[str, int]) -> pl.DataFrame:
+        """A row for each line, even if it has too many cells, so that a bad one can be named."""
+        with polars_errors(self.source):
+            chosen = {name: pl.nth(at) for name, at in columns.items()}
+            return self._scan({}, ragged=True).select(**chosen).collect()
+
     def _read(self, columns: Mapping[str, int], types: dict[int, pl.DataType]) -> pl.DataFrame:
         table = self._scan(types)
         dtypes = table.collect_schema().dtypes()
@@ -96,7 +102,7 @@ class Sheet:
             )
         return rows.select(list(columns))
 
-    def _scan(self, types: dict[int, pl.DataType]) -> pl.LazyFrame:
+    def _scan(self, types: dict[int, pl.DataType], ragged: bool = False) -> pl.LazyFrame:
         if isinstance(self.content, pl.LazyFrame):
             return self.content
         assert self.header is not None
@@ -109,6 +115,7 @@ class Sheet:
             eol_char=self.header.ending,
             missing_columns="insert",
             raise_if_empty=False,
+            truncate_ragged_lines=ragged,
         )
 
 
