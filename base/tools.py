@@ -17,6 +17,8 @@ _INSTALL = {
     "c++": "install a C++ compiler (Debian: apt install g++)",
     "iverilog": "install Icarus Verilog (Debian: apt install iverilog)",
     "icebox_vlog": "install IceStorm (Debian: apt install fpga-icestorm)",
+    "node": "install Node.js",
+    "qjs": "install QuickJS (conda-forge or Debian 13: quickjs)",
     "verilator": "install Verilator (Debian: apt install verilator)",
 }
 

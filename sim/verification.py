@@ -8,7 +8,7 @@ from functools import partial
 from tqdm import tqdm
 
 from meterpress.base.outputs import PathLike, whole_file
-from meterpress.sim.backends.base import Backend, Figures
+from meterpress.sim.backends.base import Backend, Figures, PacketDecoder
 from meterpress.sim.compare import (
     CLASS,
     FRAME,
@@ -18,6 +18,7 @@ from meterpress.sim.compare import (
     Mismatch,
     first_difference,
 )
+from meterpress.sim.packets.decoders import compare_packets
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import CONTEXT, EXACT, EXACT_FRAME, FIT, SKETCH, Task
 
@@ -33,6 +34,8 @@ def compare_stages(
     waveform: PathLike | None = None,
 ) -> Figures:
     """Raises `Mismatch` at the first difference, and for a stage that is unknown or left out."""
+    if isinstance(backend, PacketDecoder):
+        return compare_packets(backend, target, batches, exact_frames)
     model, stages = backend.model, backend.model_stages
     declared = {stage for variant in backend.variants for stage in backend.stages(variant)}
     known = [stage for names in stages.values() for stage in names]

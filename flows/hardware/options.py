@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from meterpress.readings.formats.files import Source
     from meterpress.readings.windows import Windows
 
-Target = Literal["rtl", "c", "hls4ml", "qkeras", "finn", "qonnx", "brevitas"]
+Target = Literal["rtl", "c", "js", "hls4ml", "qkeras", "finn", "qonnx", "brevitas"]
 Board = Annotated[str, Help("pynq, icebreaker, ulx3s or tangnano9k", "BOARD")]
 
 
@@ -29,6 +29,9 @@ class Design(Options):
     dsps: Annotated[bool, Help("rtl, with --cycles: multiply in DSP blocks, not in LUTs")] = False
     reuse: Annotated[
         int | None, Help("hls4ml: products that share a multiplier (a layer's inputs)", "N")
+    ] = None
+    also: Annotated[
+        "AnyModel | PathLike | None", Help("js: a second model that the script decodes", "MODEL")
     ] = None
     cycles: Annotated[
         int | None,
@@ -78,7 +81,8 @@ class VerifyOptions(Design, ReadOptions):
     simulator: Annotated[
         str | None,
         Help(
-            "rtl: cxxrtl, verilator or icarus; c: native, cortex-m4 or cortex-m0 (all)",
+            "rtl: cxxrtl, verilator or icarus; c: native, cortex-m4 or cortex-m0 (all); "
+            "js: quickjs or node",
             "NAME",
         ),
     ] = None

@@ -11,6 +11,7 @@ from meterpress.sim.backends.base import Backend
 _CLASSES = {
     "rtl": "rtl.Rtl",
     "c": "c.C",
+    "js": "js.JavaScript",
     "hls4ml": "vitis.Hls4ml",
     "qkeras": "vitis.QKeras",
     "finn": "finn.Finn",

@@ -1,6 +1,7 @@
 """The interface of a back end: it generates a design, and runs windows through it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,10 +10,13 @@ from meterpress.base.arrays import Integers
 from meterpress.quant.model import Model
 from meterpress.rtl.contents import exported_networks, main_networks
 from meterpress.sim.compare import NetworkInputs, Stages
+from meterpress.sim.packets.stimulus import Case, Result
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import TASKS, Task
 
 Figures = dict[str, Any]
+Output = dict[str, Any]
+"""What a decoder makes of one packet, by stage."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,24 @@ class Backend(ABC):
         return {}
 
     def write_waveform(self, batch: Batch, path: Path) -> None:
+        raise NotImplementedError
+
+
+class PacketDecoder(Backend):
+    """Decodes each packet by itself, under one of its `models`. It takes no windows."""
+
+    def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
+        super().__init__(model, folder, scratch, simulator)
+        self.models = [model]
+
+    @abstractmethod
+    def expected(self, result: Result) -> Output:
+        """The reference's result, in the form that this back end promises."""
+
+    @abstractmethod
+    def decode(self, cases: Sequence[Case]) -> list[Output]: ...
+
+    def run(self, task: Task, batch: Batch, variant: str) -> Stages:
         raise NotImplementedError
 
 

@@ -18,7 +18,9 @@ from meterpress.sim.packets.recordings import FORMS, Plan, Random, Uplink, recor
 
 # Real readings are sent in these ways in turn: how many at a time, in how many bytes, and within
 # how many counts.
-_WAYS = (16, 51, 0), (96, 51, 10), (MOST_READINGS, 242, 0), (4, 11, 0), (48, 115, 0)
+_WAYS = (16, 51, 0), (96, 51, 10), (MOST_READINGS, 242, 0), (24, 20, 0), (48, 115, 0)
+# How many meters and random packets make a few seconds' worth.
+METERS, FUZZED = 3 * len(FORMS), 300
 _RUN_FIELDS = ["channel", "start", "register", "end_register", "bound", "net", "size"]
 
 
@@ -58,16 +60,19 @@ class Case:
 
 
 def packet_cases(
-    model: Model, meters: int = 3 * len(FORMS), fuzzed: int = 300, seed: int = 0
+    model: Model, meters: int = METERS, fuzzed: int = FUZZED, seed: int = 0
 ) -> list[Case]:
     """`judged(model, sequences(...))`."""
     return judged([model], sequences(model, meters, fuzzed, seed))
 
 
-def sequences(model: Model, meters: int, fuzzed: int, seed: int = 0) -> list[list[Uplink]]:
+def sequences(
+    model: Model, meters: int, fuzzed: int, seed: int = 0, beside: Sequence[Model] = ()
+) -> list[list[Uplink]]:
     """The packets of each of these `meters`, and then bad or unusual ones, each by itself.
 
-    Of those, about `fuzzed` are random, and the others are at the format's limits.
+    Of those, about `fuzzed` are random, and the others are at the format's limits. `beside` has
+    any other models of the decoder.
     """
     random, profile = np.random.default_rng(seed), codec_of(model).profile
     sent = [each.uplinks for each in recordings(model, meters, random)]
@@ -77,11 +82,20 @@ def sequences(model: Model, meters: int, fuzzed: int, seed: int = 0) -> list[lis
         return [each[random.integers(len(each))] for each in chosen]
 
     bodies = [forgeries.damaged_body(each, random) for each in some(fuzzed // 2)]
+    bad = [
+        *(forgeries.damaged(each, random) for each in some(fuzzed // 4)),
+        *forgeries.with_right_checks(profile, [*bodies, *forgeries.at_the_limits(profile, random)]),
+    ]
+    # Where a bad packet has no valid time, it is chance whether a decoder blames its time.
+    verdicts = results([model, *beside], bad, range(len(bad)))
     others = [
         *(Uplink(f"{n} bytes", bytes(n), sent[0][0].received) for n in (0, 2, LARGEST_PACKET + 1)),
         *_at_other_times(profile, sent[0][-1]),
-        *(forgeries.damaged(each, random) for each in some(fuzzed // 4)),
-        *forgeries.with_right_checks(profile, [*bodies, *forgeries.at_the_limits(profile, random)]),
+        *(
+            each
+            for each, result in zip(bad, verdicts, strict=True)
+            if result.refusal != Refusal.TIME
+        ),
         *_valid_by_chance(model, some(fuzzed // 2), random),
     ]
     return [*sent, *([each] for each in others)]
@@ -130,7 +144,7 @@ def _at_other_times(profile: Profile, uplink: Uplink) -> Iterator[Uplink]:
 
 
 def _valid_by_chance(model: Model, uplinks: Sequence[Uplink], random: Random) -> list[Uplink]:
-    """Packets with random endings that the reference accepts, though no encoder would write them."""
+    """Packets with random endings that are valid, though no encoder would write them."""
     bodies = [body for each in uplinks for body in forgeries.random_endings(each, random)]
     tried = forgeries.with_right_checks(codec_of(model).profile, bodies)
     found = results([model], tried, range(len(tried)))

@@ -28,21 +28,21 @@ _ABOUT = {
 }
 
 
-def write_vectors(model: Model, folder: Path, encoding: bool = True) -> None:
-    """Without `encoding`, the file has only what a decoder needs."""
+def write_vectors(model: Model, folder: Path) -> None:
     profile = codec_of(model).profile
     head = {
-        "about": {name: each for name, each in _ABOUT.items() if encoding or name != "encoding"},
+        "about": _ABOUT,
         "model": f"{profile.identity:08x}",
         "interval": profile.interval,
         "resolution": model.grid.resolution,
         "unit": model.grid.unit,
     }
     cases = judged([model], sequences(model, len(FORMS), _FUZZED))
-    lists = {"decoding": [_decoding(each, profile.interval) for each in cases]}
-    if encoding:
-        meters = recordings(model, len(FORMS), np.random.default_rng(0))
-        lists["encoding"] = [_encoding(each) for each in meters if each.name in _ENCODED]
+    meters = recordings(model, len(FORMS), np.random.default_rng(0))
+    lists = {
+        "decoding": [_decoding(each, profile.interval) for each in cases],
+        "encoding": [_encoding(each) for each in meters if each.name in _ENCODED],
+    }
     parts = [f"{json.dumps(name)}: {json.dumps(each, indent=1)}" for name, each in head.items()]
     for name, rows in lists.items():
         lines = (json.dumps(row, separators=(",", ":"), default=bytes.hex) for row in rows)
