@@ -1,5 +1,7 @@
 """What the exact encoder's templates are filled with: the format's constants, and a predictor."""
 
+from types import ModuleType
+
 import numpy as np
 
 from meterpress.base.arrays import Longs
@@ -19,14 +21,18 @@ _TABULATED = 256
 _LARGEST_INPUT, _INPUTS_AT_ONCE = 255, 4
 
 
-def format_values() -> dict[str, object]:
+def constants_of(*modules: ModuleType) -> dict[str, object]:
     """The reference encoder's constants keep their names, in lower case."""
-    constants: dict[str, object] = {
+    return {
         name.lower(): value
-        for module in (spec, mixture, range_coder, header, lattice, energy, fitting)
+        for module in modules
         for name, value in vars(module).items()
         if name.isupper() and isinstance(value, int)
     }
+
+
+def format_values() -> dict[str, object]:
+    constants = constants_of(spec, mixture, range_coder, header, lattice, energy, fitting)
     eighths = range(mixture.HIGHEST_WEIGHT + 1)
     weights = (8 + n % 8 << n // 8 >> mixture.WEIGHT_SHIFT for n in eighths)
     return constants | {"weights": ", ".join(map(str, weights))}

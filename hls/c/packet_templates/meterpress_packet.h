@@ -33,7 +33,7 @@ extern "C" {
  * meterpress_model.bin has the same bytes. */
 #define METERPRESS_INTERVAL ${interval}ul
 #define METERPRESS_BLOB_BYTES ${blob_bytes}ul
-extern const uint8_t meterpress_blob[];
+extern const uint8_t meterpress_blob[METERPRESS_BLOB_BYTES];
 /* The bound that it was trained for, in counts. A run at another takes about a byte more. */
 #define METERPRESS_BLOB_MAX_ERROR ${bound}ul
 
@@ -115,10 +115,11 @@ typedef struct {
     uint32_t interval;  /* in seconds */
     uint32_t max_error; /* that the model was trained for */
     uint16_t depth;     /* the most readings in a context */
+    uint8_t time_bits;  /* of a slot, that a packet states */
 
     /* The rest is the library's. */
+    uint8_t centres, candidates, layers, matches;
     uint16_t period, phase_step, steps, features;
-    uint8_t centres, candidates, layers, matches, time_bits;
     const uint8_t *blob;
 } meterpress_model;
 
@@ -126,7 +127,7 @@ typedef struct {
 struct meterpress_draft;
 typedef struct meterpress_sent {
     int (*write)(struct meterpress_draft *, struct meterpress_sent *);
-    uint32_t end, acknowledged_end, acknowledged_register;
+    uint32_t end, era, acknowledged_end, acknowledged_register;
     uint16_t count, next, span, digest;
     int16_t kept[METERPRESS_DEPTH + METERPRESS_DEPTH / 7];
 } meterpress_sent;

@@ -56,7 +56,8 @@ meterpress_status meterpress_decode(const meterpress_model *model, const uint8_t
 
 /* Writes one channel's part of a downlink. `counts` are its `span` latest decoded readings, oldest
  * first, up to the slot `end`: from 1 to the model's `depth` of them. They must be of runs that each
- * start with the slot and the register that the one before ends with. */
+ * start with the slot and the register that the one before ends with. A meter takes only readings whose
+ * runs start in one era: `start >> (model.time_bits - 1)` is the same for all. */
 void meterpress_acknowledgement(unsigned channel, uint32_t end, uint32_t end_register, const int32_t *counts,
                                 size_t span, uint8_t downlink[METERPRESS_ACKNOWLEDGEMENT_BYTES]);
 
