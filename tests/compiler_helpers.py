@@ -16,8 +16,9 @@ from support import exact_only_model, random_model, sectioned_model
 
 from meterpress.base import tools
 from meterpress.base.grid import Grid
-from meterpress.hls.c.folder import usual_files, write_files
+from meterpress.hls.c.folder import PACKET_PARTS, usual_files, write_files
 from meterpress.hls.c.helpers import LEVELS, TABLE
+from meterpress.hls.c.sources import EXACT_FILES, WINDOW_FILES
 
 ARM_GCC, RISCV_GCC = "arm-none-eabi-gcc -mthumb", "riscv64-unknown-elf-gcc -mabi=ilp32"
 BUILDS = {
@@ -42,17 +43,20 @@ def odd_model():
     return broad_model(every_operation(0, 19, rounds=1), 19, bound=20)
 
 
-# Each part's sources, and models that between them use all of its code.
+def prelu_model():
+    return random_model(96, hidden=(7,), activation="prelu", weight_bits=5)
+
+
+def banded_model():
+    return sectioned_model(banded=True, signed=True)
+
+
+# Each part's header and sources, and models that between them use all of its code.
 PARTS = {
-    "window": (["meterpress.c", "meterpress_model.c"], [exact_only_model, odd_model]),
-    "sketch": (
-        ["meterpress.c", "meterpress_model.c"],
-        [
-            lambda: random_model(96, hidden=(7,), activation="prelu", weight_bits=5),
-            lambda: sectioned_model(banded=True, signed=True),
-        ],
-    ),
-    "exact": (["meterpress_exact.c", "meterpress_predictor.c"], [large_model, odd_model]),
+    "window": ("meterpress.h", WINDOW_FILES, [exact_only_model, odd_model]),
+    "sketch": ("meterpress.h", WINDOW_FILES, [prelu_model, banded_model]),
+    "exact": ("meterpress_exact.h", EXACT_FILES, [odd_model, large_model]),
+    **{part: (*files, [large_model]) for part, files in PACKET_PARTS.items()},
 }
 
 
@@ -66,7 +70,7 @@ def helpers_called(command, sources, folder, levels=LEVELS):
 
 
 def measured(part):
-    sources, models = PARTS[part]
+    _, sources, models = PARTS[part]
     found = {build: set() for build in BUILDS}
     for make in models:
         with tempfile.TemporaryDirectory() as name:
