@@ -7,6 +7,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 BIN := .venv/bin
 FOLDERS := base readings algos quant codec rtl hls boards sim flows evals
 PIP := $(BIN)/pip install --constraint constraints.txt
+CONDA := $(firstword $(shell command -v micromamba mamba conda) micromamba)
 COMMA := ,
 LOG := .venv/install.log
 
@@ -20,7 +21,7 @@ step = @printf '%s ' "$(1)"; { $(2); } 2>&1 | tee -a $(LOG) | \
 
 install: .venv/installed
 
-install-all: .venv/installed-all
+install-all: .venv/installed-all .venv/bin/qjs
 	@command -v arm-none-eabi-gcc >/dev/null || { command -v apt-get >/dev/null && $(AS_ROOT) apt-get \
 		install --yes --no-install-recommends gcc-arm-none-eabi; } || \
 		{ echo "Put Arm's GNU toolchain (arm-none-eabi-gcc) on the PATH."; exit 1; }
@@ -29,6 +30,10 @@ install-all: .venv/installed-all
 	$(call step,Installing QKeras and TensorFlow,$(PIP) --editable '.[dev$(COMMA)dask$(COMMA)qkeras]' playwright)
 	$(call step,Installing FINN in its own environment,$(BIN)/python -m meterpress.hls.finn.environment)
 	@touch $@
+
+.venv/bin/qjs: | .venv/installed
+	$(call step,Installing QuickJS,$(CONDA) create --quiet --yes --prefix "$(CURDIR)/.venv/quickjs" --override-channels --channel conda-forge quickjs)
+	ln -sf ../quickjs/bin/qjs $@
 
 .venv/installed: pyproject.toml constraints.txt .python-version
 	@command -v $(PYTHON) >/dev/null || \

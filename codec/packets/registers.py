@@ -100,7 +100,7 @@ class Queue:
     @property
     def room(self) -> int:
         """How many more values it is sure to take, if they follow each other."""
-        return max(self.words - self._used(continuing=False) - STRETCH_WORDS, 0)
+        return max(self.words - self._used(continuing=False) - STRETCH_WORDS - 1, 0)
 
     def push(self, slot: int, value: int) -> Pushed:
         if slot == self._slot:

@@ -42,7 +42,7 @@ class _Feed:
     @property
     def reach(self) -> int:
         """The slot up to which its values are sure to fit, or else the next at which any is due."""
-        return max(self.due, self.slot + min(self._queue.room - 1, len(self._values)) - 1)
+        return max(self.due, self.slot + min(self._queue.room, len(self._values)) - 1)
 
     def store(self, until: int) -> bool:
         """Stores the values up to that slot, which is from `due` to `reach`, if they fit."""
