@@ -1,4 +1,4 @@
-"""The C library for packets. It interprets any model's blob, so only its defaults are the model's."""
+"""The C library for packets. It interprets any blob, so only its defaults are the model's."""
 
 import textwrap
 
@@ -49,13 +49,13 @@ def _packet_values() -> dict[str, object]:
 
 def _model_values(model: Model) -> dict[str, object]:
     predictor, profile = predictor_of(model), blob.codec_of(model).profile
-    data = blob.blob_of(model)
+    data, program = blob.blob_of(model), predictor.spec.program
     return {
         "interval": profile.interval,
         "resolution": f"{model.grid.resolution:g}",
         "unit": unit_in(model.grid.unit or "") or "of the data's unit",
         "bound": profile.bound,
-        "values": len(predictor.spec.program),
+        "values": len(program) + sum(step.op == Op.AVERAGE for step in program),
         "width": max(predictor.network.sizes),
         "depth": profile.depth,
         "blob_bytes": len(data),

@@ -1,18 +1,27 @@
 """The generated C: natively, and on an emulated Cortex-M4 and Cortex-M0+."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from meterpress.hls.c.sources import c_files, write_sources
+from meterpress.codec.packets.blob import has_packets
+from meterpress.codec.packets.registers import QUEUE_WORDS
+from meterpress.hls.c.folder import write_folder
+from meterpress.hls.c.prefix import Prefix
+from meterpress.hls.c.sources import c_files
 from meterpress.quant.model import Model
-from meterpress.sim.backends.base import Backend, Figures, NoOptions
+from meterpress.sim.backends.base import Backend, Figures
 from meterpress.sim.compare import CLASS, FRAME, NOTHING, PROBABILITIES, Stages, until_last
 from meterpress.sim.harness.bench import Channel
 from meterpress.sim.harness.c_runs import TASKS_IN_C, CortexM0, CortexM4, Emulated, Native, steps_of
+from meterpress.sim.harness.packet_runs import PACKET_FILES, EmulatedPackets, NativePackets
 from meterpress.sim.harness.rtl_run import stages_of
+from meterpress.sim.packets.c_costs import MEASURED_READINGS, Costs
+from meterpress.sim.packets.c_tasks import Calls, packet_task, present_readings
+from meterpress.sim.packets.vectors import write_vectors
 from meterpress.sim.stimulus import Batch
 from meterpress.sim.tasks import (
     CALLS,
@@ -42,32 +51,58 @@ def context_windows(model: Model) -> int:
     return -(-context_depth(model) // model.grid.length)
 
 
+def _queue_words(folder: Path) -> int:
+    """As the header has it, where a firmware's author may have changed it."""
+    header = (folder / "meterpress_packet.h").read_text(errors="replace")
+    found = re.search(r"#define METERPRESS_QUEUE_WORDS +(\d+)", header)
+    return int(found[1]) if found else QUEUE_WORDS
+
+
 class C(Backend):
+    options = Prefix
     simulators = tuple(_BUILDS)
     exact_readings = 30_000
 
     def __init__(self, model: Model, folder: Path, scratch: Path, simulator: str | None) -> None:
         super().__init__(model, folder, scratch, simulator)
         self.variants = self.simulators if simulator is None else (simulator,)
+        self._queue = _queue_words(folder) if has_packets(model) else 0
+        self._packets = packet_task(self._queue)
+        self.model_stages[self._packets] = self._packets.stages(model)
+        with_packets = self.variants if has_packets(model) else ()
         with ThreadPoolExecutor() as pool:
             builds = pool.map(lambda name: _BUILDS[name](model, folder, scratch), self.variants)
+            packet_builds = pool.map(self._build_packets, with_packets)
             self._builds = dict(zip(self.variants, builds, strict=True))
+            self._packet_builds = dict(zip(with_packets, packet_builds, strict=True))
+
+    def _build_packets(self, variant: str) -> NativePackets | EmulatedPackets:
+        if issubclass(kind := _BUILDS[variant], Emulated):
+            return EmulatedPackets(kind.processor, self.folder, self.scratch)
+        return NativePackets(self.folder, self.scratch)
 
     @classmethod
-    def generate(cls, model: Model, options: NoOptions, folder: Path) -> None:
-        write_sources(model, folder)
+    def generate(cls, model: Model, options: Prefix, folder: Path) -> None:
+        write_folder(model, folder, options)
+        if has_packets(model):
+            write_vectors(model, folder)
 
     @staticmethod
     def sources(model: Model, folder: Path) -> set[str]:
-        return {*c_files(model), *(path.name for path in folder.glob("meterpress*.h"))}
+        headers = (path.name for path in folder.glob("meterpress*.h"))
+        return {*c_files(model), *headers, *(PACKET_FILES if has_packets(model) else ())}
 
     def stages(self, variant: str) -> list[str]:
-        stages = [stage for task in TASKS_IN_C for stage in self.model_stages[task]]
+        stages = [
+            stage for task in (*TASKS_IN_C, self._packets) for stage in self.model_stages[task]
+        ]
         probed = set(self.model_stages[SKETCH]) - {FRAME, CLASS, PROBABILITIES}
         absent = {EXACT_SIZE} if self._builds[variant].probes else {EXACT_SIZE, *probed}
         return [stage for stage in stages if stage not in absent]
 
     def run(self, task: Task, batch: Batch, variant: str) -> Stages:
+        if isinstance(batch, Calls):
+            return batch.by_stage(self._packet_builds[variant].run(batch.calls))
         build = self._builds[variant]
         run = build.run(task.name, steps_of(batch))
         if task is SKETCH:
@@ -92,6 +127,16 @@ class C(Backend):
             if isinstance(build, Emulated):
                 name = variant.replace("-", "_")
                 figures |= {name + kind: each for kind, each in self._costs(build, week).items()}
+        return figures | self._packet_costs(batch)
+
+    def _packet_costs(self, batch: Batch) -> Figures:
+        figures: Figures = {}
+        builds = {n: b for n, b in self._packet_builds.items() if isinstance(b, EmulatedPackets)}
+        if builds:
+            costs = Costs(self.model, self._queue, present_readings(batch, MEASURED_READINGS))
+            for variant, build in builds.items():
+                name = variant.replace("-", "_")
+                figures |= {f"{name}_{kind}": each for kind, each in costs.on(build).items()}
         return figures
 
     def _costs(self, build: Emulated, week: Batch) -> Figures:

@@ -97,16 +97,20 @@ class Emulator:
         cpu.mem_map(_STACK, _END - _STACK)
         cpu.mem_write(_FLASH, firmware.image)
         self._blocks = [Counter[tuple[int, int]]()]
+        self.caller_stack_bytes = 0
+        """What was in use at the latest marker."""
 
     def count_instructions(self, marker: str) -> None:
         """From now on. Each call of the function `marker` starts a new count."""
         import unicorn
+        from unicorn.arm_const import UC_ARM_REG_SP
 
         places = self._firmware.functions.get(marker, range(0))
 
         def count(_: object, start: int, size: int, __: object) -> None:
             if start in places:
                 self._blocks.append(Counter())
+                self.caller_stack_bytes = _STACK + _STACK_BYTES - self._cpu.reg_read(UC_ARM_REG_SP)
             else:
                 self._blocks[-1][start, size] += 1
 

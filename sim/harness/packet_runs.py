@@ -82,7 +82,7 @@ class EmulatedPackets:
         return self._call(Emulator(self._firmware), calls)
 
     def cost(self, calls: Sequence[Call], skipped: int = 0) -> Cost:
-        """Of all but the first `skipped` calls. Counting is slow, and leaves the harness out."""
+        """Of all but the first `skipped` calls. Counting is slow. The harness is left out."""
         emulator = Emulator(self._firmware)
         if skipped:
             self._call(emulator, calls[:skipped])
@@ -92,7 +92,7 @@ class EmulatedPackets:
             Counter({name: n for name, n in each.items() if not name.startswith(_BENCH)})
             for each in emulator.instructions[1:]
         ]
-        return Cost(instructions, results, emulator.stack_bytes)
+        return Cost(instructions, results, emulator.stack_bytes - emulator.caller_stack_bytes)
 
     @property
     def sizes(self) -> Sizes:

@@ -20,7 +20,8 @@ _METER_CALLS = [f"meterpress_{n}" for n in ("begin", "push", "waiting", "packet"
 _CONTEXT_CALLS = [*_METER_CALLS, "meterpress_use_context", "meterpress_acknowledge"]
 _DECODER_CALLS = ["meterpress_load", "meterpress_decode"]
 # A deeper context is measured with only this many readings in it.
-MOST_BEFORE = 1024
+_MOST_BEFORE = 1024
+MEASURED_READINGS = CHANNELS * (_MOST_BEFORE + READINGS)
 
 
 class Costs:
@@ -33,13 +34,13 @@ class Costs:
     def __init__(self, model: Model, queue: int, counts: Integers) -> None:
         self._model, self._queue, self._counts = model, queue, counts
         self._alone, self._alone_from = self._life(0)
-        self._after, self._after_from = self._life(min(codec_of(model).profile.depth, MOST_BEFORE))
+        self._after, self._after_from = self._life(min(codec_of(model).profile.depth, _MOST_BEFORE))
 
     def _life(self, context: int) -> tuple[Life, int]:
         """A meter that has sent so many readings as context, and then those that are measured."""
         script, bound = Script(self._model, self._queue), codec_of(self._model).profile.bound
         life = Life(script, [Channel(net=bool(self._counts.min() < 0), max_error=bound)] * CHANNELS)
-        gains = np.resize(self._counts, (CHANNELS, MOST_BEFORE + READINGS)).T
+        gains = np.resize(self._counts, MEASURED_READINGS).reshape(CHANNELS, -1).T
         for channel in range(CHANNELS):
             if context:
                 script.use_context(channel)

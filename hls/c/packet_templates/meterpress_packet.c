@@ -132,7 +132,8 @@ INLINED unsigned add_run(draft *packet, meterpress_channel *channel, unsigned re
 INLINED void add_runs(draft *packet, const meterpress_meter *meter) {
     uint32_t era = 0;
     for (unsigned room = MOST_READINGS; room && packet->written < MOST_RUNS;) {
-        if ((packet->run.channel = oldest_channel(meter)) == meter->count) {
+        packet->run.channel = (uint8_t)oldest_channel(meter);
+        if (packet->run.channel == meter->count) {
             return;
         }
         meterpress_channel *channel = meter->channels + packet->run.channel;

@@ -46,7 +46,7 @@ extern const uint8_t meterpress_blob[METERPRESS_BLOB_BYTES];
 /* Capacities. Any model within the first three loads; they start as what the built-in one needs.
  * To change one, define it as a plain decimal number for every file that includes this header. */
 
-/* The steps of a predictor's program. Each takes 4 bytes of stack. */
+/* The steps of a predictor's program, of which an `average` counts twice. Each takes 2 bytes of stack. */
 #ifndef METERPRESS_VALUES
 #define METERPRESS_VALUES $values
 #endif

@@ -82,13 +82,13 @@ static int write_remembered(draft *packet, meterpress_sent *sent) {
     if (continues && sent->span) {
         const uint32_t lag = sent->end - sent->acknowledged_end;
         if (lag ? lag <= OLDEST_WINDOWS * (uint32_t)model->period : run->totals[0] == sent->acknowledged_register) {
-            run->lag = (unsigned)lag;
+            run->lag = (uint16_t)lag;
             run->span = sent->span;
             run->base = sent->acknowledged_register;
         }
     }
     if (run->span && !run->all_zero) {
-        oldest = (size_t)smaller((int32_t)(run->lag + run->span), model->depth);
+        oldest = (size_t)smaller((int32_t)run->lag + run->span, model->depth);
         recall(sent, run, row + LONGEST_RUN, oldest);
     }
     if (!write_run(packet, row + LONGEST_RUN, oldest)) {

@@ -210,8 +210,10 @@ static void take_run(packet *own, meterpress_run *run, const meterpress_run *bef
     if (own->in.refused) {
         return;
     }
-    const size_t oldest = header.span ? find_context(own, run, &header, now) : 0;
-    meterpress_start_predicting(&past, own->model, &header.points, run->start, now, oldest);
+    past.model = own->model;
+    past.now = now;
+    past.oldest = (uint16_t)(header.span ? find_context(own, run, &header, now) : 0);
+    meterpress_start_predicting(&past, &header.points, run->start, run->length);
     run->end_register = run->start_register;
     for (unsigned slot = 0; slot < run->length && !own->in.refused; slot++) {
         counts[slot] = 0;

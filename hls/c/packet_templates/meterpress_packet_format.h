@@ -42,7 +42,15 @@ RARE uint32_t register_size_of(unsigned code) {
 }
 
 /* Numbers in a blob, a downlink and a check have their highest byte first. */
-INLINED unsigned two_bytes(const uint8_t *at) { return (unsigned)at[0] << 8 | at[1]; }
+INLINED unsigned two_bytes(const uint8_t *at) {
+    unsigned high = (unsigned)at[0] << 8;
+#if !SIMD
+    /* Otherwise GCC joins them the other way round, and then swaps them. */
+    OPAQUE(high);
+#endif
+    return high | at[1];
+}
+
 INLINED uint32_t four_bytes(const uint8_t *at) {
     return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
 }
@@ -75,8 +83,7 @@ INLINED uint16_t with_kept(uint16_t digest, int16_t kept) {
  * their own CRC from 0 is all that need be kept. */
 typedef struct {
     uint32_t first_end;
-    uint16_t digests;
-    unsigned contexts;
+    uint16_t digests, contexts;
 } covered;
 
 INLINED void cover_digest(covered *runs, uint16_t digest) {

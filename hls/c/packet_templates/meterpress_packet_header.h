@@ -8,9 +8,10 @@
 typedef struct meterpress_draft {
     coder out;
     const meterpress_model *model;
-    unsigned written; /* runs */
+    uint8_t written; /* runs */
     /* Of the latest of those. `next_channel` is 1 more than its channel. */
-    unsigned next_channel, length;
+    uint8_t next_channel;
+    uint16_t length;
     uint32_t end;
     covered runs;
     offer run; /* that is being tried */

@@ -21,7 +21,7 @@
 typedef struct {
     const uint8_t *blob, *at;
     size_t left;
-    unsigned matches, width;
+    unsigned matches, values, width;
 } inspection;
 
 /* The next so many bytes, or NULL if the blob lacks them. */
@@ -52,6 +52,7 @@ INLINED int gives_a_byte(const uint8_t *blob, unsigned step) {
 INLINED int is_valid_step(inspection *parts, const uint8_t *step, unsigned number) {
     const unsigned operation = step[0], a = two_bytes(step + 1), b = two_bytes(step + 3);
     if (operation >= OP_AVERAGE) {
+        parts->values++;
         return operation == OP_AVERAGE && a < number && gives_a_byte(parts->blob, a) && b && b <= SLOWEST_AVERAGE;
     }
     if (operation >= OP_MIN) {
@@ -131,11 +132,11 @@ RARE meterpress_status inspect(inspection *parts, const uint8_t *blob, size_t si
     parts->at = blob + AT_PROGRAM;
     parts->left = size - AT_PROGRAM - CRC_BYTES;
     parts->matches = 1;
+    parts->values = two_bytes(blob + AT_STEPS);
     if (!has_valid_opening(blob) || !has_valid_specification(parts) || !has_valid_network(parts)) {
         return METERPRESS_INVALID;
     }
-    if (two_bytes(blob + AT_STEPS) > METERPRESS_VALUES || parts->width > METERPRESS_WIDTH ||
-        two_bytes(blob + AT_DEPTH) > METERPRESS_DEPTH) {
+    if (parts->values > METERPRESS_VALUES || parts->width > METERPRESS_WIDTH || two_bytes(blob + AT_DEPTH) > METERPRESS_DEPTH) {
         return METERPRESS_TOO_LARGE;
     }
     return METERPRESS_OK;

@@ -31,55 +31,66 @@ FOR_SIZE meterpress_status meterpress_load(meterpress_model *model, const uint8_
     return METERPRESS_OK;
 }
 
-void meterpress_start_predicting(predictor *run, const meterpress_model *model, const lattice *points,
-                                 uint32_t start, uint16_t *now, size_t oldest) {
+INLINED const uint8_t *features_of(const meterpress_model *model) {
+    return model->blob + AT_PROGRAM + STEP_BYTES * model->steps;
+}
+
+INLINED const uint8_t *candidates_of(const meterpress_model *model) {
+    return features_of(model) + INDEX_BYTES * (model->features + model->centres);
+}
+
+void meterpress_start_predicting(predictor *run, const lattice *points, uint32_t start, unsigned length) {
+    const meterpress_model *model = run->model;
+    const size_t oldest = run->oldest;
     size_t latest = 1;
-    while (latest <= oldest && IS_UNKNOWN(now[latest])) {
+    while (latest <= oldest && IS_UNKNOWN(run->now[latest])) {
         latest++;
     }
     for (size_t age = oldest + 1; age <= oldest + COMPARED; age++) {
-        now[age] = UNKNOWN;
+        run->now[age] = UNKNOWN;
     }
-    run->model = model;
-    run->now = now;
-    run->oldest = oldest;
-    run->last = latest <= oldest ? now[latest] : SYMBOLS;
-    run->lowest = points->negative ? 0 : SYMBOLS;
-    run->fresh = latest > 1 ? 0 : (unsigned)smaller((int32_t)oldest, MOST_COUNTED);
+    run->last = latest <= oldest ? run->now[latest] : (uint16_t)SYMBOLS;
+    run->lowest = points->negative ? 0 : (uint16_t)SYMBOLS;
+    run->fresh = (uint8_t)(latest > 1 ? 0 : smaller((int32_t)oldest, MOST_COUNTED));
     const int reach_bits = bit_length(points->reach);
-    run->reach = (unsigned)smaller(reach_bits, MOST_COUNTED);
-    run->coarseness = (unsigned)smaller(bit_length(points->divisor - 1) + reach_bits + points->low_bits, MOST_COUNTED);
-    run->phase = (unsigned)(start - divide(start, model->period) * model->period);
+    run->reach = (uint8_t)smaller(reach_bits, MOST_COUNTED);
+    run->coarseness = (uint8_t)smaller(bit_length(points->divisor - 1) + reach_bits + points->low_bits, MOST_COUNTED);
+    run->phase = (uint16_t)(start - divide(start, model->period) * model->period);
     run->predicted = run->octave = 0;
-    for (unsigned step = 0; step < model->steps; step++) {
+    for (unsigned state = model->steps; state < METERPRESS_VALUES; state++) {
         /* Not as a call of memset. */
-        OPAQUE(step);
-        run->averages[step] = 0;
+        OPAQUE(state);
+        run->values[state] = 0;
     }
+    const uint8_t *first = candidates_of(model);
+    unsigned count = model->candidates;
+    while (count && two_bytes(first + CANDIDATE_BYTES * (count - 1)) >= oldest + length) {
+        count--;
+    }
+    run->candidates = (uint8_t)count;
 }
 
-/* Runs the program, and gives its features. Its centres go to the mixture. Returns the first layer. */
-SHARED const uint8_t *describe(predictor *run, uint8_t *features) {
-    const meterpress_model *model = run->model;
-    const uint8_t *index = model->blob + AT_PROGRAM + STEP_BYTES * model->steps;
-    const uint8_t *centres = index + INDEX_BYTES * model->features, *candidates = centres + INDEX_BYTES * model->centres;
-    uint16_t values[METERPRESS_VALUES], *centre = run->mixture + 2 * model->centres;
-    findings found;
-    try_candidates(run, candidates, &found);
-    run_program(run, &found, values);
-    for (; index != centres; index += INDEX_BYTES) {
+/* Takes the features and the centres from the program's values. */
+INLINED void gather(predictor *run, uint8_t *features) {
+    const uint8_t *index = features_of(run->model);
+    const uint16_t *values = run->values;
+    uint16_t *centre = run->next.mixture + 2 * run->model->centres;
+    for (const uint8_t *end = features + run->model->features; features != end; index += INDEX_BYTES) {
         *features++ = (uint8_t)values[index_at(index)];
     }
-    for (; index != candidates; index += INDEX_BYTES, centre += 2) {
+    for (const uint16_t *end = centre + 2 * run->model->centres; centre != end; index += INDEX_BYTES, centre += 2) {
         *centre = CENTRE((uint32_t)values[index_at(index)]);
     }
-    return candidates + CANDIDATE_BYTES * model->candidates;
 }
 
 void meterpress_predict_next(predictor *run) {
     uint8_t buffers[2][IN_FOURS(METERPRESS_WIDTH)], *inputs = buffers[0], *outputs = buffers[1];
-    run->octave += ++run->predicted >> run->octave >> 1;
-    const uint8_t *layer = describe(run, inputs);
+    run->octave = (uint8_t)(run->octave + (++run->predicted >> run->octave >> 1));
+    try_candidates(run, candidates_of(run->model));
+    run_program(run);
+    gather(run, inputs);
+
+    const uint8_t *layer = candidates_of(run->model) + CANDIDATE_BYTES * run->model->candidates;
     size_t count = run->model->features;
     for (unsigned left = run->model->layers; left; left--) {
         uint8_t *const written = outputs;
@@ -89,16 +100,17 @@ void meterpress_predict_next(predictor *run) {
         inputs = written;
         count = neurons;
     }
-    uint32_t heaviest = 0;
-    uint16_t *own = run->mixture;
+
+    unsigned heaviest = 0;
+    uint16_t *own = run->next.mixture;
     for (const uint8_t *end = inputs + count; inputs != end; inputs += 2, own += 2) {
         heaviest = inputs[0] > heaviest ? inputs[0] : heaviest;
         own[0] = inputs[0];
         own[1] = inputs[1];
     }
-    run->heaviest = heaviest;
+    run->heaviest = (uint8_t)heaviest;
 }
 
 void meterpress_frequencies(const predictor *run, uint32_t held, frequencies *found) {
-    frequencies_in(run->mixture, run->model->centres, 1, (int32_t)run->heaviest, (int32_t)run->lowest, (int32_t)held, found);
+    frequencies_in(run->next.mixture, run->model->centres, 1, run->heaviest, run->lowest, (int32_t)held, found);
 }

@@ -27,23 +27,32 @@ $operations
  * places, and the run starts at the place `readings`. */
 #define ROW_PLACES(readings, context) ((readings) + 1 + (context) + COMPARED)
 
+/* What the candidates give. */
+typedef struct {
+    uint32_t least, greatest;
+    uint32_t matches[MOST_MATCHES]; /* nearest first; each has its distance above its symbol */
+} findings;
+
 typedef struct {
     const meterpress_model *model;
-    uint16_t *now; /* now[a] is the symbol a slots ago */
-    size_t oldest; /* the greatest age in the row; COMPARED unknown places follow it */
-    uint32_t last, lowest, heaviest;
-    unsigned fresh, coarseness, reach, phase;
-    unsigned predicted; /* how many readings so far */
-    unsigned octave;    /* the place of that number's top bit */
-    uint16_t averages[METERPRESS_VALUES];
-    /* As `frequencies_in` takes it. The last layer has two neurons a centre. */
-    uint16_t mixture[METERPRESS_WIDTH < 2 * MOST_CENTRES ? 2 * METERPRESS_WIDTH : 4 * MOST_CENTRES];
+    uint16_t *now;   /* now[a] is the symbol a slots ago */
+    uint16_t oldest; /* the greatest age in the row; COMPARED unknown places follow it */
+    uint16_t last, lowest, phase;
+    uint16_t predicted; /* how many readings so far */
+    uint8_t octave;     /* the place of that number's top bit */
+    uint8_t candidates; /* all later ones stay older than the row during this run */
+    uint8_t fresh, coarseness, reach, heaviest;
+    union {
+        findings found;
+        /* As `frequencies_in` takes it. The last layer has two neurons a centre. */
+        uint16_t mixture[METERPRESS_WIDTH < 2 * MOST_CENTRES ? 2 * METERPRESS_WIDTH : 4 * MOST_CENTRES];
+    } next;
+    uint16_t values[METERPRESS_VALUES]; /* of each step, and then the state of each average */
 } predictor;
 
-/* For a run from the slot `start`. now[1] to now[oldest] are its context: any unknown symbols, and
- * then known ones. */
-void meterpress_start_predicting(predictor *run, const meterpress_model *model, const lattice *points,
-                                 uint32_t start, uint16_t *now, size_t oldest);
+/* For a run from the slot `start`. Set `model`, `now` and `oldest` first: now[1] to now[oldest] are the
+ * context, with any unknown symbols and then known ones. */
+void meterpress_start_predicting(predictor *run, const lattice *points, uint32_t start, unsigned length);
 
 /* Finds the next symbol's distribution. Call it once a reading, since it moves the averages on. */
 void meterpress_predict_next(predictor *run);

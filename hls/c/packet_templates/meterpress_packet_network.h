@@ -30,55 +30,62 @@ INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *secon
         both->second = with_four(both->second, two_at(second), even, odd);
     }
 }
-#else
-/* A Cortex-M0+ loads a signed byte only at the sum of two registers, so one index serves all three. */
+#elif defined(__GNUC__) && defined(__thumb__) && !defined(__thumb2__) && !defined(METERPRESS_PORTABLE)
+/* A Cortex-M0+ loads a signed byte only at the sum of two registers, so one index serves all three. In C
+ * this takes half as many instructions again, since GCC runs out of registers. */
+#define TWO_PRODUCTS                                                                         \
+    "subs %[at], #1\n\tldrb %[input], [%[inputs], %[at]]\n\t"                                \
+    "ldrsb %[weight], [%[first], %[at]]\n\tmuls %[weight], %[input]\n\tadd %[one], %[weight]\n\t" \
+    "ldrsb %[weight], [%[second], %[at]]\n\tmuls %[weight], %[input]\n\tadd %[other], %[weight]\n\t"
+
 INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *second, const uint8_t *inputs, size_t count) {
-    int32_t one = both->first, other = both->second;
-    do {
-        UNROLLED for (int left = 4; left; left--) {
-            count--;
-            OPAQUE(count);
-            const int input = inputs[count];
-            one += ((const int8_t *)first)[count] * input;
-            OPAQUE(one);
-            other += ((const int8_t *)second)[count] * input;
-            OPAQUE(other);
-        }
-    } while (count);
-    both->first = one;
-    both->second = other;
+    uint32_t input, weight;
+    __asm__(".syntax unified\n1:\t" TWO_PRODUCTS TWO_PRODUCTS TWO_PRODUCTS TWO_PRODUCTS "cmp %[at], #0\n\tbne 1b"
+            : [one] "+&r"(both->first), [other] "+&r"(both->second), [at] "+&l"(count), [input] "=&l"(input),
+              [weight] "=&l"(weight)
+            : [first] "l"(first), [second] "l"(second), [inputs] "l"(inputs)
+            : "cc", "memory");
+}
+#else
+INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *second, const uint8_t *inputs, size_t count) {
+    /* A product fits 16 bits. */
+    for (size_t at = 0; at < count; at++) {
+        both->first += ((const int8_t *)first)[at] * inputs[at];
+        both->second += ((const int8_t *)second)[at] * inputs[at];
+    }
 }
 #endif
 
-/* To the nearest, with ties to even, and then clipped. `layer` has the shift and the highest output. */
-INLINED uint8_t activated(int32_t sum, const uint8_t *layer) {
+/* To the nearest, with ties to even, and then clipped. Doubled, a sum has a half to round by at a shift
+ * of 0 too. */
+INLINED uint8_t activated(int32_t sum, unsigned shift, uint32_t high) {
     if (sum <= 0) {
         return 0;
     }
-    /* Doubled, it has a half to round by at a shift of 0 too. */
-    const unsigned shift = layer[2];
-    const uint32_t odd = (uint32_t)sum >> shift & 1;
+    const uint32_t odd = (uint32_t)sum >> shift << 31 >> 31;
     const uint32_t value = (((2 * (uint32_t)sum - 1 + odd) >> shift) + 1) >> 1;
-    return value < layer[3] ? (uint8_t)value : layer[3];
+    return (uint8_t)(value < high ? value : high);
 }
 
 /* `inputs` has `count` values, and both arrays have room up to a multiple of four. Returns the next layer. */
 SHARED const uint8_t *run_stored_layer(const uint8_t *layer, uint8_t *inputs, size_t count, uint8_t *outputs) {
-    const size_t stride = BIAS_BYTES + count, neurons = two_bytes(layer);
+    const size_t stride = BIAS_BYTES + count;
     for (; count % 4; count++) {
         inputs[count] = 0;
     }
-    const uint8_t *first = layer + LAYER_BYTES;
-    for (const uint8_t *end = outputs + neurons; outputs < end; outputs += 2) {
+    const uint8_t *first = layer + LAYER_BYTES, *second, *const last = outputs + two_bytes(layer) - 1;
+    for (;; outputs += 2, first = second + stride) {
         /* A last neuron without a partner is run twice. */
-        const uint8_t *second = outputs + 1 < end ? first + stride : first;
+        second = UNLIKELY(outputs == last) ? first : first + stride;
         sums both = {(int32_t)four_bytes(first), (int32_t)four_bytes(second)};
         add_products(&both, first + BIAS_BYTES, second + BIAS_BYTES, inputs, count);
-        outputs[0] = activated(both.first, layer);
-        outputs[1] = activated(both.second, layer);
-        first = second + stride;
+        const unsigned shift = layer[2], high = layer[3];
+        outputs[0] = activated(both.first, shift, high);
+        outputs[1] = activated(both.second, shift, high);
+        if (outputs + 1 >= last) {
+            return second + stride;
+        }
     }
-    return first;
 }
 
 #endif

@@ -13,8 +13,9 @@
  * at the register `base`. */
 typedef struct {
     const uint32_t *totals; /* one more than its readings */
-    unsigned length, channel, size_code, lag, span;
-    int net, was_sent, all_zero;
+    unsigned length;
+    uint16_t lag, span;
+    uint8_t channel, size_code, net, was_sent, all_zero;
     uint32_t start, bound, base;
     lattice points;
 } offer;

@@ -5,11 +5,6 @@
 
 #include "meterpress_packet_model.h"
 
-typedef struct {
-    uint32_t least, greatest;
-    uint32_t matches[MOST_MATCHES]; /* nearest first; each has its distance above its symbol */
-} findings;
-
 /* The number of a step. The loader has checked that it is under METERPRESS_VALUES. */
 INLINED unsigned index_at(const uint8_t *at) { return METERPRESS_VALUES <= 256 ? at[1] : two_bytes(at); }
 
@@ -26,7 +21,8 @@ INLINED uint32_t insert_match(uint32_t *first, uint32_t *last, uint32_t distance
     return *last >> 16;
 }
 
-SHARED void try_candidates(const predictor *run, const uint8_t *each, findings *found) {
+SHARED void try_candidates(predictor *run, const uint8_t *each) {
+    findings *found = &run->next.found;
     const uint32_t one = run->last, two = symbol_back(run, 2), three = symbol_back(run, 3);
     const uint16_t *now = run->now;
     const size_t oldest = run->oldest;
@@ -34,7 +30,7 @@ SHARED void try_candidates(const predictor *run, const uint8_t *each, findings *
     for (uint32_t *match = found->matches; match <= worst; match++) {
         *match = TOO_FAR << 16 | one;
     }
-    for (const uint8_t *end = each + CANDIDATE_BYTES * run->model->candidates; each != end; each += CANDIDATE_BYTES) {
+    for (const uint8_t *end = each + CANDIDATE_BYTES * run->candidates; each != end; each += CANDIDATE_BYTES) {
         const size_t age = two_bytes(each);
         if (age > oldest) {
             continue;
@@ -113,7 +109,8 @@ INLINED uint32_t known_days(const predictor *run) {
     return known;
 }
 
-INLINED uint32_t observed(const predictor *run, const findings *found, const uint8_t *step) {
+INLINED uint32_t observed(const predictor *run, const uint8_t *step) {
+    const findings *found = &run->next.found;
     const unsigned operation = step[0];
     if (operation <= OP_BACK) {
         if (operation == OP_BACK) {
@@ -131,7 +128,7 @@ INLINED uint32_t observed(const predictor *run, const findings *found, const uin
     if (operation <= OP_DAYS) {
         return SYMBOLS + (operation == OP_DAYS ? 32 * known_days(run) : (uint32_t)run->phase * run->model->phase_step >> 8);
     }
-    return SYMBOLS + 16 * (operation == OP_FRESH ? run->fresh : operation == OP_REACH ? run->reach : run->coarseness);
+    return SYMBOLS + 16u * (operation == OP_FRESH ? run->fresh : operation == OP_REACH ? run->reach : run->coarseness);
 }
 
 /* Returns the average so far, and takes `value` in. The first readings weigh more, so that it is right
@@ -142,17 +139,16 @@ INLINED uint32_t averaged(uint16_t *state, uint8_t value, unsigned slowest, unsi
     return (uint32_t)(SYMBOLS + (before >> AVERAGE_FRAC));
 }
 
-SHARED void run_program(predictor *run, const findings *found, uint16_t values[METERPRESS_VALUES]) {
+SHARED void run_program(predictor *run) {
     const uint8_t *step = run->model->blob + AT_PROGRAM;
-    uint16_t *value = values, *const end = values + run->model->steps;
+    uint16_t *const values = run->values, *const end = values + run->model->steps, *value = values, *state = end;
     do {
         if (step[0] < OP_MIN) {
-            *value = (uint16_t)observed(run, found, step);
+            *value = (uint16_t)observed(run, step);
         } else if (step[0] < OP_AVERAGE) {
             *value = (uint16_t)combined(step[0], values[index_at(step + 1)], values[index_at(step + 3)]);
         } else {
-            uint16_t *state = run->averages + (value - values);
-            *value = (uint16_t)averaged(state, (uint8_t)values[index_at(step + 1)], step[4], run->octave);
+            *value = (uint16_t)averaged(state++, (uint8_t)values[index_at(step + 1)], step[4], run->octave);
         }
         step += STEP_BYTES;
     } while (++value != end);

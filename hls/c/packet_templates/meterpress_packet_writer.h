@@ -25,16 +25,15 @@ INLINED int is_full(const coder *out) { return 8 * (out->size + 1) + (size_t)out
 /* All that a run can change of the code before it. That takes one carry at most. */
 typedef struct {
     uint32_t low, range, pending;
-    int bits;
     size_t size;
-    uint8_t last_byte;
+    uint8_t bits, last_byte;
 } checkpoint;
 
 INLINED void set_checkpoint(checkpoint *saved, const coder *out) {
     saved->low = out->low;
     saved->range = out->range;
     saved->pending = out->pending;
-    saved->bits = out->bits;
+    saved->bits = (uint8_t)out->bits;
     saved->size = out->size;
     saved->last_byte = out->size - 1 < out->room ? out->frame[out->size - 1] : 0;
 }
@@ -76,7 +75,10 @@ INLINED void put_rest(coder *out, lattice *points, int32_t count, int32_t quotie
 INLINED unsigned put_readings(draft *packet, uint16_t *now, size_t oldest, frequencies *kept, int predicted) {
     offer *run = &packet->run;
     predictor past;
-    meterpress_start_predicting(&past, packet->model, &run->points, run->start, now, oldest);
+    past.model = packet->model;
+    past.now = now;
+    past.oldest = (uint16_t)oldest;
+    meterpress_start_predicting(&past, &run->points, run->start, run->length);
     for (unsigned slot = 0; slot < run->length; slot++) {
         const int32_t count = gain_at(run->totals + slot), quotient = quotient_of(&run->points, count);
         const uint16_t held = held_of(&run->points, quotient);
@@ -122,8 +124,8 @@ SHARED int write_run(draft *packet, uint16_t *now, size_t oldest) {
         run->length = fitted;
     }
     packet->end = run->start + run->length;
-    packet->length = run->length;
-    packet->next_channel = run->channel + 1;
+    packet->length = (uint16_t)run->length;
+    packet->next_channel = (uint8_t)(run->channel + 1);
     if (!packet->written++) {
         packet->runs.first_end = packet->end;
     }
