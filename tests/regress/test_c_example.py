@@ -16,14 +16,15 @@ from meterpress.hls.c.prefix import Prefix
 
 STRICT = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror")
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
 
 
 @pytest.mark.parametrize(
     ("grid", "make"),
     [
-        (Grid(7 * SECOND, 24, 1), exact_only_model),
+        pytest.param(Grid(7 * SECOND, 24, 1), exact_only_model, marks=pytest.mark.thorough),
         (Grid(3600 * SECOND, 24, 0.0078125, "m3"), random_model),
-        (Grid(86_400 * SECOND, 24, 10, "Wh"), exact_only_model),
+        pytest.param(Grid(DAY, 24, 10, "Wh"), exact_only_model, marks=pytest.mark.thorough),
     ],
     ids=["7 seconds", "hour", "day"],
 )
