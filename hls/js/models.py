@@ -12,8 +12,8 @@ from meterpress.quant.exact.spec import DAYS, MOST_COUNTED, Op, Spec, age_of
 from meterpress.quant.layers import Layer
 from meterpress.quant.model import Model
 
-# A double holds whole numbers of so many bits.
-_EXACT_BITS = 53
+# A double holds whole numbers of so many bits, and their halves.
+_EXACT_BITS = 52
 _WIDTH = 100
 
 # {a} and {b} are a step's operands as numbers, and {x} and {y} the values that they name.
@@ -22,7 +22,7 @@ _EXPRESSIONS = {
     Op.LAST: "last",
     Op.BACK: "slot < {age} ? last : s[slot - {age}]",
     Op.MATCH: "past.matches[{a}]",
-    Op.DISTANCE: "past.distances[{a}] >> TWO",
+    Op.DISTANCE: "past.distances[{a}]",
     Op.LEAST: "past.least",
     Op.GREATEST: "past.greatest",
     Op.POSITION: "(past.start + slot) % {period} * {step} >> 8",
@@ -67,7 +67,7 @@ _LAYER = """\
 {{
     shift: {layer.shift}, highest: {layer.output.high}, \
 bits: {layer.accumulator_bits}, lanes: {lanes},
-    code: function () {{
+    parts: function () {{
 {inputs};
       return {{
         load: function (
@@ -111,6 +111,7 @@ def model_source(model: Model) -> str:
 
 
 def _steps(spec: Spec, period: int) -> Iterable[str]:
+    """Each step's expression. The averages have numbers of their own, from 0."""
     averages = 0
     for op, a, b in spec.program:
         operands = {"a": a, "b": b, "x": f"v{a}", "y": f"v{b}", "age": age_of(a, b, period)}
@@ -123,6 +124,7 @@ def _steps(spec: Spec, period: int) -> Iterable[str]:
 
 
 def _layer_source(layer: Layer) -> str:
+    """The neurons are JSON in a string, which loads faster than the same numbers as code."""
     inputs = range(layer.inputs)
     neurons = zip(layer.bias.tolist(), layer.weights.tolist(), strict=True)
     rows = (json.dumps([bias, *weights], separators=(",", ":")) for bias, weights in neurons)

@@ -12,11 +12,8 @@ function decodeUplink(input) {
 var meterpress = (function () {
 "use strict";
 
-// QuickJS reads a variable faster than a literal, which matters in the loops for each reading.
-var ZERO = 0, ONE = 1, TWO = 2;
-
 function tableOf(size, entry) {
-  for (var table = [], n = 0; n < size; n++) table.push(entry(n));
+  for (var table = [], n = 0; n < size; n++) table[n] = entry(n);
   return table;
 }
 

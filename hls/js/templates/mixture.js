@@ -5,50 +5,43 @@ function power(exponent) {
 }
 
 // By how far a component's output lies under the greatest, and by its output.
-var WEIGHTS = tableOf(256, function (under) { return power(Math.max(103 - under, 0)) >> 4; });
-var SHARPNESSES = tableOf(256, function (output) { return power(Math.min(output, 175)); });
+var WEIGHTS = tableOf(256, function (under) { return under < 103 ? power(103 - under) >> 4 : 0; });
+var SHARPNESSES = tableOf(256, function (output) { return power(output < 175 ? output : 175); });
 
-// The mixture's components whose weight is not 0. An edge is 2 * centre + 1.
-var edges = [], weights = [], sharpnesses = [], components = 0;
-var FARTHEST = 1 << 23, WHOLE = 32768, FRACTION = 16383, FRACTION_AT = 5, HALVINGS_AT = 19;
-
-// The sum of the components' shares below x.
-function sharesBelow(x) {
-  for (var sum = ZERO, k = components, twice = x + x, far, weight; k;) {
-    weight = weights[--k];
-    if ((far = (twice - edges[k]) * sharpnesses[k]) < ZERO) {
-      sum += (far = -far) >= FARTHEST ? weight >> TWO :
-        weight * (WHOLE - (far >> FRACTION_AT & FRACTION)) >> ONE >> (far >> HALVINGS_AT);
-    } else {
-      sum += WHOLE * weight - (far >= FARTHEST ? weight >> TWO :
-        weight * (WHOLE - (far >> FRACTION_AT & FRACTION)) >> ONE >> (far >> HALVINGS_AT));
-    }
+// The sum of the components' shares below x. A component's edge is 2 * centre + 1.
+function sharesBelow(x, edges, weights, sharpnesses) {
+  for (var sum = 0, k = weights.length, twice = x + x; k--;) {
+    var weight = weights[k], signed = (twice - edges[k]) * sharpnesses[k];
+    var far = signed < 0 ? -signed : signed, tail = far >= 8388608 ? weight >> 2 :
+      weight * (32768 - (far >> 5 & 16383)) >> (far >> 19) + 1;
+    sum += signed < 0 ? tail : (weight << 15) - tail;
   }
   return sum;
 }
 
 function takeSymbol(centres, outputs, lowest) {
-  var heaviest = ZERO, size = centres.length, top = outputs[ZERO], whole = ZERO, k;
-  for (k = ONE; k < size; k++) {
+  var heaviest = 0, size = centres.length, top = outputs[0], whole = 0, k;
+  for (k = 1; k < size; k++) {
     if (outputs[k + k] > top) top = outputs[(heaviest = k) + k];
   }
-  for (k = components = ZERO; k < size; k++) {
+  var edges = [], weights = [], sharpnesses = [], kept = 0;
+  for (k = 0; k < size; k++) {
     var weight = WEIGHTS[top - outputs[k + k]];
     if (!weight) continue;
-    whole += weights[components] = weight;
-    sharpnesses[components] = SHARPNESSES[outputs[k + k + ONE]];
-    edges[components++] = centres[k] * TWO + ONE;
+    whole += weights[kept] = weight;
+    sharpnesses[kept] = SHARPNESSES[outputs[k + k + 1]];
+    edges[kept++] = 2 * centres[k] + 1;
   }
-  var cut = sharesBelow(lowest), total = (WHOLE * whole - cut >> 6) + SYMBOLS - lowest;
-  var goal = peek(total) | 0;
+  var cut = sharesBelow(lowest, edges, weights, sharpnesses);
+  var total = ((whole << 15) - cut >> 6) + SYMBOLS - lowest, goal = peek(total) | 0;
 
   // The symbol is from `low` to under `high`, at which the counts are `below` and `beyond`. The
   // counts from that of SYMBOLS up belong to no symbol.
-  var low = lowest, below = ZERO, high = SYMBOLS + ONE, beyond = total, tries = ZERO;
+  var low = lowest, below = 0, high = SYMBOLS + 1, beyond = total, tries = 0;
   var x = centres[heaviest], stride = (1 << 19) / SHARPNESSES[outputs[2 * heaviest + 1]] + 1 | 0;
-  while (high - low > ONE) {
-    x = x <= low ? low + ONE : x < high ? x : high - ONE;
-    var count = (sharesBelow(x) - cut >> 6) + x - lowest;
+  while (high - low > 1) {
+    x = x <= low ? low + 1 : x < high ? x : high - 1;
+    var count = (sharesBelow(x, edges, weights, sharpnesses) - cut >> 6) + x - lowest;
     if (count <= goal) {
       low = x;
       below = count;
@@ -60,10 +53,10 @@ function takeSymbol(centres, outputs, lowest) {
     if (high - low > stride) {
       x = count <= goal ? x + stride : x - stride;
       stride += stride;
-    } else if (++tries > 3 && tries & ONE) {
-      x = low + high >> ONE;
+    } else if (++tries > 3 && tries & 1) {
+      x = low + high >> 1;
     } else {
-      x = low + (high - low) * (goal - below) / (beyond - below) + 0.5 | ZERO;
+      x = low + (high - low) * (goal - below) / (beyond - below) + 0.5 | 0;
     }
   }
   need(low < SYMBOLS);

@@ -1,24 +1,27 @@
 /* ---- The predictor. With no context and no gaps, it knows just the run's symbols so far. ---- */
 
-var SYMBOLS = 16384, TOO_FAR = 65535, MIDDLE = 128;
+var SYMBOLS = 16384;
 
-// Of size + 1, in eighths.
-function log(size) {
-  if (size >= LOGGED) return 48 + LOGS[(size + ONE >> 6) - ONE];
-  var whole = bitLength(size + 1) - 1;
-  return 8 * whole + (size + 1 << 3 >> whole & 7);
+// LOGS[size] is the logarithm of size + 1, in eighths. It is there for sizes under LOGGED.
+var LOGGED = 511, LOGS = [];
+for (var octave = 0; LOGS.length < LOGGED; octave++) {
+  for (var number = 1 << octave; number < 2 << octave; number++) {
+    LOGS.push(8 * octave + (number << 3 >> octave & 7));
+  }
 }
 
-var LOGGED = 512, LOGS = tableOf(LOGGED, log);
+function largeLog(size) {
+  return size < 16 * LOGGED ? 32 + LOGS[(size + 1 >> 4) - 1] : 64 + LOGS[(size + 1 >> 8) - 1];
+}
 
 function apart(x, y) {
   var size = x < y ? y - x : x - y;
-  return TWO * (size < LOGGED ? LOGS[size] : log(size));
+  return 2 * (size < LOGGED ? LOGS[size] : largeLog(size));
 }
 
 function above(x, y) {
-  var size = x < y ? y - x : x - y, far = size < LOGGED ? LOGS[size] : log(size);
-  return x < y ? MIDDLE - far : MIDDLE + far;
+  var size = x < y ? y - x : x - y, far = size < LOGGED ? LOGS[size] : largeLog(size);
+  return x < y ? 128 - far : 128 + far;
 }
 
 function clipped(value) {
@@ -27,7 +30,7 @@ function clipped(value) {
 
 // Returns the average of the values before this one.
 function average(past, number, value, slowest) {
-  var state = past.averages[number] || ZERO, shift = LOGS[past.symbols.length] >> 3;
+  var state = past.averages[number] || 0, shift = LOGS[past.symbols.length] >> 3;
   past.averages[number] = state + ((value << 7) - state >> (shift < slowest ? shift : slowest));
   return state >> 7;
 }
@@ -36,36 +39,33 @@ function average(past, number, value, slowest) {
 function search(model, past, last) {
   var s = past.symbols, slot = s.length, ages = model.ages, factors = model.factors;
   var second = s[slot - 2], third = s[slot - 3], least = last, greatest = last;
-  var matches = past.matches, distances = past.distances, lastRank = model.matches - 1, rank;
-  for (rank = ZERO; rank <= lastRank; rank++) {
-    matches[rank] = last;
-    distances[rank] = TOO_FAR;
-  }
-  var worst = lastRank < 0 ? 0 : TOO_FAR, three = 3, four = 4;
-  for (var n = ZERO, count = ages.length; n < count; n++) {
-    var at = slot - ages[n];
-    if (at < ZERO) continue;
-    var symbol = s[at];
-    if (symbol < least) least = symbol;
-    else if (symbol > greatest) greatest = symbol;
-    if (at < three) continue;
-    var other = s[at - ONE], distance = four * (other < last ? last - other : other - last);
+  // A key is a distance and then a candidate's number, so that of equals the first wins.
+  var keys = [], found = 0, wanted = model.matches, worst = wanted && 65535;
+  var at, other, distance, rank;
+  for (var n = 0, count = ages.length; n < count; n++) {
+    if ((at = slot - ages[n]) < 0) continue;
+    if ((other = s[at]) < least) least = other;
+    else if (other > greatest) greatest = other;
+    if (at < 3) continue;
+    // Most candidates are too far after the first term or the second.
+    distance = ((other = s[at - 1]) < last ? last - other : other - last) << 2;
     if (distance * factors[n] >= worst) continue;
-    other = s[at - TWO];
-    distance += TWO * (other < second ? second - other : other - second);
-    other = s[at - three];
-    distance = (distance + (other < third ? third - other : other - third) + TWO) * factors[n];
-    if (distance >= worst) continue;
-    for (rank = lastRank; rank && distances[other = rank - ONE] > distance; rank = other) {
-      distances[rank] = distances[other];
-      matches[rank] = matches[other];
-    }
-    distances[rank] = distance;
-    matches[rank] = symbol;
-    worst = distances[lastRank];
+    distance += ((other = s[at - 2]) < second ? second - other : other - second) << 1;
+    if (distance * factors[n] >= worst) continue;
+    distance += (other = s[at - 3]) < third ? third - other : other - third;
+    if ((distance = (distance + 2) * factors[n]) >= worst) continue;
+    var key = distance << 8 | n;
+    rank = found < wanted ? found++ : wanted - 1;
+    while (rank && (other = keys[rank - 1]) > key) keys[rank--] = other;
+    keys[rank] = key;
+    if (found === wanted) worst = keys[wanted - 1] >> 8;
   }
   past.least = least;
   past.greatest = greatest;
+  for (rank = 0; rank < wanted; rank++) {
+    past.matches[rank] = rank < found ? s[slot - ages[keys[rank] & 255]] : last;
+    past.distances[rank] = rank < found ? keys[rank] >> 10 : SYMBOLS - 1;
+  }
 }
 
 // Returns a function that decodes the run's next symbol.
@@ -80,7 +80,7 @@ function predictorOf(model, run) {
   return function () {
     search(model, past, last);
     var values = model.describe(past, symbols, symbols.length, last), outputs = values.features;
-    for (var n = ZERO; n < layers.length; n++) outputs = layers[n](outputs);
+    for (var n = 0; n < layers.length; n++) outputs = layers[n](outputs);
     symbols.push(last = takeSymbol(values.centres, outputs, lowest));
     return last;
   };
