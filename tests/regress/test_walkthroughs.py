@@ -41,7 +41,13 @@ def test_the_fpga_engineers():
 
 def test_the_firmware_engineers():
     run_commands("docs/firmware.md")
-    assert pl.read_csv("readings.csv")["value"].sum() == pytest.approx(23 * 0.9 + 72 * 0.12)
+    truth = Path("truth.txt").read_text()
+    assert re.search(r"\b[1-9]\d* of \d+ packets were lost", truth)
+    gains = {int(n): float(gain) for n, gain in re.findall(r"channel (\d) gained (\S+)", truth)}
+    completed = pl.read_csv("completed.csv", infer_schema_length=None)
+    totals = dict(completed.group_by("channel").agg(pl.col("value").sum()).rows())
+    assert totals == pytest.approx(gains, abs=1e-6)
+    assert len(gains) == 2
 
 
 def test_the_analysts(monkeypatch):
