@@ -175,7 +175,7 @@ def _with_context(model: Model, random: Random) -> Plan:
 def _longest(model: Model, random: Random) -> Plan:
     """With the built-in and trained predictors, these nearly fill one packet."""
     gains = _household(model, random, MOST_READINGS)
-    return Plan(gains * int(random.choice([8, 60, 250])) // max(gains.max(), 1), max_bytes=242)
+    return Plan(gains * int(random.choice([8, 60, 250])) // max(int(gains.max()), 1), max_bytes=242)
 
 
 FORMS = {
