@@ -9,14 +9,15 @@ import polars as pl
 
 import meterpress
 from benchmarks.harness import Workspace, command, print_table
+from benchmarks.replay import CPUS, emulated, replayed
 from meterpress.codec.frames import Frames
 from meterpress.codec.packets.server import Server
 from meterpress.quant.storage import load_meter_model
 
 Row = dict[str, object]
 
-MANY, DAMAGED = 1_000_000, 2_000_000
-LOSS, REPEATED, YEARS = 0.08, 0.05, 5
+MANY, DAMAGED = 1_000_000, 800_000
+LOSS, REPEATED, YEARS, EMULATED_DAYS = 0.08, 0.05, 5, 4
 # Each has a predictor, the bound in counts that it is trained for and used at, and its options.
 CASES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "Every 4 hours": ("large", 0, {}),
@@ -41,6 +42,7 @@ def report(space: Workspace) -> None:
         "Estimated energy saved over Rice on a Cortex-M0+, radio plus processor",
         (_energy(*key, each) for key, each in results.items()),
     )
+    print_table("Instructions a day: the estimate beside the emulator", instructions(space))
     print_table("Two channels; 8% lost, 5% repeated, all shuffled", lossy(space))
     print_table("Damaged packets that pass", damaged(space))
     print_table("Many packets, by the command line", [many(space)])
@@ -89,6 +91,32 @@ def _energy(name: str, first: int, result: dict[str, Any]) -> Row:
     ours, _ = result["a_meter_day"]
     own = {"SF7, mJ a day": f"{ours['total_mJ']:.1f}", "Processor's": f"{ours['cpu_mJ']:.2f}"}
     return {"Case": name, "First register": f"{first:,}", **own, **saved}
+
+
+def instructions(space: Workspace) -> Iterator[Row]:
+    """The first days of a meter that has no gap in them, through the generated C."""
+    test = pl.read_parquet(space.test)
+    by_meter = test.sort("meter", "time").partition_by("meter")
+    for name, (predictor, bound, options) in CASES.items():
+        if "loss" in options:
+            continue
+        model = load_meter_model(_model(space, predictor, bound))
+        slots = EMULATED_DAYS * model.grid.length
+        starts = (each.head(slots).drop_nulls() for each in by_meter)
+        span = (slots - 1) * model.grid.interval
+        rows = next(n for n in starts if len(n) == slots and _microseconds(n["time"]) == span)
+        row: Row = {"Case": name}
+        for cpu, processor in CPUS.items():
+            result = _transmit(space, rows, predictor, bound, options, cpu=cpu)
+            calls = replayed(model, rows, pl.read_parquet(result["table"]), bound, options)
+            counted = emulated(model, cpu, calls) / EMULATED_DAYS
+            error = result["a_meter_day"][0]["instructions"] / counted - 1
+            row |= {processor.name: f"{counted:,.0f}", f"Estimate, {cpu}": f"{error:+.0%}"}
+        yield row
+
+
+def _microseconds(times: pl.Series) -> int:
+    return int(np.ptp(times.dt.epoch("us").to_numpy()))
 
 
 def lossy(space: Workspace) -> Iterator[Row]:
@@ -142,7 +170,7 @@ def damaged(space: Workspace, tries: int = DAMAGED) -> Iterator[Row]:
         row: Row = {"Damage": name, "Packets": f"{len(rows):,}"}
         for title, known in {"One model": models[:1], "Four models": models}.items():
             packets = Frames.from_series(rows["payload"]), rows["received"].to_numpy()
-            refusals = Server(known).receive(*packets, np.zeros(len(rows), np.int64))
+            refusals = Server(known).receive(*packets, np.arange(len(rows)))
             passed = np.count_nonzero(refusals == 0)
             row[title] = f"{passed}, or 1 in {len(rows) // passed:,}" if passed else "0"
         yield row

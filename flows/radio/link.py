@@ -90,7 +90,7 @@ class LinkedMeter(Meter):
         self._policy, self._traffic = policy, self.played.traffic
         self._times, self._now = sending_times(self, recording, policy.every), 0
         self._runs: list[SentRun] = []
-        self._last_slots = [each.last_slot for each in registers]
+        self._last_slots = [each.stretches[-1].last_slot for each in registers]
         self._answered_at = self.codec.profile.interval * min(
             n.stretches[0].slot for n in registers
         )
@@ -119,7 +119,6 @@ class LinkedMeter(Meter):
 
     def send(self, payload: bytes) -> None:
         policy, traffic = self._policy, self._traffic
-        traffic.work.packets += 1
         traffic.uplinks[len(payload)] += 1
         self.is_answered = False
         if policy.loss:

@@ -1,6 +1,7 @@
 """A meter's processor: the instructions that its work takes, and their energy."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
+from operator import mul
 
 from meterpress.codec.exact.coding import predictor_of
 from meterpress.codec.packets.acknowledgements import ACKNOWLEDGEMENT
@@ -8,61 +9,103 @@ from meterpress.codec.packets.encoder import Offer
 from meterpress.flows.radio.radios import VOLTS, Constant
 from meterpress.quant.model import Model
 
-_MEASURED = "assumed"
+_FITTED = "fitted to the generated C at -O2, on an emulator"
+# For each field of `Work`.
+_STEPS = (
+    "to push a value",
+    "to try a run",
+    "to plan a reading",
+    "more within a bound",
+    "to code a reading",
+    "more with a context",
+    "to check an acknowledged reading",
+)
 
 
 @dataclass
 class Work:
-    """How often the meter's code did each thing."""
+    """An amount for each thing that a meter's code does: how often, or its instructions."""
 
-    pushes: int = 0
-    packets: int = 0
-    tries: int = 0
-    coded: int = 0
-    digested: int = 0
+    pushes: float = 0
+    tries: float = 0
+    planned: float = 0
+    planned_in_bound: float = 0
+    coded: float = 0
+    coded_in_context: float = 0
+    acknowledged: float = 0
 
     def add_try(self, offer: Offer, taken: list[int] | None) -> None:
+        offered, fitted = len(offer.gains), len(taken or ())
         self.tries += 1
-        if any(offer.gains):
-            # A run that is cut is written up to the reading that does not fit, and then again.
-            fitted = len(taken or ())
-            self.coded += fitted if fitted == len(offer.gains) else 2 * fitted + 1
+        self.planned += offered
+        if not any(offer.gains):
+            return
+        # A run that is cut is written up to the reading that does not fit, and then again.
+        coded = offered if fitted == offered else 2 * fitted + 1
+        self.coded += coded
+        if offer.bound:
+            self.planned_in_bound += offered
+        if offer.context:
+            self.coded_in_context += coded
 
     def add_downlink(self, downlink: bytes) -> None:
-        self.digested += sum(span for _, _, span, *_ in ACKNOWLEDGEMENT.iter_unpack(downlink))
+        self.acknowledged += sum(span for _, _, span, *_ in ACKNOWLEDGEMENT.iter_unpack(downlink))
 
 
 @dataclass(frozen=True)
 class Processor:
-    current: Constant
-    cycles: float
-    scale: float
+    """`costs` are instructions, to which a predictor adds those for its weights and candidates."""
 
-    def costs(self, model: Model | None) -> dict[str, float]:
-        """The instructions for each item of `Work`. With no model they are Rice's."""
-        coded = 200
-        if model is not None:
-            coded = 2500 + 7.5 * sum(n.weights.size for n in predictor_of(model).network.layers)
-        costs = {"pushes": 100, "packets": 1000, "tries": 4000, "coded": coded, "digested": 50}
-        return {name: self.scale * each for name, each in costs.items()}
+    current: Constant
+    costs: Work
+    a_weight: float
+    a_candidate: float
+    rice_reading: int
+    cycles: float = 1.5
 
     def instructions(self, work: Work, model: Model | None) -> float:
-        return sum(getattr(work, name) * each for name, each in self.costs(model).items())
+        """With no model they are Rice's, in the same packet."""
+        return float(sum(map(mul, astuple(work), astuple(self._costs(model)), strict=True)))
 
     def millijoules(self, instructions: float) -> float:
         # A microamp for each megahertz is a picocoulomb a cycle.
         return instructions * self.cycles * self.current.value * VOLTS.value * 1e-9
 
     def constants(self, model: Model) -> list[Constant]:
+        costs = zip(_STEPS, astuple(self._costs(model)), strict=True)
         return [
             self.current,
             Constant("cycles an instruction", self.cycles, "assumed"),
-            Constant("instructions a reading", self.costs(model)["coded"], _MEASURED),
+            *(Constant(f"instructions {step}", round(cost), _FITTED) for step, cost in costs),
+            Constant("instructions for Rice to code a reading", self.rice_reading, "assumed"),
         ]
+
+    def _costs(self, model: Model | None) -> Work:
+        if model is None:
+            return replace(self.costs, coded=self.rice_reading)
+        predictor = predictor_of(model)
+        weights = sum(each.weights.size for each in predictor.network.layers)
+        return replace(
+            self.costs,
+            coded=self.costs.coded + self.a_weight * weights,
+            coded_in_context=self.a_candidate * len(predictor.spec.candidates),
+        )
 
 
 _CURRENT = "processor, uA/MHz"
 PROCESSORS = {
-    "cortex-m0": Processor(Constant(_CURRENT, 93, "ST's data sheet of the STM32L072"), 1.5, 1),
-    "cortex-m4": Processor(Constant(_CURRENT, 79, "ST's data sheet of the STM32L412"), 1.5, 0.5),
+    "cortex-m0": Processor(
+        Constant(_CURRENT, 93, "ST's data sheet of the STM32L072, a Cortex-M0+"),
+        Work(pushes=95, tries=4200, planned=210, planned_in_bound=270, coded=2900, acknowledged=40),
+        a_weight=7.2,
+        a_candidate=25,
+        rice_reading=200,
+    ),
+    "cortex-m4": Processor(
+        Constant(_CURRENT, 79, "ST's data sheet of the STM32L412, a Cortex-M4"),
+        Work(pushes=40, tries=2300, planned=75, planned_in_bound=260, coded=1900, acknowledged=35),
+        a_weight=3.9,
+        a_candidate=17,
+        rice_reading=120,
+    ),
 }

@@ -38,6 +38,10 @@ class Stretch(NamedTuple):
     slot: int
     values: Longs
 
+    @property
+    def last_slot(self) -> int:
+        return self.slot + len(self.values) - 1
+
 
 @dataclass(frozen=True)
 class Register:
@@ -51,10 +55,6 @@ class Register:
     @property
     def channel(self) -> str:
         return self.series.partition(CHANNEL_MARK)[2]
-
-    @property
-    def last_slot(self) -> int:
-        return self.stretches[-1].slot + len(self.stretches[-1].values) - 1
 
     @property
     def readings(self) -> int:
@@ -77,7 +77,7 @@ class Recording:
         """In how many slots any channel has a reading."""
         count = reached = 0
         stretches = (each for register in self.registers for each in register.stretches)
-        for start, end in sorted((n.slot, n.slot + len(n.values) - 1) for n in stretches):
+        for start, end in sorted((n.slot, n.last_slot) for n in stretches):
             count += max(end - max(start, reached), 0)
             reached = max(reached, end)
         return count
@@ -129,7 +129,18 @@ def _register(
     values = np.column_stack([after - gains, after])[is_read] & REGISTER_MASK
     heads = np.flatnonzero(~np.column_stack([np.zeros_like(is_reading), is_reading])[is_read])
     stretches = list(map(Stretch, slots[heads].tolist(), np.split(values, heads[1:]), strict=True))
-    return Register(series, bool(gains.min() < 0), int(gains.sum()), stretches)
+    return Register(series, bool(gains.min() < 0), int(gains.sum()), _unmistakable(stretches))
+
+
+def _unmistakable(stretches: list[Stretch]) -> list[Stretch]:
+    """A lone value one slot after another would pass for a reading, so that gap is made longer."""
+    kept = stretches[:1]
+    for each in stretches[1:]:
+        if len(each.values) > 1 or each.slot > kept[-1].last_slot + 1:
+            kept.append(each)
+        elif each is stretches[-1]:
+            kept.append(each._replace(slot=each.slot + 1))
+    return kept
 
 
 def _spans(table: Table, grid: Grid, rounding: bool, report: Report) -> pl.DataFrame:

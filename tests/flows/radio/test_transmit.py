@@ -219,3 +219,12 @@ def test_the_command_writes_utc_and_says_that_rice_beats_a_random_model(tmp_path
     assert output.read_text().startswith("meter,received,payload\na,2024-01-01T00:00:00Z,")
     assert main([*map(str, line), "--json"]) == 0
     assert all(each["source"] for each in json.loads(capsys.readouterr().out)["constants"])
+
+
+@pytest.mark.parametrize(("after", "slots"), [([], 2), ([None, None, 0.4], 3)])
+def test_decompress_never_takes_a_lone_estimate_for_a_reading(sent, after, slots):
+    rows = tidy([0.1, 0.2, 0.3, *after])
+    kinds = pl.when(value=0.3).then(pl.lit("estimated")).otherwise(pl.lit("exact"))
+    decoded = meterpress.decompress(sent(rows.with_columns(kind=kinds))[0]["table"], MODEL)
+    assert decoded["value"].drop_nulls().to_list() == [0.1, 0.2, *after[2:]]
+    assert decoded.drop_nulls("gap_total")["gap_total", "duration_s"].rows() == [(0.3, 900 * slots)]
