@@ -30,6 +30,8 @@ class Metadata:
     layouts: list[str] = field(default_factory=list)
     notes: Notes = field(default_factory=dict)
     sampled: bool = False
+    gap_totals: bool = False
+    """Whether the source has that column, so that a register accounts for its energy."""
 
     @classmethod
     def merged(cls, parts: Sequence[Self], source: str) -> Self:
@@ -56,6 +58,7 @@ class Metadata:
             channels=any(part.channels for part in parts),
             quality=any(part.quality for part in parts),
             sampled=any(part.sampled for part in parts),
+            gap_totals=any(part.gap_totals for part in parts),
             layouts=union("layouts"),
             notes=notes,
         )

@@ -10,6 +10,7 @@ from polars.io.plugins import register_io_source
 
 from meterpress.base.errors import MeterpressError
 from meterpress.base.outputs import PathLike, whole_file
+from meterpress.base.stamps import zone_of
 from meterpress.readings.formats.cells import FORMULA_START
 
 _STAMP = "%Y-%m-%dT%H:%M:%S%.f"
@@ -30,18 +31,28 @@ def write_table(parts: Iterable[pl.DataFrame], path: PathLike) -> int:
 
 def _write_csv(parts: Iterable[pl.DataFrame], path: Path) -> int:
     rows = 0
-    text = cs.string(include_categorical=True).cast(pl.String)
     with path.open("wb") as file:
         for number, part in enumerate(parts):
-            stamps = [
-                pl.col(name).dt.to_string(_STAMP + "%:z" if dtype.time_zone else _STAMP)
-                for name, dtype in part.schema.items()
-                if isinstance(dtype, pl.Datetime)
-            ]
-            guarded = part.with_columns(text.str.replace(f"^({FORMULA_START})", "'$1"), *stamps)
-            guarded.write_csv(file, include_header=number == 0, float_scientific=False)
+            stamps = map(_spelled, part.select(cs.datetime()))
+            texts = map(_guarded, part.select(cs.string(include_categorical=True)))
+            written = part.with_columns(*stamps, *texts)
+            written.write_csv(file, include_header=number == 0, float_scientific=False)
             rows += part.height
     return rows
+
+
+def _spelled(times: pl.Series) -> pl.Series:
+    """Meters share their stamps, so each is spelled once."""
+    distinct = times.unique()
+    texts = distinct.dt.to_string(_STAMP + "%:z" if zone_of(times) else _STAMP)
+    return times.replace_strict(distinct, texts, return_dtype=pl.String)
+
+
+def _guarded(texts: pl.Series) -> pl.Series:
+    pattern = f"^({FORMULA_START})"
+    if not texts.unique().cast(pl.String).str.contains(pattern).any():
+        return texts
+    return texts.cast(pl.String).str.replace(pattern, "'$1")
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], path: Path) -> int:

@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from meterpress.codec.packets.log_fields import FIELDS
+from meterpress.codec.packets.log_fields import FIELDS, IDS
 
 # The console shows one uplink in several events. Only this one has it decrypted.
 _FORWARDED = "as.up.data.forward"
 # The Storage Integration wraps a message in `result`, and an event has it as its `data`.
-_ENVELOPES = [(), ("result",), ("data",), ("result", "data")]
+_ENVELOPES: list[tuple[str, ...]] = [(), ("result",), ("data",), ("result", "data")]
 _THINGS_STACK = {
     "device_id": ["end_device_ids.device_id"],
     "eui": ["end_device_ids.dev_eui"],
@@ -25,19 +27,21 @@ _OTHERS = FIELDS | {
     "eui": ["deviceInfo.devEui", *FIELDS["eui"]],
     "name": ["deviceInfo.deviceName", *FIELDS["name"]],
 }
+_OPENING_BYTES = 1 << 14
 # What may lie before an object: an array's punctuation, or its MQTT topic.
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff]*(?:[^\s{\"]+ (?=\{))?")
 
 
 def read_lines(data: bytes) -> pl.DataFrame | None:
     """The quick way: the fields and `line` of each object, if each has a line to itself."""
-    if not data.lstrip().startswith(b"{") or b"\n[" in data:
-        return None
-    with suppress(pl.exceptions.PolarsError):
-        fields, lines = fields_of(data), data.split(b"\n")
-        numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
-        if len(numbers) == len(fields):
-            return fields.with_columns(line=pl.Series(numbers, dtype=pl.Int64))
+    text = np.frombuffer(data, np.uint8)
+    starts = np.append(0, np.flatnonzero(text[:-1] == ord("\n")) + 1)
+    lines = np.flatnonzero(text[starts] == ord("{")) + 1
+    blank = np.isin(text[starts], list(b"\r\n"))
+    if len(lines) + blank.sum() == len(starts):
+        with suppress(pl.exceptions.PolarsError):
+            if len(fields := fields_of(data)) == len(lines):
+                return fields.with_columns(line=lines)
     return None
 
 
@@ -82,27 +86,41 @@ def read_objects(texts: list[str | None]) -> pl.DataFrame:
 
 def fields_of(lines: bytes) -> pl.DataFrame:
     """A column of text for each of `FIELDS`. An event that is no uplink has no payload."""
-    if b'"end_device_ids"' not in lines:
-        return _other_fields(lines)
-    envelopes = [each for each in _ENVELOPES if all(f'"{n}"'.encode() in lines for n in each)]
+    # Most logs are of one kind throughout, and each further field slows the parser.
+    opening = lines[:_OPENING_BYTES]
+    passes: list[Callable[[bytes], pl.DataFrame]] = [_other_fields]
+    if b'"end_device_ids"' in opening:
+        likely = [each for each in _ENVELOPES if all(f'"{n}"'.encode() in opening for n in each)]
+        passes.insert(0, partial(_things_stack_fields, likely))
+    found = passes[0](lines)
+    # ChirpStack's `data` is text where that of an event is an object, so each needs its own pass.
+    for read in *passes[1:], partial(_things_stack_fields, _ENVELOPES):
+        named = found.select(pl.any_horizontal(pl.col(IDS[None]).is_not_null())).to_series()
+        if named.all():
+            break
+        more = read(lines)
+        found = found.select(
+            pl.when(named).then(name).otherwise(pl.coalesce(more[name], name)).alias(name)
+            for name in FIELDS
+        )
+    return found
+
+
+def _things_stack_fields(envelopes: list[tuple[str, ...]], lines: bytes) -> pl.DataFrame:
     paths = {
         field: [".".join([*envelope, name]) for envelope in envelopes for name in names]
         for field, names in _THINGS_STACK.items()
     }
-    found = _read(lines, paths | {"event": ["name", "result.name"]})
-    decrypted = pl.col("event").is_null() | (pl.col("event") == _FORWARDED)
+    events = [".".join([*each[:-1], "name"]) for each in envelopes if "data" in each]
+    found = _read(lines, paths | ({"event": events} if events else {}))
+    decrypted = (pl.col("event") == _FORWARDED).fill_null(True) if events else pl.lit(True)
     absent = {name: pl.lit(None, pl.String) for name in FIELDS if name not in paths}
-    found = found.with_columns(pl.when(decrypted).then("payload"), **absent).select(list(FIELDS))
-    if (ours := found["device_id"].is_not_null() | found["eui"].is_not_null()).all():
-        return found
-    # ChirpStack's `data` is text where that of an event is an object, so it needs its own pass.
-    others = _other_fields(lines)
-    return found.select(pl.when(ours).then(name).otherwise(others[name]) for name in FIELDS)
+    return found.with_columns(pl.when(decrypted).then("payload"), **absent).select(list(FIELDS))
 
 
 def _other_fields(lines: bytes) -> pl.DataFrame:
     found = _read(lines, _OTHERS)
-    if b'"devEUI"' in lines:
+    if found["received"].has_nulls() and b'"devEUI"' in lines:
         # ChirpStack 3 may give only the gateways' times.
         schema = {"rxInfo": pl.List(pl.Struct({"time": pl.String}))}
         gateways = pl.read_ndjson(lines, schema=schema, ignore_errors=True)["rxInfo"]

@@ -36,7 +36,7 @@ def seconds_of(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     rows = texts.to_frame("text").with_row_index("row").drop_nulls()
     seconds = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
     zoned = pl.repeat(False, len(texts), eager=True)
-    for parse in _unix, _with_offset, _bare, _spelled:
+    for parse in _with_offset, _bare, _unix, _spelled:
         if len(rows):
             found, in_utc = parse(rows["text"])
             read = found.is_between(0, REGISTER_MASK).fill_null(False)
@@ -84,13 +84,13 @@ def from_hex(text: pl.Expr) -> pl.Expr:
 
 def from_base64(text: pl.Expr) -> pl.Expr:
     """In either alphabet, with or without its padding."""
-    plain = text.str.replace_many(["-", "_"], ["+", "/"])
+    plain = text.str.replace_all("-", "+", literal=True).str.replace_all("_", "/", literal=True)
     return plain.str.pad_end((plain.str.len_bytes() + 3) // 4 * 4, "=").str.decode(
         "base64", strict=False
     )
 
 
-def eui_of(text: pl.Expr) -> pl.Expr:
+def euis_of(texts: pl.Series) -> pl.Series:
     """In hex. ChirpStack 3 writes base64."""
-    decoded = text.str.decode("base64", strict=False).bin.encode("hex")
-    return pl.when(text.str.ends_with("=")).then(decoded).otherwise(text.str.strip_prefix("\\x"))
+    decoded = texts.str.decode("base64", strict=False).bin.encode("hex")
+    return decoded.zip_with(texts.str.ends_with("="), texts.str.strip_prefix("\\x"))

@@ -2,33 +2,43 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
 import polars.selectors as cs
 
-from meterpress.base.errors import CHANNEL_MARK, some
+from meterpress.base.errors import CHANNEL_MARK, MeterpressError, some
 from meterpress.base.notes import note_names
 from meterpress.codec.packets import events
 from meterpress.codec.packets.log_fields import (
     FIELDS,
     IDS,
-    eui_of,
+    euis_of,
     from_base64,
     from_hex,
     seconds_of,
 )
 from meterpress.readings.formats.cells import as_ids, cleaned
 from meterpress.readings.formats.contents import Form, NoReadings, form_of, polars_errors
-from meterpress.readings.formats.files import METER_INDEX, OTHER_INDEX, TIME_INDEX, Content, Piece
+from meterpress.readings.formats.files import (
+    METER_INDEX,
+    OTHER_INDEX,
+    TIME_INDEX,
+    Content,
+    Piece,
+    Source,
+    pieces_of,
+)
 from meterpress.readings.formats.headers import SEPARATORS, plain
 from meterpress.readings.formats.sheets import Sheet, parts_of, sheet_of
+from meterpress.readings.ids import by_text
 from meterpress.readings.raw import Metadata, RawRows
 
 SKIPS = pl.Enum(["other events and empty uplinks skipped", "uplinks on another port skipped"])
 # Smaller files are parsed together, since a folder may hold one for each message.
 _LARGE_BYTES = 1 << 18
-_SHOWN_CHARACTERS = 40
+_SHOWN_CHARACTERS, _PLAINLY_A_PACKET = 40, 7
 # An unnamed pandas index stands in for a column that the table lacks.
 _COLUMNS = FIELDS | {
     "name": [*FIELDS["name"], METER_INDEX, OTHER_INDEX],
@@ -46,6 +56,15 @@ def holds_frames(pieces: Sequence[Piece]) -> bool:
             if content.form in (Form.TEXT, Form.PARQUET) and (sheet := _sheet_of(content)):
                 timed = _find(sheet, FIELDS["received"]) is not None
                 return _find(sheet, ["start"] if timed else ["start", TIME_INDEX]) is not None
+    return False
+
+
+def holds_uplinks(data: Source) -> bool:
+    """Whether its first piece is plainly a log: a reading would be shorter than its payloads."""
+    with suppress(MeterpressError):
+        for piece in pieces_of(data, _LARGE_BYTES, logs=True)[:1]:
+            sizes = read_log({0: piece}, None, None).rows["payload"].drop_nulls().bin.size()
+            return 2 * (sizes >= _PLAINLY_A_PACKET).sum() > len(sizes)
     return False
 
 
@@ -134,7 +153,7 @@ def _read_table(content: Content) -> pl.DataFrame:
     before = sheet.header.lines if sheet.header and not sheet.continues else 0
     with polars_errors(sheet.source):
         rows = rows.with_columns(cs.binary().bin.encode("hex")).cast(pl.String)
-    rows = pl.DataFrame([cleaned(each) for each in rows])
+    rows = pl.DataFrame([_cleaned(each) for each in rows])
     # Files that were joined repeat their header.
     header = pl.col("payload").eq_missing(sheet.names[found["payload"]])
     return rows.with_columns(line=before + 1 + pl.int_range(pl.len()), tabular=pl.lit(True)).filter(
@@ -142,40 +161,51 @@ def _read_table(content: Content) -> pl.DataFrame:
     )
 
 
+def _cleaned(cells: pl.Series) -> pl.Series:
+    untidy = cells.str.contains(r"^(?:[\s='\"]|$)").any() or cells.str.contains(r"\s$").any()
+    return cleaned(cells) if untidy else cells
+
+
 def _uplinks(fields: pl.DataFrame, port: int | None, ids: str | None, source: str) -> pl.DataFrame:
-    eui, text = eui_of(pl.col("eui")), pl.col("payload").replace("", None)
+    fields, text = fields.rechunk(), pl.col("payload")
+    fields = fields.with_columns(pl.when(cs.string() != "").then(cs.string()))
+    euis = by_text(fields["eui"], euis_of)
     seconds, zoned = seconds_of(fields["received"])
     fields = fields.with_columns(
-        eui=eui.str.to_lowercase() if ids == "eui" else eui,
+        eui=euis.str.to_lowercase() if ids == "eui" else euis,
         seconds=seconds,
         zoned=zoned,
         port=pl.col("port").cast(pl.Float64, strict=False),
         hex=from_hex(text),
         base64=from_base64(text),
     )
-    meter = pl.coalesce(pl.col(name).replace("", None) for name in IDS[ids])
-    meter = pl.when(~meter.str.contains(CHANNEL_MARK, literal=True)).then(meter)
-    payload, untimed = pl.coalesce("hex", "base64"), pl.col("seconds").is_null()
+    meter, payload = pl.coalesce(IDS[ids]), pl.coalesce("hex", "base64")
     # A table's row that has neither a time nor a payload was cut short.
-    cut_short = pl.col("broken").fill_null(False) | (pl.col("tabular").fill_null(False) & untimed)
+    untimed = pl.col("tabular") & pl.col("seconds").is_null()
+    cut_short = (pl.col("broken") | untimed).fill_null(False)
     empty = (text.is_null() | (payload == b"") | (pl.col("port") == 0)) & ~cut_short
     elsewhere = pl.lit(False) if port is None else pl.col("port") != port
     other_event, other_port = (pl.lit(each, SKIPS) for each in SKIPS.categories)
-    skip = pl.when(empty).then(other_event).when(elsewhere).then(other_port)
-    rows = fields.select(
-        *("piece", "member", "line", "zoned", "channels"),
-        meter=meter.fill_null(""),
-        device=pl.when(eui.is_not_null()).then(eui.str.to_lowercase().hash()),
-        received="seconds",
-        payload=payload,
-        other=pl.when(pl.col("hex").is_not_null()).then("base64"),
-        skip=skip,
-        fault=pl.when(skip.is_null()).then(_fault(meter, payload)),
+    fields = fields.with_columns(
+        meter=pl.when(~meter.str.contains(CHANNEL_MARK, literal=True)).then(meter),
+        bytes=payload,
+        skip=pl.when(empty).then(other_event).when(elsewhere).then(other_port),
     )
-    return rows.with_columns(as_ids(rows["meter"], source, written=False))
+    lacking = pl.any_horizontal(pl.col("meter", "seconds", "bytes").is_null())
+    bad = fields.with_row_index().filter(lacking, pl.col("skip").is_null())
+    faults = pl.repeat(None, len(fields), dtype=pl.String, eager=True)
+    return fields.select(
+        *("piece", "member", "line", "zoned", "channels", "skip"),
+        meter=as_ids(fields["meter"].fill_null(""), source, written=False),
+        device=by_text(euis, lambda each: each.str.to_lowercase().hash()),
+        received="seconds",
+        payload="bytes",
+        other=pl.when(pl.col("hex").is_not_null()).then("base64"),
+        fault=faults.scatter(bad["index"], bad.select(_fault()).to_series()),
+    )
 
 
-def _fault(meter: pl.Expr, payload: pl.Expr) -> pl.Expr:
+def _fault() -> pl.Expr:
     def quoting(message: str, field: str) -> pl.Expr:
         shown = pl.col(field).str.head(_SHOWN_CHARACTERS).str.replace_all(r"\p{C}", "?")
         return pl.format(message, shown)
@@ -183,12 +213,11 @@ def _fault(meter: pl.Expr, payload: pl.Expr) -> pl.Expr:
     return (
         pl.when("broken")
         .then(pl.lit("is not a whole JSON object; mend or delete it"))
-        .when(meter.is_null())
+        .when(pl.col("meter").is_null())
         .then(pl.lit("names no meter; add its id"))
         .when(pl.col("received").is_null())
         .then(pl.lit("has no time of arrival; add one, which may be up to a month late"))
         .when(pl.col("seconds").is_null())
         .then(quoting("has the time '{}'; write it in ISO 8601 or as Unix time", "received"))
-        .when(payload.is_null())
-        .then(quoting("has the payload '{}'; write it in hex or base64", "payload"))
+        .otherwise(quoting("has the payload '{}'; write it in hex or base64", "payload"))
     )

@@ -93,7 +93,12 @@ def chained(runs: list[Run], counts: Counts) -> list[Segment]:
             chains.append(chain := [])
         chain.append(at)
         ends[run.scale, run.step, run.end, run.end_register].append(chain)
-    return [_joined([runs[n] for n in own], min(turns[n] for n in own), counts) for own in chains]
+    segments = []
+    for own in chains:
+        arrival, *ties = min(turns[n] for n in own)
+        turn = arrival, runs[own[-1]].received, *ties
+        segments.append(_joined([runs[n] for n in own], turn, counts))
+    return segments
 
 
 def _joined(runs: list[Run], turn: tuple[int, ...], counts: Counts) -> Segment:
@@ -127,9 +132,12 @@ class Gauge:
         return min(known, key=lambda each: (-gains[each], abs(each)), default=None)
 
     def follows(self, before: Segment, after: Segment) -> bool:
-        """Whether the gain suits the time between them, even if the clock stepped back."""
+        """Whether the gain suits the time between them: the server's, if the meter's went back."""
         gain = self.gain(before, after)
-        most = _STEP_STEEPNESS * self.greatest * _slots_between(before, after)
+        seconds = after.start - before.end
+        if seconds <= 0:
+            seconds = after.turn[0] - before.tail.received
+        most = _STEP_STEEPNESS * self.greatest * max(seconds // after.step, 1)
         return gain is not None and abs(gain) <= most
 
     def _gain(self, before: Segment, after: Segment, old: int, new: int) -> int | None:
@@ -144,16 +152,9 @@ class Gauge:
             return None
         if gain == new - old:
             return None if gain and not new else gain
-        gentle = abs(gain) <= _WRAP_STEEPNESS * self.greatest * _slots_between(before, after)
+        slots = max((after.start - before.end) // after.step, 1)
+        gentle = abs(gain) <= _WRAP_STEEPNESS * self.greatest * slots
         return gain if gentle or (new and abs(gain) < size // _WRAP_PART) else None
-
-
-def _slots_between(before: Segment, after: Segment) -> int:
-    """By the meter's clock or, where that stepped back, by the server's."""
-    seconds = after.start - before.end
-    if seconds <= 0:
-        seconds = after.turn[0] - before.tail.received
-    return max(seconds // after.step, 1)
 
 
 def arrived_in_turn(before: Segment, after: Segment) -> bool:

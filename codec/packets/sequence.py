@@ -24,6 +24,11 @@ from meterpress.codec.packets.segments import (
     merged,
 )
 
+# Within so many slots of a clock's step, two marks a slot apart may be of different clocks.
+_DOUBTED_SLOTS = 32
+# A net register cannot tell a clock's step from a packet that came late.
+_LONGEST_NET_STEP_S = 86_400
+
 
 class Event(StrEnum):
     """As the account words it."""
@@ -73,10 +78,16 @@ def booked(runs: list[Run], counts: Counts, greatest: int) -> Booking:
         runs = [run for run in runs if run not in history.contradicted]
     order = history.without_excursions()
     booking.events += [(Event.STRAY, each.start) for each in history.strays]
-    for before, segment in pairwise([None, *order]):
-        if before is not None:
-            _bridge(booking, before, segment, gauge.gain(before, segment))
-        booking.entries += _entries(segment)
+    links = [(before, after, gauge.gain(before, after)) for before, after in pairwise(order)]
+    steps = [each.start for each in history.strays]
+    steps += [after.start for before, after, gain in links if _stepped(before, after, gain)]
+    booking.entries += _entries(order[0]) if order else []
+    for before, after, gain in links:
+        # Where not even one reading fits a packet, a mark stands for it.
+        marked = not after.head.length and after.start - before.end == after.step
+        marked = marked and all(abs(n - after.start) > _DOUBTED_SLOTS * after.step for n in steps)
+        _bridge(booking, before, after, gain, marked)
+        booking.entries += _entries(after)
     return booking
 
 
@@ -92,8 +103,15 @@ class _History:
     def add(self, segment: Segment) -> None:
         order, gauge = self.order, self.gauge
         in_time = not order or order[-1].end <= segment.start
-        if not order or (in_time and gauge.gain(order[-1], segment) is not None):
+        if not order:
             order.append(segment)
+        elif in_time and (gain := gauge.gain(order[-1], segment)) is not None:
+            # What looks like nearly a whole wrap may be a little earlier instead.
+            nearly_whole = 0 < order[-1].end_register - segment.register < gain
+            place = self._gap_holding(segment) if nearly_whole else None
+            if place is None or order[place].turn[0] < segment.turn[0]:
+                place = len(order)
+            order.insert(place, segment)
         elif in_time and self._ends_with_spike(segment):
             self.strays.append(order.pop())
             order.append(segment)
@@ -107,24 +125,38 @@ class _History:
 
     def _place(self, segment: Segment) -> int | None:
         order, follows = self.order, self.gauge.follows
-        places = range(len(order), -1, -1)
-        by_clock = [at for at in places if self._has_time(at, segment)]
-        stepped_back = segment.start < order[-1].end and self._may_step(order[-1], segment)
+        by_clock = [at for at in range(len(order), -1, -1) if self._has_time(at, segment)]
+        last = order[-1]
+        stepped_back = segment.start < last.end and self._may_step(last, segment)
+        # From the best explanation to the worst: those that need a wrap come last.
         for at in by_clock:
             if self._was_late(at, segment, stepped_back):
                 return at
+        if stepped_back and last.end_register <= segment.register:
+            return len(order)
+        if (place := self._gap_holding(segment)) is not None:
+            return place
         if stepped_back:
             return len(order)
-        for at in places[1:-1] if segment.register and not segment.head.net else ():
-            before, after = order[at - 1], order[at]
-            if self.gauge.gain(before, after) is None:
-                break
-            if before.end_register <= segment.register <= segment.end_register <= after.register:
+        for at in by_clock:
+            if None not in self._gains(at, segment):
                 return at
         if self._rivals(segment):
             return 0 if not segment.head.net and follows(segment, order[0]) else None
         # It takes its place by the clock, unless a gap there has all the energy of that time.
         return next((at for at in by_clock if self._gains(at, segment)[2] is None), None)
+
+    def _gap_holding(self, segment: Segment) -> int | None:
+        """The latest one since any reset whose range of registers has the segment's."""
+        if segment.head.net or not segment.register:
+            return None
+        for at in range(len(self.order) - 1, 0, -1):
+            before, after = self.order[at - 1], self.order[at]
+            if self.gauge.gain(before, after) is None:
+                break
+            if before.end_register <= segment.register <= segment.end_register <= after.register:
+                return at
+        return None
 
     def _rivals(self, segment: Segment) -> list[Segment]:
         return [each for each in self.order if len(each.counts) and each.overlaps(segment)]
@@ -148,9 +180,7 @@ class _History:
         """Whether its registers suit the place that its clock gives it."""
         up_to, onward, across = self._gains(at, segment)
         if across is not None:
-            if up_to is None or onward is None:
-                return False
-            return up_to + segment.total + onward == across or not stepped_back
+            return up_to is not None and onward == across - up_to - segment.total
         if onward is None:
             return up_to is not None
         wraps = segment.end_register + onward != self.order[at].register
@@ -161,7 +191,8 @@ class _History:
         if after.head.net and before.end_register != after.register:
             edge = (after.start - before.start) // before.step
             forks = edge >= 0 and before.registers()[edge] == after.register
-            if forks or not arrived_in_turn(before, after):
+            far = before.end - after.start > _LONGEST_NET_STEP_S
+            if forks or far or not arrived_in_turn(before, after):
                 return False
         return self.gauge.follows(before, after)
 
@@ -205,10 +236,16 @@ def _contradictions(one: Segment, other: Segment) -> dict[Run, Run]:
     return found
 
 
-def _bridge(booking: Booking, before: Segment, after: Segment, gain: int | None) -> None:
+def _stepped(before: Segment, after: Segment, gain: int | None) -> bool:
+    return before.end > after.start or (before.end == after.start and bool(gain))
+
+
+def _bridge(
+    booking: Booking, before: Segment, after: Segment, gain: int | None, marked: bool
+) -> None:
     """Books what lies between two segments, and makes room for it if the clock stepped back."""
     entries, start, step = booking.entries, before.end, after.step
-    stepped = start > after.start or (start == after.start and bool(gain))
+    stepped = _stepped(before, after, gain)
     if gain is None:
         booking.events.append((Event.RESET, after.start))
     if stepped:
@@ -216,10 +253,8 @@ def _bridge(booking: Booking, before: Segment, after: Segment, gain: int | None)
         start, clipped = _clip(entries, after.start - step)
         gain = (gain or 0) + clipped
     if gain is not None and start < after.start:
-        # Where not even one reading fits a packet, a mark stands for it.
-        reading = not stepped and not after.head.length and after.start - start == step
         total, model = np.array([gain]), after.head.model
-        entries.append(Entry(start, after.start - start, total, model, 0, not reading, not stepped))
+        entries.append(Entry(start, after.start - start, total, model, 0, not marked, not stepped))
 
 
 def _clip(entries: list[Entry], limit: int) -> tuple[int, int]:

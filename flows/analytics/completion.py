@@ -130,6 +130,7 @@ def _service_span(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Lon
 
     They are those of its own rows, empty ones included. They reach to the table's ends if that adds
     no more than the longest gap between readings. Otherwise the meter was probably not installed.
+    Where the source gives its gaps' totals, nothing is added to what its registers gained.
     """
     grid = calendar.grid
     slot = (pl.col("time").to_physical() - calendar.origin) // grid.interval
@@ -138,6 +139,8 @@ def _service_span(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Lon
     ends = by_meter.agg(first=slot.min(), last=closing.max())
     ends = ids.to_frame().join(ends, on="meter", how="left", maintain_order="left")
     first, last = ends["first"].to_numpy(), ends["last"].to_numpy()
+    if table.meta.gap_totals:
+        return first, last
     reach = (calendar.longest_gap() + 1) * grid.length
     first = np.where(first - first.min() < reach, first.min(), first)
     return first, np.where(last.max() - last < reach, last.max(), last)

@@ -1,6 +1,7 @@
 """DATA as pieces to read. An archive is DATA too, with a piece for each of its row groups."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from meterpress.base.errors import MeterpressError
-from meterpress.readings.formats.files import Piece, Source, is_parquet, pieces_of
+from meterpress.readings.formats.files import Piece, Source, is_parquet, name_of, pieces_of
 from meterpress.readings.formats.reader import read_piece
 from meterpress.readings.ids import channel_of
 from meterpress.readings.options import PIECE_READINGS, ReadOptions, listed
@@ -62,6 +63,22 @@ def data_pieces(data: Source, readings: int = PIECE_READINGS) -> list[Piece | Gr
         else:
             pieces += own
     return pieces
+
+
+@contextmanager
+def naming_logs(data: Source) -> Iterator[None]:
+    """If a log of packets is refused as readings, the message says what it is."""
+    try:
+        yield
+    except MeterpressError:
+        from meterpress.codec.packets.logs import holds_uplinks
+
+        if not holds_uplinks(data):
+            raise
+        raise MeterpressError(
+            f"{name_of(data)} is a log of packets; turn it into readings first, with meterpress "
+            "decompress LOG --model MODEL -o TABLE"
+        ) from None
 
 
 def read_data(piece: Piece | Group, reading: ReadOptions) -> Iterator[RawRows]:

@@ -19,7 +19,7 @@ from meterpress.base.account import book, open_account
 from meterpress.base.errors import MeterpressError
 from meterpress.base.notes import merge_notes
 from meterpress.base.outputs import PathLike
-from meterpress.flows.data.sources import data_pieces, read_data
+from meterpress.flows.data.sources import data_pieces, naming_logs, read_data
 from meterpress.flows.fleet.job import Job, SavedResult, Task, TaskResult, job_for
 from meterpress.flows.options import Spread
 from meterpress.readings.formats.files import Source, name_of
@@ -85,11 +85,12 @@ def over_readings(
     pieces, source = data_pieces(data, spread.partition), name_of(data)
     read = partial(read_data, reading=reading)
     with job_for(output, spread, pieces, reading, *identity) as job:
-        loaders = by_series(job, pieces, read, source)
-        if isinstance(work, TwoPasses):
-            work = _planned(job, work, reading, loaders)
-        tasks: list[Task] = [partial(_on_table, work, reading, each) for each in loaders]
-        facts, parts = job.finished("working", tasks)
+        with naming_logs(data):
+            loaders = by_series(job, pieces, read, source)
+            if isinstance(work, TwoPasses):
+                work = _planned(job, work, reading, loaders)
+            tasks: list[Task] = [partial(_on_table, work, reading, each) for each in loaders]
+            facts, parts = job.finished("working", tasks)
         open_account()
         book(notes=facts[0]["file_notes"] if facts else None)
         for each in facts:

@@ -87,6 +87,7 @@ def _raw(stated: Stated, reading: ReadOptions, content: Content) -> RawRows:
     offset = standard_offset(rows["time"]) if written is None else written
     meta = Metadata(source, zone_of(rows["time"]), offset, units, channels, "quality" in rows)
     meta = replace(meta, layouts=[stated.layout], notes=merge_notes(notes))
+    meta = replace(meta, gap_totals="gap_total" in rows.columns)
     first = ["meter", "time", "value"]
     return RawRows(rows.select(*first, pl.exclude(first)), meta)
 
