@@ -168,7 +168,7 @@ def _cleaned(cells: pl.Series) -> pl.Series:
 
 def _uplinks(fields: pl.DataFrame, port: int | None, ids: str | None, source: str) -> pl.DataFrame:
     fields, text = fields.rechunk(), pl.col("payload")
-    fields = fields.with_columns(pl.when(cs.string() != "").then(cs.string()))
+    fields = fields.with_columns(pl.col(*FIELDS).replace("", None))
     euis = by_text(fields["eui"], euis_of)
     seconds, zoned = seconds_of(fields["received"])
     fields = fields.with_columns(

@@ -25,8 +25,8 @@ REFUSALS = {
         "the packets with --port"
     ),
     Refusal.CHECK: (
-        "fails its check, so it is damaged or of another model; give each model that is in use "
-        "with --model"
+        "fails its check: it is damaged, of another model, or its meter's clock is far off; give "
+        "each model that is in use with --model"
     ),
     Refusal.CONTEXT: (
         "builds on packets that the log lacks, or else is damaged or of another model; give the "

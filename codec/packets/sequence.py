@@ -26,8 +26,8 @@ from meterpress.codec.packets.segments import (
 
 # Within so many slots of a clock's step, two marks a slot apart may be of different clocks.
 _DOUBTED_SLOTS = 32
-# A net register cannot tell a clock's step from a packet that came late.
-_LONGEST_NET_STEP_S = 86_400
+# What seems to step back further than this is more likely a packet that came late.
+_LONG_STEP_S = 86_400
 
 
 class Event(StrEnum):
@@ -128,11 +128,12 @@ class _History:
         by_clock = [at for at in range(len(order), -1, -1) if self._has_time(at, segment)]
         last = order[-1]
         stepped_back = segment.start < last.end and self._may_step(last, segment)
-        # From the best explanation to the worst: those that need a wrap come last.
+        # From the best explanation to the worst: a long step, or one with a wrap, comes late.
         for at in by_clock:
             if self._was_late(at, segment, stepped_back):
                 return at
-        if stepped_back and last.end_register <= segment.register:
+        near = last.end - segment.start <= _LONG_STEP_S
+        if stepped_back and near and last.end_register <= segment.register:
             return len(order)
         if (place := self._gap_holding(segment)) is not None:
             return place
@@ -191,7 +192,7 @@ class _History:
         if after.head.net and before.end_register != after.register:
             edge = (after.start - before.start) // before.step
             forks = edge >= 0 and before.registers()[edge] == after.register
-            far = before.end - after.start > _LONGEST_NET_STEP_S
+            far = before.end - after.start > _LONG_STEP_S
             if forks or far or not arrived_in_turn(before, after):
                 return False
         return self.gauge.follows(before, after)

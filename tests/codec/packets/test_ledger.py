@@ -106,6 +106,7 @@ def test_without_its_arrival_a_wrong_clock_shows_by_the_register():
     spell = sent(GAINS[33:47], 150, after(33))
     table, notes = decoded(sent(GAINS[:32]) + spell + sent(GAINS[48:80], 48, after(48)))
     assert (table["counts"].sum(), table["slot"].max()) == (GAINS[:80].sum(), 79)
+    assert notes == {"clock": 1}
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,8 @@ def test_bad_rows_are_named_and_the_others_written(uplinks, expected, tmp_path, 
     assert main([*line.split(), "--json"]) == 1
     printed = capsys.readouterr()
     assert [each for each in bad.values() if each not in printed.err] == []
-    assert len(json.loads(printed.out)["bad_packets"]) == 7
+    listed = json.loads(printed.out)["bad_packets"]
+    assert [each["file"] for each in listed] == [str(tmp_path / "log.csv")] * 7
     assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet")[:, :3], expected)
 
 
@@ -267,7 +268,7 @@ def test_acknowledgements_from_a_live_server_and_from_its_log(tmp_path):
         receiver.receive(
             *log.with_columns(meter=pl.lit("b"))["meter", "payload", "received"].row(1)
         )
-    with pytest.raises(BadPackets, match="2 bad packet.*\n.*builds on packets"):
+    with pytest.raises(BadPackets, match=r"2 bad packet.*\n.*builds on packets"):
         meterpress.decompress(log[1:], MODEL)
 
 
