@@ -1,6 +1,7 @@
 """The C library for packets. It interprets any blob, so only its defaults are the model's."""
 
 import textwrap
+from collections.abc import Iterable
 
 from meterpress.base.grid import LONGEST_WINDOW
 from meterpress.base.units import unit_in
@@ -24,6 +25,8 @@ from meterpress.quant.model import Model
 METER_FILES = "meterpress_packet.c", "meterpress_packet_model.c", "meterpress_packet_blob.c"
 DECODER_FILES = "meterpress_packet_decoder.c", *METER_FILES[1:]
 BLOB_FILE = "meterpress_model.bin"
+# Numbers under this have their logarithms in a table.
+_TABULATED = 128
 
 
 def packet_files(model: Model) -> dict[str, str | bytes]:
@@ -36,15 +39,25 @@ def packet_files(model: Model) -> dict[str, str | bytes]:
 
 def _packet_values() -> dict[str, object]:
     modules = acknowledgements, blob, check, encoder, layout, planning, registers
-    operations = ", ".join(f"OP_{each.name}" for each in Op)
+    # Of 0, which is never looked up, and then of each number that is.
+    eighths = [
+        0,
+        *(8 * n.bit_length() - 16 + (n << 4 >> n.bit_length()) for n in range(1, _TABULATED)),
+    ]
     return constants_of(*modules) | {
         "magic": f"0x{blob.MAGIC.hex()}",
         "acknowledgement_bytes": acknowledgements.ACKNOWLEDGEMENT.size,
         "longest_window": LONGEST_WINDOW,
         "largest_shift": LARGEST_SHIFT,
-        "operations": textwrap.indent(textwrap.fill(operations, 110), "    "),
+        "operations": _listed((f"OP_{each.name}" for each in Op), 1),
+        "tabulated": _TABULATED,
+        "eighths": _listed(map(str, eighths), 2),
         "byte_operations": f"0x{sum(1 << each for each in BYTE_OPS):x}",
     }
+
+
+def _listed(items: Iterable[str], levels: int) -> str:
+    return textwrap.indent(textwrap.fill(", ".join(items), 110), "    " * levels)
 
 
 def _model_values(model: Model) -> dict[str, object]:

@@ -23,6 +23,8 @@ _BENCH = "bench_"
 _INSTRUCTIONS_PER_BYTE, _FEWEST_CALLS = 64, 100
 # Natively, short runs keep their predictions and long ones do not, so that both ways are compared.
 _KEPT_PREDICTIONS = "-DMETERPRESS_KEPT_PREDICTIONS=12"
+# These checks would double the time to build. The address sanitizer still sees such an access.
+QUICK = "-O0", "-fno-sanitize=null,object-size,pointer-overflow", _KEPT_PREDICTIONS
 
 
 class Sizes(NamedTuple):
@@ -58,9 +60,7 @@ def rows_of(words: Longs) -> Longs:
 class NativePackets:
     """`options` go to the compiler. The default is the quickest to build."""
 
-    def __init__(
-        self, design: Path, folder: Path, options: Sequence[str] = ("-O0", _KEPT_PREDICTIONS)
-    ) -> None:
+    def __init__(self, design: Path, folder: Path, options: Sequence[str] = QUICK) -> None:
         self._program = folder / "native-packets"
         build_natively(sources_of(design, options), self._program)
 

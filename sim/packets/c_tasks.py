@@ -105,6 +105,7 @@ def _cases(queue: int, model: Model, batches: list[Batch], _: int) -> list[Batch
     scripts.every_form(script, random)
     scripts.refusals(script, random)
     scripts.full_queue(script, random)
+    scripts.ends_of_time(script)
     for _ in range(_TROUBLED_METERS):
         scripts.troubled(script, random, _TROUBLED_SLOTS)
     scripts.long_context(real, random, counts)
@@ -158,8 +159,8 @@ def decoder_calls(
 def _decoded(result: Result) -> list[int]:
     values = [int(not result.refusal)]
     for run in result.runs:
-        *fields, size, readings = run
-        values += [*fields, REGISTER_SIZES[size], len(readings), *readings]  # type: ignore[list-item]
+        values += [run.channel, run.start, run.register, run.end_register, run.bound, run.net]
+        values += [REGISTER_SIZES[run.size], len(run.readings), *run.readings]
     return values
 
 

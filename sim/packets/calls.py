@@ -53,10 +53,13 @@ def counted(data: bytes) -> tuple[int, ...]:
 
 
 class Script:
-    """Makes each call on a `Meter`, and keeps it for the C. `model` is the C's built-in one."""
+    """Makes each call on a `Meter`, and keeps it for the C.
 
-    def __init__(self, model: Model, queue: int = QUEUE_WORDS) -> None:
-        self.model, self.queue = model, queue
+    Meters start with `model`. Unless that is `built_in`, the C is given its blob.
+    """
+
+    def __init__(self, model: Model, queue: int = QUEUE_WORDS, built_in: bool = True) -> None:
+        self.model, self.queue, self._built_in = model, queue, built_in
         self.calls: list[Call] = []
         self.about = ""
 
@@ -64,14 +67,14 @@ class Script:
         self.calls.append(Call(kind, arguments, result, self.about))
 
     def _blob(self, model: Model) -> Sequence[int]:
-        return BUILT_IN if model is self.model else counted(blob_of(model))
+        return BUILT_IN if self._built_in and model is self.model else counted(blob_of(model))
 
-    def begin(self, channels: Sequence[Channel], model: Model | None = None) -> None:
+    def begin(self, channels: Sequence[Channel]) -> None:
         """Starts a meter whose channels have no context."""
-        self.meter = Meter(model or self.model, list(map(replace, channels)), self.queue)
+        self.meter = Meter(self.model, list(map(replace, channels)), self.queue)
         self._with_context = set[int]()
         settings = chain(*((n.register_size, n.max_error, n.net) for n in channels))
-        self._add(Kind.BEGIN, (*self._blob(self.meter.model), len(channels), *settings), Status.OK)
+        self._add(Kind.BEGIN, (*self._blob(self.model), len(channels), *settings), Status.OK)
 
     def refused(self, kind: Kind, arguments: Sequence[int], status: Status) -> None:
         """A call that `Meter` has no form of, and that must change nothing."""

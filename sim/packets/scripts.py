@@ -25,6 +25,8 @@ from meterpress.sim.packets.recordings import FORMS, Random, recordings
 _USUAL_TIME, _USUAL_PACKET = 1_700_000_000, 51
 # So many readings fill a week's context at all but the shortest intervals.
 _LONGEST_LIFE = 2_500
+# How often a troubled meter starts just before an era, within one, in 1970 and in 2106.
+_STARTS = 0.3, 0.5, 0.1, 0.1
 
 
 class Life:
@@ -96,7 +98,11 @@ def refusals(script: Script, random: Random) -> None:
     script.packet(_USUAL_PACKET)
     life.measure(random.integers(99, size=(9, 2)))
     life.send_all()
-    script.acknowledge(life.downlink())
+    downlink = life.downlink()
+    for at in range(ACKNOWLEDGEMENT.size):
+        script.acknowledge(downlink[:at] + bytes([downlink[at] ^ 2]) + downlink[at + 1 :])
+    script.acknowledge(downlink + b"\0")
+    script.acknowledge(downlink)
     life.measure(random.integers(99, size=(8, 2)))
 
     interval = life.profile.interval
@@ -193,10 +199,6 @@ def troubled(script: Script, random: Random, slots: int) -> None:
     life.send_all(LARGEST_PACKET + 1)
 
 
-# How often a troubled meter starts just before an era, within one, in 1970 and in 2106.
-_STARTS = 0.3, 0.5, 0.1, 0.1
-
-
 def _mishap(life: Life, channel: int, random: Random) -> None:
     script, size, interval = (
         life.script,
@@ -262,7 +264,18 @@ def full_queue(script: Script, random: Random) -> None:
     life.send_all(LARGEST_PACKET)
 
 
-def real_readings(script: Script, counts: Integers, channels: int = 2, every: int = 16) -> Life:
+def ends_of_time(script: Script) -> None:
+    """The clock steps from each of the last times that a meter takes to the first."""
+    script.about = "a clock that wraps"
+    interval = codec_of(script.model).profile.interval
+    script.begin([Channel()])
+    for time in (REGISTER_MASK - interval, 0, (REGISTER_MASK // interval - 1) * interval, 0):
+        script.push(0, time, 5)
+    while script.packet(_USUAL_PACKET):
+        pass
+
+
+def real_readings(script: Script, counts: Integers, channels: int = 2, every: int = 16) -> None:
     """Consecutive readings are shared out among the channels, and sent in packets of 51 bytes."""
     script.about = "real readings"
     gains = np.resize(counts, (channels, max(len(counts) // channels, 1))).T
@@ -275,4 +288,3 @@ def real_readings(script: Script, counts: Integers, channels: int = 2, every: in
         life.send_all()
         if number % 6 == 5:
             script.acknowledge(life.downlink())
-    return life

@@ -52,7 +52,12 @@ meterpress_status meterpress_push(meterpress_meter *meter, unsigned channel, uin
     if (time > UINT32_MAX - interval) {
         return METERPRESS_BAD_TIME;
     }
-    const uint32_t slot = divide(time + slack, interval);
+    /* The next slot needs no division. If its start overflows, that is under `interval`. */
+    uint32_t slot = meter->channels[channel].slot + 1;
+    const uint32_t start = slot * interval;
+    if (start < interval || time + slack < start || time + slack - start >= interval) {
+        slot = divide(time + slack, interval);
+    }
     if (time + slack - slot * interval > 2 * slack) {
         return METERPRESS_OFF_GRID;
     }

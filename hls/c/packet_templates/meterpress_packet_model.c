@@ -86,6 +86,7 @@ INLINED void gather(predictor *run, uint8_t *features) {
 void meterpress_predict_next(predictor *run) {
     uint8_t buffers[2][IN_FOURS(METERPRESS_WIDTH)], *inputs = buffers[0], *outputs = buffers[1];
     run->octave = (uint8_t)(run->octave + (++run->predicted >> run->octave >> 1));
+    start_search(run);
     try_candidates(run, candidates_of(run->model));
     run_program(run);
     gather(run, inputs);

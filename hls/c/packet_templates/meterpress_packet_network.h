@@ -59,12 +59,16 @@ INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *secon
 /* To the nearest, with ties to even, and then clipped. Doubled, a sum has a half to round by at a shift
  * of 0 too. */
 INLINED uint8_t activated(int32_t sum, unsigned shift, uint32_t high) {
-    if (sum <= 0) {
+    if (UNLIKELY(sum <= 0)) {
         return 0;
     }
-    const uint32_t odd = (uint32_t)sum >> shift << 31 >> 31;
-    const uint32_t value = (((2 * (uint32_t)sum - 1 + odd) >> shift) + 1) >> 1;
-    return (uint8_t)(value < high ? value : high);
+    const uint32_t odd = (uint32_t)sum >> shift & 1;
+    uint32_t value = (((2 * (uint32_t)sum - 1 + odd) >> shift) + 1) >> 1;
+    if (UNLIKELY(value > high)) {
+        value = high;
+        OPAQUE(value);
+    }
+    return (uint8_t)value;
 }
 
 /* `inputs` has `count` values, and both arrays have room up to a multiple of four. Returns the next layer. */

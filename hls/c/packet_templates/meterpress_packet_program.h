@@ -12,8 +12,8 @@ INLINED int is_known(const predictor *run, size_t age) { return age <= run->olde
 INLINED uint32_t symbol_back(const predictor *run, size_t age) { return is_known(run, age) ? run->now[age] : run->last; }
 
 /* Returns the distance that the next candidate must beat. */
-INLINED uint32_t insert_match(uint32_t *first, uint32_t *last, uint32_t distance, uint32_t symbol) {
-    uint32_t *place = last;
+SHARED uint32_t insert_match(predictor *run, uint32_t distance, uint32_t symbol) {
+    uint32_t *const first = run->next.found.matches, *const last = first + run->model->matches - 1, *place = last;
     for (; place != first && distance < place[-1] >> 16; place--) {
         *place = place[-1];
     }
@@ -21,46 +21,45 @@ INLINED uint32_t insert_match(uint32_t *first, uint32_t *last, uint32_t distance
     return *last >> 16;
 }
 
-SHARED void try_candidates(predictor *run, const uint8_t *each) {
+INLINED void start_search(predictor *run) {
     findings *found = &run->next.found;
-    const uint32_t one = run->last, two = symbol_back(run, 2), three = symbol_back(run, 3);
-    const uint16_t *now = run->now;
-    const size_t oldest = run->oldest;
-    uint32_t least = one, span = 0, limit = TOO_FAR, *worst = found->matches + run->model->matches - 1;
-    for (uint32_t *match = found->matches; match <= worst; match++) {
-        *match = TOO_FAR << 16 | one;
+    found->least = found->greatest = run->last;
+    for (unsigned rank = 0; rank < run->model->matches; rank++) {
+        found->matches[rank] = TOO_FAR << 16 | run->last;
     }
+}
+
+/* Finds the candidates' extremes, and those of them that match the latest symbols best. */
+SHARED void try_candidates(predictor *run, const uint8_t *each) {
+    const uint32_t two = symbol_back(run, 2), three = symbol_back(run, 3);
+    uint32_t limit = TOO_FAR;
     for (const uint8_t *end = each + CANDIDATE_BYTES * run->candidates; each != end; each += CANDIDATE_BYTES) {
         const size_t age = two_bytes(each);
-        if (age > oldest) {
+        if (age > run->oldest) {
             continue;
         }
-        const uint16_t *symbols = now + age;
-        const uint32_t above = symbols[0] - least;
-        if (UNLIKELY(above > span)) {
+        const uint16_t *symbols = run->now + age;
+        if (UNLIKELY(symbols[0] > run->next.found.greatest)) {
             if (IS_UNKNOWN(symbols[0])) {
                 continue;
             }
-            if ((int32_t)above < 0) {
-                least += above;
-                span -= above;
-            } else {
-                span = above;
-            }
+            run->next.found.greatest = symbols[0];
+        } else if (UNLIKELY(symbols[0] < run->next.found.least)) {
+            run->next.found.least = symbols[0];
         }
         /* An unknown symbol is TOO_FAR from any other, unless its difference has the weight 1. */
-        uint32_t distance = 4 * gap(symbols[1], one);
+        uint32_t distance = 4 * gap(symbols[1], run->last) + 2;
         if (distance * each[2] >= limit) {
             continue;
         }
-        distance = (distance + 2 * gap(symbols[2], two) + gap(symbols[3], three) + 2) * each[2];
+        distance = (distance + 2 * gap(symbols[2], two) + gap(symbols[3], three)) * each[2];
         if (distance < limit && !IS_UNKNOWN(symbols[3])) {
-            limit = insert_match(found->matches, worst, distance, symbols[0]);
+            limit = insert_match(run, distance, symbols[0]);
         }
     }
-    found->least = least;
-    found->greatest = least + span;
 }
+
+#define TABULATED $tabulated
 
 /* log2(size + 1) in eighths, for a size under 2^15. */
 INLINED uint32_t eighths_of(uint32_t size) {
@@ -68,29 +67,23 @@ INLINED uint32_t eighths_of(uint32_t size) {
     const int zeros = leading_zeros(size + 1);
     return ((size + 1) << zeros >> 28) + 8 * (uint32_t)(30 - zeros);
 #else
-    /* Halves it until only its top bit and the three after that are left. */
-    uint32_t top = (size + 1) << 3, dropped = 0;
-    for (; top >> 7; top >>= 4) {
+    static const uint8_t eighths[TABULATED] = {
+$eighths
+    };
+    uint32_t dropped = 0;
+    for (size++; UNLIKELY(size >= TABULATED); size >>= 4) {
         dropped += 4 * 8;
     }
-    if (top >= 32) {
-        top >>= 2;
-        dropped += 2 * 8;
-    }
-    return top >= 16 ? dropped + (top >> 1) : dropped + top - 8;
+    return dropped + eighths[size];
 #endif
 }
 
 INLINED uint32_t clipped_value(uint32_t value) { return (uint32_t)smaller(larger((int32_t)value, 0), 2 * SYMBOLS - 1); }
 
-/* The commonest operations come first. A switch would make some compilers call a library. */
-INLINED uint32_t combined(unsigned operation, uint32_t x, uint32_t y) {
-    if (operation >= OP_APART) {
-        if (UNLIKELY(operation == OP_DIFFERS)) {
-            return x == y ? SYMBOLS : SYMBOLS + 255;
-        }
-        const uint32_t eighths = eighths_of(gap(x, y));
-        return SYMBOLS + (operation == OP_APART ? 2 * eighths : x >= y ? 128 + eighths : 128 - eighths);
+/* Operations are told apart by ifs, since a switch would make some compilers call a library. */
+SHARED uint32_t combined(unsigned operation, uint32_t x, uint32_t y) {
+    if (operation == OP_DIFFERS) {
+        return x == y ? SYMBOLS : SYMBOLS + 255;
     }
     if (operation <= OP_MAX) {
         return (operation == OP_MIN ? x < y : x > y) ? x : y;
@@ -101,7 +94,7 @@ INLINED uint32_t combined(unsigned operation, uint32_t x, uint32_t y) {
     return clipped_value(operation == OP_PLUS ? x + y - SYMBOLS : x - y + SYMBOLS);
 }
 
-INLINED uint32_t known_days(const predictor *run) {
+SHARED uint32_t known_days(const predictor *run) {
     uint32_t known = 0;
     for (size_t period = run->model->period, age = period; age <= run->oldest && age <= DAYS * period; age += period) {
         known += !IS_UNKNOWN(run->now[age]);
@@ -143,12 +136,20 @@ SHARED void run_program(predictor *run) {
     const uint8_t *step = run->model->blob + AT_PROGRAM;
     uint16_t *const values = run->values, *const end = values + run->model->steps, *value = values, *state = end;
     do {
-        if (step[0] < OP_MIN) {
+        const unsigned operation = step[0];
+        if (operation < OP_MIN) {
             *value = (uint16_t)observed(run, step);
-        } else if (step[0] < OP_AVERAGE) {
-            *value = (uint16_t)combined(step[0], values[index_at(step + 1)], values[index_at(step + 3)]);
-        } else {
+        } else if (UNLIKELY(operation == OP_AVERAGE)) {
             *value = (uint16_t)averaged(state++, (uint8_t)values[index_at(step + 1)], step[4], run->octave);
+        } else {
+            const uint32_t x = values[index_at(step + 1)], y = values[index_at(step + 3)];
+            if (operation == OP_ABOVE) {
+                *value = (uint16_t)(x >= y ? SYMBOLS + 128 + eighths_of(x - y) : SYMBOLS + 128 - eighths_of(y - x));
+            } else if (operation == OP_APART) {
+                *value = (uint16_t)(SYMBOLS + 2 * eighths_of(gap(x, y)));
+            } else {
+                *value = (uint16_t)combined(operation, x, y);
+            }
         }
         step += STEP_BYTES;
     } while (++value != end);
