@@ -99,7 +99,7 @@ FAULTS = {
     "meterpress_use_context": ("packet.c", "meter->channels[channel].sent = storage", "0"),
     "meterpress_acknowledge": ("packet_context.h", "digest != two_bytes(entry + 9)", "0"),
     "meterpress_load": ("packet_model.c", "four_bytes(blob + AT_BOUND)", "0"),
-    "meterpress_decode": ("packet_decoder.c", "!header.points.left", "1"),
+    "meterpress_decode": ("packet_decoder.c", "low_bits <= MOST_LOW_BITS", "low_bits <= 18"),
     "meterpress_acknowledgement": (
         "packet_decoder.c",
         "put_bytes(downlink, channel, 1)",

@@ -35,16 +35,19 @@ INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *secon
  * this takes half as many instructions again, since GCC runs out of registers. */
 #define TWO_PRODUCTS                                                                         \
     "subs %[at], #1\n\tldrb %[input], [%[inputs], %[at]]\n\t"                                \
-    "ldrsb %[weight], [%[first], %[at]]\n\tmuls %[weight], %[input]\n\tadd %[one], %[weight]\n\t" \
-    "ldrsb %[weight], [%[second], %[at]]\n\tmuls %[weight], %[input]\n\tadd %[other], %[weight]\n\t"
+    "ldrsb %[weight], [%[first], %[at]]\n\tmuls %[weight], %[input]\n\tadd r8, %[weight]\n\t" \
+    "ldrsb %[weight], [%[second], %[at]]\n\tmuls %[weight], %[input]\n\tadd ip, %[weight]\n\t"
 
 INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *second, const uint8_t *inputs, size_t count) {
-    uint32_t input, weight;
-    __asm__(".syntax unified\n1:\t" TWO_PRODUCTS TWO_PRODUCTS TWO_PRODUCTS TWO_PRODUCTS "cmp %[at], #0\n\tbne 1b"
-            : [one] "+&r"(both->first), [other] "+&r"(both->second), [at] "+&l"(count), [input] "=&l"(input),
-              [weight] "=&l"(weight)
-            : [first] "l"(first), [second] "l"(second), [inputs] "l"(inputs)
-            : "cc", "memory");
+    /* The sums wait in high registers, which leaves the compiler two low ones. Every operand is also an
+     * output, so that no two share a register; not every compiler finds room for early clobbers. */
+    __asm__(".syntax unified\n\tmov r8, %[input]\n\tmov ip, %[weight]\n"
+            "1:\t" TWO_PRODUCTS TWO_PRODUCTS TWO_PRODUCTS TWO_PRODUCTS
+            "cmp %[at], #0\n\tbne 1b\n\tmov %[input], r8\n\tmov %[weight], ip"
+            : [input] "+l"(both->first), [weight] "+l"(both->second), [at] "+l"(count), [first] "+l"(first),
+              [second] "+l"(second), [inputs] "+l"(inputs)
+            :
+            : "r8", "ip", "cc", "memory");
 }
 #else
 INLINED void add_products(sums *both, const uint8_t *first, const uint8_t *second, const uint8_t *inputs, size_t count) {
