@@ -96,16 +96,16 @@ _CURRENT = "processor, uA/MHz"
 PROCESSORS = {
     "cortex-m0": Processor(
         Constant(_CURRENT, 93, "ST's data sheet of the STM32L072, a Cortex-M0+"),
-        Work(pushes=95, tries=4200, planned=210, planned_in_bound=270, coded=2900, acknowledged=40),
-        a_weight=7.2,
-        a_candidate=25,
+        Work(pushes=60, tries=4200, planned=110, planned_in_bound=250, coded=2700, acknowledged=40),
+        a_weight=7.1,
+        a_candidate=21,
         rice_reading=200,
     ),
     "cortex-m4": Processor(
         Constant(_CURRENT, 79, "ST's data sheet of the STM32L412, a Cortex-M4"),
-        Work(pushes=40, tries=2300, planned=75, planned_in_bound=260, coded=1900, acknowledged=35),
-        a_weight=3.9,
-        a_candidate=17,
+        Work(pushes=40, tries=2300, planned=80, planned_in_bound=260, coded=1800, acknowledged=35),
+        a_weight=4.0,
+        a_candidate=18,
         rice_reading=120,
     ),
 }
