@@ -92,6 +92,7 @@ def at_the_limits(profile: Profile, random: Random) -> Iterator[Uplink]:
             "divisor": [{"divisor": (1 << 31) - 1 + past}],
             "bound": [{"divisor": 1 << 23, "bound": LARGEST_BOUND + past}],
             "lowering": [{"divisor": 1, "bound": 2, "reach": 2, "lowering": 4 + past}],
+            "left at the end": [{"divisor": 1, "bound": 2, "reach": 2, "left": past}],
         }
         for name, headers in limits.items():
             headers = [{"start": last_slot // 2, "length": 1} | each for each in headers]
