@@ -92,8 +92,12 @@ def at_the_limits(profile: Profile, random: Random) -> Iterator[Uplink]:
             "divisor": [{"divisor": (1 << 31) - 1 + past}],
             "bound": [{"divisor": 1 << 23, "bound": LARGEST_BOUND + past}],
             "lowering": [{"divisor": 1, "bound": 2, "reach": 2, "lowering": 4 + past}],
-            "left at the end": [{"divisor": 1, "bound": 2, "reach": 2, "left": past}],
         }
+        # One reading cannot settle these. Each has another length, so that some body ends validly.
+        for left in (3, 5, 13, 29) if past else (0,):
+            limits[f"{left} left to settle"] = [
+                {"divisor": 1, "bound": 2, "reach": 2, "left": left}
+            ]
         for name, headers in limits.items():
             headers = [{"start": last_slot // 2, "length": 1} | each for each in headers]
             received = max(headers[0]["start"] + headers[0]["length"], 0) * profile.interval

@@ -44,7 +44,7 @@ def test_the_built_in_predictor_is_equal_in_quickjs_on_real_readings():
     [
         (r'(neurons: "\[\\\n\[-?\d+,-?)(\d)', lambda n: f"{n[1]}{int(n[2]) ^ 1}", "errors"),
         (r"run\.channel < 16", "run.channel < 17", "channel past its limit"),
-        (r"need\(run\.left === 0\);", "", "left at the end past its limit"),
+        (r"need\(run\.left === 0\);", "", "left to settle past its limit"),
         (r"readings\.push\(0\)", "readings.push(-0)", "not plain data"),
         (r"\Z", " " * MOST_BYTES, "more than the 40,960 bytes"),
     ],
