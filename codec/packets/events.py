@@ -92,9 +92,10 @@ def fields_of(lines: bytes) -> pl.DataFrame:
     if b'"end_device_ids"' in opening:
         likely = [each for each in _ENVELOPES if all(f'"{n}"'.encode() in opening for n in each)]
         passes.insert(0, partial(_things_stack_fields, likely))
+    passes.append(partial(_things_stack_fields, _ENVELOPES))
     found = passes[0](lines)
     # ChirpStack's `data` is text where that of an event is an object, so each needs its own pass.
-    for read in *passes[1:], partial(_things_stack_fields, _ENVELOPES):
+    for read in passes[1:]:
         named = found.select(pl.any_horizontal(pl.col(IDS[None]).is_not_null())).to_series()
         if named.all():
             break

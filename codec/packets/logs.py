@@ -137,7 +137,7 @@ def _sheet_of(content: Content) -> Sheet | None:
 
 def _read_table(content: Content) -> pl.DataFrame:
     sheet = _sheet_of(content) if content.form in (Form.TEXT, Form.PARQUET) else None
-    places = {field: sheet and _find(sheet, names) for field, names in _COLUMNS.items()}
+    places = {field: _find(sheet, names) if sheet else None for field, names in _COLUMNS.items()}
     found = {field: at for field, at in places.items() if at is not None}
     lacking = [what for what, fields in _NEEDED.items() if not found.keys() & fields]
     if sheet is None or lacking:

@@ -196,7 +196,7 @@ def _offset(one: Segment, other: Segment, gauge: Gauge) -> int | None:
     slack = _slack(one)[edges[0]] + _slack(other)[edges[1]]
     if len(set(offsets[slack == 0].tolist())) > 1:
         return None
-    offset, slack = signed(int(offsets[slack.argmin()])), slack.min()
+    offset = signed(int(offsets[slack.argmin()]))
     if not offset:
         return 0
 
@@ -206,7 +206,7 @@ def _offset(one: Segment, other: Segment, gauge: Gauge) -> int | None:
     stepped = not telling and any(
         gauge.follows(*pair) and arrived_in_turn(*pair) for pair in ((one, other), (other, one))
     )
-    if abs(offset) <= slack and (one.head.net or not stepped):
+    if abs(offset) <= slack.min() and (one.head.net or not stepped):
         return 0
     return None if stepped else offset
 

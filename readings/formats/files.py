@@ -163,9 +163,8 @@ def pieces_of(data: Source, readings: int = PIECE_READINGS, logs: bool = False) 
         cuts, each = _cuts(path, form, readings)
         where, changed = path.resolve(), path.stat().st_mtime_ns
         for start, stop in pairwise(cuts):
-            span = start, stop, round((stop - start) * each)
-            others = changed, None, stems[path], in_folder, logs
-            pieces.append(Piece(str(path), where, *span, *others))
+            span = start, stop, round((stop - start) * each), changed
+            pieces.append(Piece(str(path), where, *span, None, stems[path], in_folder, logs))
     return pieces + [Piece(str(path), in_folder=True) for path, wanted in listed if not wanted]
 
 
