@@ -115,7 +115,7 @@ class Emulator:
                 self._blocks[-1][start, size] += 1
 
         self._cpu.hook_add(unicorn.UC_HOOK_BLOCK, count, begin=_FLASH, end=_STACK)
-        self._cpu.ctl_flush_tb()
+        self._cpu.ctl_flush_tb()  # type: ignore[attr-defined]
 
     @property
     def instructions(self) -> list[Counter[str]]:

@@ -37,7 +37,7 @@ def retrained(model: Model) -> Model:
     first, *rest = predictor.network.layers
     network = Network((replace(first, weights=first.weights[::-1], bias=first.bias[::-1]), *rest))
     other = replace(predictor, network=network, bound=predictor.bound ^ 3, built_in=False)
-    return replace(model, predictor=other)
+    return replace(model, predictor=other, old_predictor=None)
 
 
 def bad_updates(model: Model) -> Iterator[tuple[str, bytes, Status]]:

@@ -254,7 +254,9 @@ def full_queue(script: Script, random: Random) -> None:
     """Values are refused for want of room, and then marks fill a packet's runs."""
     script.about = "a meter whose queues fill up"
     life = Life(script, [Channel()] * 3)
-    life.measure(random.integers(2, size=(min(script.queue, _LONGEST_LIFE) + 2, 3)) * [1, 0, 0])
+    gains = np.zeros((min(script.queue, _LONGEST_LIFE) + 2, 3), np.int64)
+    gains[:, 0] = random.integers(2, size=len(gains))
+    life.measure(gains)
     life.send(LARGEST_PACKET)
     life.measure(random.integers(9, size=(3, 3)))
     life.send_all(LARGEST_PACKET)

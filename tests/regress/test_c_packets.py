@@ -99,7 +99,7 @@ FAULTS = {
     "meterpress_use_context": ("packet.c", "meter->channels[channel].sent = storage", "0"),
     "meterpress_acknowledge": ("packet_context.h", "digest != two_bytes(entry + 9)", "0"),
     "meterpress_load": ("packet_model.c", "four_bytes(blob + AT_BOUND)", "0"),
-    "meterpress_decode": ("packet_decoder.c", "low_bits <= MOST_LOW_BITS", "low_bits <= 18"),
+    "meterpress_decode": ("packet_fields.h", "low_bits <= MOST_LOW_BITS", "low_bits <= 18"),
     "meterpress_acknowledgement": (
         "packet_decoder.c",
         "put_bytes(downlink, channel, 1)",
@@ -126,6 +126,6 @@ def test_a_fault_in_any_call_is_found(tmp_path, monkeypatch):
 def test_verify_names_the_call_that_differs_and_takes_the_headers_queue(tmp_path):
     meterpress.generate(MODEL, tmp_path, target="c")
     edit(tmp_path / "meterpress_packet.h", r"(#define METERPRESS_QUEUE_WORDS) 128", r"\1 40")
-    edit(tmp_path / "meterpress_packet_decoder.c", r"(#define MOST_LOW_BITS) 17", r"\1 16")
+    edit(tmp_path / "meterpress_packet_fields.h", r"(#define MOST_LOW_BITS) 17", r"\1 16")
     with pytest.raises(Mismatch, match=r"call \d+ of the packets to decode .*: meterpress_decode"):
         meterpress.verify(MODEL, target="c", design=tmp_path, simulator="native", exact_frames=1)
