@@ -18,7 +18,7 @@ def listed(header, processor):
 @pytest.mark.parametrize(
     ("processor", "levels"),
     [
-        ("Cortex-M0+ hosted", ("-O0", "-Os")),
+        ("Cortex-M0+ hosted", ("-O0", "-O2")),
         *(
             pytest.param(f"Cortex-{name}", LEVELS, marks=pytest.mark.thorough)
             for name in ("M0+", "M0+ hosted", "M4", "M4 hosted")
