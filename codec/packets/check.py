@@ -5,7 +5,7 @@ import binascii
 import numpy as np
 
 from meterpress.base.arrays import Bytes, Longs
-from meterpress.base.kernels import inlined, kernel
+from meterpress.base.kernels import inlined, kernel, wide
 from meterpress.codec.exact.lattice import held_size
 
 CHECK_BYTES = 2
@@ -28,7 +28,7 @@ def check_alone(identity: int, body: Bytes, end: int) -> int:
     """The check of a packet whose first run ends at the slot `end`, before any context's digest."""
     crc = with_number(_START, identity, 4)
     for byte in body:
-        crc = with_number(crc, np.int64(byte), 1)
+        crc = with_number(crc, wide(byte), 1)
     return with_number(crc, end, 4)
 
 

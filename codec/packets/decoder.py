@@ -121,7 +121,8 @@ def _decode_block(
     used, totals, with_context = np.zeros((3, len(rows)), np.int64)
 
     # Each round reads one run of every packet that is still open. The first stands for none.
-    rounds, open_ones = [np.zeros(len(rows), RUN)], np.arange(len(rows))
+    rounds: list[Run] = [np.zeros(len(rows), RUN)]
+    open_ones: Any = np.arange(len(rows))
     for run in rounds[0]:
         run.channel = -1
     while len(open_ones):
@@ -160,16 +161,23 @@ def _decode_block(
 
     for n, row in enumerate(rows):
         if not refusals[n]:
-            crc = _check_alone(profile, packets, row, end_of(rounds[1][n]))
-            for runs in rounds[1 : totals[n] + 1]:
-                if runs[n].context:
-                    crc = with_number(crc, runs[n].digest, CHECK_BYTES)
+            crc = _check(profile, packets, row, rounds[1 : totals[n] + 1], n)
             if crc != _stated_check(packets, row) or not is_finished_before_zeros(coders[n]):
                 refusals[n] = _CONTEXT if with_context[n] else _CHECK
         if refusals[n]:
             used[n], totals[n] = 0, 0
     held, readings = _kept(packets, rows, rounds, totals, counts, used)
     return refusals, held, readings
+
+
+@kernel
+def _check(profile: Profile, packets: Packets, row: int, rounds: Any, n: int) -> int:
+    """Of a packet whose runs are the nth of each round."""
+    crc = _check_alone(profile, packets, row, end_of(rounds[0][n]))
+    for runs in rounds:
+        if runs[n].context:
+            crc = with_number(crc, runs[n].digest, CHECK_BYTES)
+    return crc
 
 
 @kernel

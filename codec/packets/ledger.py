@@ -61,7 +61,7 @@ def ledger_of(runs: Records, counts: Counts) -> Ledger:
     unusual = np.unique(after["series"][neighbours & ~_usual(before, after, spans, gains)])
     plain = ~np.isin(runs["series"], unusual)
     # Where not even one reading fits a packet, a mark stands for it.
-    marked = neighbours & (after["length"] == 0) & (spans == after["step"])
+    marked = neighbours & (after["length"] == 0) & (spans == after["step"]) & (gains != 0)
 
     lost = neighbours & plain[1:] & (spans > 0)
     gaps = _entries(after[lost], start=ends[lost], step=spans[lost], gap=~marked[lost])

@@ -30,6 +30,9 @@ class History:
         in_time = not order or order[-1].end <= segment.start
         if not order:
             order.append(segment)
+        elif in_time and self._ends_with_dip(segment):
+            self.strays.append(order.pop())
+            order.append(segment)
         elif in_time and (gain := gauge.gain(order[-1], segment)) is not None:
             # What looks like nearly a whole wrap may be a little earlier instead.
             nearly_whole = 0 < order[-1].end_register - segment.register < gain
@@ -129,6 +132,14 @@ class History:
         before, last = self.order[-2:]
         jumped = self.gauge.gain(before, last) is not None and not self.gauge.follows(before, last)
         return jumped and self.gauge.follows(before, segment)
+
+    def _ends_with_dip(self, segment: Segment) -> bool:
+        """Whether what looked like a reset was a fault, since `segment` has jumped back."""
+        if len(self.order) < 2:
+            return False
+        (before, last), follows = self.order[-2:], self.gauge.follows
+        fell = self.gauge.gain(before, last) is None and last.register < before.end_register
+        return fell and not follows(last, segment) and follows(before, segment)
 
     def without_excursions(self) -> list[Segment]:
         """A clock that was behind for a short while must not displace all that it covered."""

@@ -11,6 +11,9 @@ from meterpress.codec.packets.layout import REGISTER_MASK, REGISTER_SIZES
 # A queue's size is counted in words, as the C keeps it: one for each total, and two a stretch.
 QUEUE_WORDS, STRETCH_WORDS = 128, 2
 _LARGEST_GAIN = (1 << 31) - 1
+# A fall that would be a wrap with this gain or more may be a reset. The server tells them apart
+# from the size of the channel's readings.
+LARGEST_WRAP = 1 << 19
 
 
 class Pushed(IntEnum):
@@ -81,6 +84,7 @@ class Queue:
     _value: int = 0
     _total: int = 0
     _fallen: int | None = None
+    _former_half: int = 0
     _dropped: bool = False
 
     @property
@@ -112,7 +116,10 @@ class Queue:
             if not counts_again:
                 self._fallen = value
                 return Pushed.FELL
-            gain = None
+            gain, self._former_half = None, self._value // 2
+        elif 0 < self._former_half <= value:
+            # If it was no reset, the register has now jumped back, and that is no reading.
+            gain, self._former_half = None, 0
         total = value
         if gain is not None and self.channel.register_size <= REGISTER_MASK:
             if 0 <= self._total + gain <= REGISTER_MASK:
@@ -145,4 +152,5 @@ class Queue:
         if self.channel.net:
             return (gain + size // 2) % size - size // 2
         # A register that drops out reads 0, so that is not taken for a wrap.
-        return gain + size if gain < 0 and value and gain + size < size // 2 else gain
+        wraps = gain < 0 and value and gain + size < min(size // 2, LARGEST_WRAP)
+        return gain + size if wraps else gain

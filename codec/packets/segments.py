@@ -10,9 +10,10 @@ import numpy as np
 from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.exact.energy import Counts
 from meterpress.codec.packets.layout import REGISTER_MASK, REGISTER_SIZES
+from meterpress.codec.packets.registers import LARGEST_WRAP
 
-# A wrap is believed if it gains under this part of the register's size, or if it is at most this
-# many times as steep as the greatest reading.
+# A wrap is believed if it gains under this part of the register's size and under LARGEST_WRAP, or
+# if it is at most this many times as steep as the greatest reading.
 _WRAP_PART, _WRAP_STEEPNESS = 16, 4
 # The same for a gain across a clock's step, whose length in time is only roughly known.
 _STEP_STEEPNESS = 20
@@ -154,7 +155,8 @@ class Gauge:
             return None if gain and not new else gain
         slots = max((after.start - before.end) // after.step, 1)
         gentle = abs(gain) <= _WRAP_STEEPNESS * self.greatest * slots
-        return gain if gentle or (new and abs(gain) < size // _WRAP_PART) else None
+        small = abs(gain) < min(size // _WRAP_PART, LARGEST_WRAP)
+        return gain if gentle or (new and small) else None
 
 
 def arrived_in_turn(before: Segment, after: Segment) -> bool:

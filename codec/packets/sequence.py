@@ -74,7 +74,7 @@ def booked(runs: list[Run], counts: Counts, greatest: int) -> Booking:
     booking.entries += _entries(order[0]) if order else []
     for before, after, gain in links:
         # Where not even one reading fits a packet, a mark stands for it.
-        marked = not after.head.length and after.start - before.end == after.step
+        marked = bool(gain) and not after.head.length and after.start - before.end == after.step
         marked = marked and all(abs(n - after.start) > _DOUBTED_SLOTS * after.step for n in steps)
         _bridge(booking, before, after, gain, marked)
         booking.entries += _entries(after)

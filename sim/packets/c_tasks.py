@@ -105,6 +105,7 @@ def _cases(queue: int, model: Model, batches: list[Batch], _: int) -> list[Batch
     scripts.every_form(script, random)
     scripts.refusals(script, random)
     scripts.full_queue(script, random)
+    scripts.resets(script)
     scripts.ends_of_time(script)
     for _ in range(_TROUBLED_METERS):
         scripts.troubled(script, random, _TROUBLED_SLOTS)

@@ -16,7 +16,7 @@ from meterpress.codec.packets.layout import (
     REGISTER_SIZES,
     SMALLEST_PACKET,
 )
-from meterpress.codec.packets.registers import Channel
+from meterpress.codec.packets.registers import LARGEST_WRAP, Channel
 from meterpress.codec.packets.server import Server
 from meterpress.sim.packets.c_blobs import bad_updates, retrained
 from meterpress.sim.packets.calls import BUILT_IN, Kind, Script, Status, counted
@@ -264,6 +264,17 @@ def full_queue(script: Script, random: Random) -> None:
         life.slot += 1
         life.measure(np.zeros((1, 3), np.int64))
     life.send_all(LARGEST_PACKET)
+
+
+def resets(script: Script) -> None:
+    """Falls on either side of the steepest wrap, and a reset from which the register comes back."""
+    script.about = "a register that is reset"
+    life = Life(script, [Channel(10**8)])
+    top = 10**8 - LARGEST_WRAP + 5
+    for value in (top, 4, top, 5, 6, 7, top // 2 - 1, top // 2, top):
+        life.slot += 1
+        script.push(0, life.time, value)
+    life.send_all()
 
 
 def ends_of_time(script: Script) -> None:

@@ -36,6 +36,7 @@ FOR_SIZE meterpress_status meterpress_begin(meterpress_meter *meter, const uint8
         each->used = each->last = each->dropped = 0;
         each->value = each->total = 0;
         each->slot = each->fallen = NONE;
+        each->former_half = 0;
         each->sent = NULL;
     }
     return METERPRESS_OK;

@@ -147,7 +147,7 @@ typedef struct {
     uint8_t size_code, dropped;
     uint16_t used, last;
     meterpress_sent *sent;
-    uint32_t slot, value, total, fallen;
+    uint32_t slot, value, total, fallen, former_half;
     uint32_t words[METERPRESS_QUEUE_WORDS];
 } meterpress_channel;
 

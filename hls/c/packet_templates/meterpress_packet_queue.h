@@ -13,6 +13,8 @@ enum { SLOT, STATE, TOTALS };
 #define WAS_SENT 1u
 /* For a channel's `slot` before its first value, and for `fallen` unless the latest value fell. */
 #define NONE UINT32_MAX
+/* A fall that would be a wrap with this gain or more may be a reset. The server tells them apart. */
+#define LARGEST_WRAP ${largest_wrap}ul
 
 INLINED unsigned readings_in(const uint32_t *stretch) { return (unsigned)(stretch[STATE] / 2); }
 INLINED int has_news(const meterpress_channel *channel) { return channel->used && channel->words[STATE] != WAS_SENT; }
@@ -63,7 +65,7 @@ INLINED int movement(const meterpress_channel *channel, uint32_t value, uint32_t
     const int lower = value < channel->value;
     const uint32_t forwards = value - channel->value + (lower ? whole : 0);
     /* A register that drops out reads 0, so that is not taken for a wrap. */
-    const int backwards = channel->net ? forwards >= half : lower && (!value || forwards >= half);
+    const int backwards = channel->net ? forwards >= half : lower && (!value || forwards >= half || forwards >= LARGEST_WRAP);
     *size = backwards ? whole - forwards : forwards;
     return backwards;
 }
@@ -82,6 +84,11 @@ INLINED meterpress_status take_value(meterpress_channel *channel, uint32_t slot,
             return METERPRESS_FELL;
         }
         known = 0;
+        channel->former_half = channel->value / 2;
+    } else if (channel->former_half && channel->former_half <= value) {
+        /* If it was no reset, the register has now jumped back, and that is no reading. */
+        known = 0;
+        channel->former_half = 0;
     }
     if (known && channel->register_size) {
         known = size <= (backwards ? channel->total : UINT32_MAX - channel->total);

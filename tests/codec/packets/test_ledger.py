@@ -128,6 +128,35 @@ def test_a_reset_books_no_spike(channel, register):
     assert notes == {"register": 1}
 
 
+def through_a_meter(values, size):
+    meter = Meter(MODEL, [Channel(size)])
+    for slot, value in enumerate(values, START):
+        meter.push(0, slot * INTERVAL, value)
+    return decoded([("a", (START + len(values)) * INTERVAL, n) for n in drained(meter, 51)])
+
+
+@pytest.mark.parametrize("register", [80_000_000, 98_000_000])
+def test_a_reset_of_an_old_register_is_no_wrap(register):
+    values = [*np.cumsum([register, *GAINS[:20]]), *np.cumsum([3, *GAINS[20:40]])]
+    table, notes = through_a_meter(values, 10**8)
+    assert table["counts"].to_list() == [*GAINS[:20], *GAINS[21:40]]
+    assert notes == {"register": 1}
+
+
+def test_a_steep_wrap_keeps_its_energy():
+    gains = GAINS[:40] * 10_000 + 600_000
+    table, _ = through_a_meter(np.cumsum([70_000_000, *gains]) % 10**8, 10**8)
+    assert table["counts"].sum() == gains.sum() > 30_000_000
+
+
+def test_a_register_that_counts_low_and_comes_back_books_no_spike():
+    values = np.cumsum([1_000_000, *GAINS[:40]])
+    values[20:24] = 7, 8, 9, 10
+    table, _ = through_a_meter(values, 2**32)
+    assert gaps(table) == [(19, 5, GAINS[19:24].sum())]
+    assert table["counts"].sum() == GAINS[:40].sum()
+
+
 def test_one_packet_with_a_wild_register_books_no_spike():
     rows = sent(GAINS[:64])
     wild = sent(GAINS[17:31], 17, 10**9)

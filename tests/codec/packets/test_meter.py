@@ -26,7 +26,7 @@ def test_every_reading_is_within_its_bound_and_every_run_has_its_total(max_bytes
     random = np.random.default_rng(max_bytes + bound)
     gains = [hard_readings(random, net) for net in (False, True)]
     meter = Meter(MODEL, [Channel(max_error=bound), Channel(net=True, max_error=bound)])
-    totals = [pushed(meter, n, gains[n], int(random.integers(1 << 32))) for n in range(2)]
+    totals = [pushed(meter, n, gains[n], int(random.integers(1 << 30))) for n in range(2)]
     packets = drained(meter, max_bytes)
     assert max(map(len, packets)) <= max_bytes
 
