@@ -59,9 +59,9 @@ def report(space: Workspace) -> None:
 
 def _sketch_costs(name: str, model: Model) -> Iterator[dict[str, object]]:
     figures = verify(replace(model, predictor=None), target="c")
-    for processor, key in ((CortexM4, "cortex_m4"), (CortexM0, "cortex_m0")):
+    for build, key in ((CortexM4, "cortex_m4"), (CortexM0, "cortex_m0")):
         own = {figure.replace("_", " "): f"{n:,}" for figure, n in figures[key].items()}
-        yield {"Model": name, "Processor": processor.name, **own}
+        yield {"Model": name, "Processor": build.processor.name, **own}
 
 
 def _days_with_context(model: Model, windows: Windows) -> list[Batch]:

@@ -1,6 +1,7 @@
 """Packets beside delta + Rice: bytes, energy, loss, damage and speed."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ import meterpress
 from benchmarks.harness import Workspace, command, print_table
 from benchmarks.replay import CPUS, emulated, replayed
 from meterpress.codec.frames import Frames
+from meterpress.codec.packets.decoder import Refusal
 from meterpress.codec.packets.server import Server
 from meterpress.quant.storage import load_meter_model
+from meterpress.sim.backends.js import JavaScript
+from meterpress.sim.packets.stimulus import Case, Result
 
 Row = dict[str, object]
 
-MANY, DAMAGED = 1_000_000, 800_000
+MANY, DAMAGED, TIMED = 1_000_000, 800_000, 100
 LOSS, REPEATED, YEARS, EMULATED_DAYS = 0.08, 0.05, 5, 4
 # Each has a predictor, the bound in counts that it is trained for and used at, and its options.
 CASES: dict[str, tuple[str, int, dict[str, Any]]] = {
@@ -28,6 +32,11 @@ CASES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "The same within 10 counts": ("large", 10, {"max_bytes": 51}),
     "The same, `small`": ("small", 10, {"max_bytes": 51}),
     "Full packets of 11 bytes": ("large", 0, {"max_bytes": 11}),
+}
+SCRIPT_CASES: dict[str, dict[str, Any]] = {
+    "Every 4 hours": {},
+    "Full, of 51 bytes": {"max_bytes": 51},
+    "Full, of 242 bytes": {"max_bytes": 242, "queue": 259},
 }
 
 
@@ -43,6 +52,8 @@ def report(space: Workspace) -> None:
         (_energy(*key, each) for key, each in results.items()),
     )
     print_table("Instructions a day: the estimate beside the emulator", instructions(space))
+    print_table("The C for two channels", firmware(space))
+    print_table("The script in QuickJS, loading included", script(space))
     print_table("Two channels; 8% lost, 5% repeated, all shuffled", lossy(space))
     print_table("Damaged packets that pass", damaged(space))
     print_table("Many packets, by the command line", [many(space)])
@@ -117,6 +128,32 @@ def instructions(space: Workspace) -> Iterator[Row]:
 
 def _microseconds(times: pl.Series) -> int:
     return int(np.ptp(times.dt.epoch("us").to_numpy()))
+
+
+def firmware(space: Workspace) -> Iterator[Row]:
+    test = pl.read_parquet(space.test)
+    for predictor in ("small", "large"):
+        model, data = _model(space, predictor, 0), test.filter(meter=test["meter"][0])
+        for name, figures in meterpress.verify(model, target="c", data=data).items():
+            if name.startswith("cortex") and "packet" in name:
+                yield {"Predictor": f"`{predictor}`", "Code": name, **figures}
+
+
+def script(space: Workspace) -> Iterator[Row]:
+    for predictor, (name, options) in product(("small", "large"), SCRIPT_CASES.items()):
+        model = load_meter_model(_model(space, predictor, 0))
+        log = pl.read_parquet(_transmit(space, space.test, predictor, 0, options)["table"])
+        log = log.sample(min(TIMED, len(log)), seed=0).select(
+            pl.col("payload").str.decode("hex"), pl.col("received").str.to_datetime().dt.epoch("s")
+        )
+        meterpress.generate(model, folder := space.folder / "script", target="js")
+        codec, unjudged = (
+            JavaScript(model, folder, space.folder, "quickjs"),
+            Result(Refusal.NONE, []),
+        )
+        outputs = codec.decode([Case(name, *row, 0, unjudged, unjudged) for row in log.rows()])
+        assert not any(each["errors"] for each in outputs)
+        yield {"Predictor": f"`{predictor}`", "Packets": name, **codec.figures()}
 
 
 def lossy(space: Workspace) -> Iterator[Row]:

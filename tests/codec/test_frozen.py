@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 import meterpress
 from meterpress.codec.archive.file import ArchiveFile
+from meterpress.codec.packets.blob import blob_of
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 FIRST, SECOND, THIRD = (FROZEN / name for name in "123")
@@ -119,3 +120,12 @@ def test_a_frame_of_version_3_decodes_with_its_context():
     frame = bytes.fromhex("b1e17ac8188209cd52db701a345c0634801f4af85bbf4663ada17727f4b9")
     decoded, _ = meterpress.decode(model, meterpress.Frames.of([frame]), counts[:, :192])
     assert np.array_equal(decoded, counts[:, 192:216])
+
+
+def test_packets_decode_as_they_did():
+    """They have context, bounds, a wrap, a net register, gaps, and 11 bytes or 51."""
+    model = meterpress.load_model(THIRD / "small.safetensors")
+    assert blob_of(model) == (THIRD / "small.bin").read_bytes()
+    decoded = meterpress.decompress(THIRD / "packets.csv", model)
+    expected = pl.read_parquet(THIRD / "packets-decoded.parquet")
+    assert_frame_equal(decoded, expected, check_exact=True)
