@@ -134,6 +134,11 @@ def _copy_permissions(old: Path, new: Path) -> None:
             new.chmod(before.st_mode & ~0o070 | (before.st_mode & 0o007) << 3)
 
 
+def check_picture(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise MeterpressError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+
+
 def check_output(output: PathLike | None, *inputs: object) -> None:
     """Refuse, before any work is done, an output that cannot be written or is one of the inputs."""
     for path in (output, *inputs):

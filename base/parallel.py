@@ -1,6 +1,6 @@
 """Work on many windows in blocks that fit the cache, on every core that is ours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -17,7 +17,7 @@ _FRAMES_A_SHARE = 128
 def in_blocks[Result](work: Callable[[slice], Result], windows: int, length: int) -> list[Result]:
     """`work` on consecutive slices of the windows, with the results in order."""
     size = _READINGS_A_BLOCK // length
-    return _each(work, [slice(first, first + size) for first in range(0, max(windows, 1), size)])
+    return on_cores(work, [slice(first, first + size) for first in range(0, max(windows, 1), size)])
 
 
 def in_shares[Result](work: Callable[[slice], Result], lengths: Longs) -> list[Result]:
@@ -28,11 +28,12 @@ def in_shares[Result](work: Callable[[slice], Result], lengths: Longs) -> list[R
         shares = -(-max(shares, 1) // NUMBA_NUM_THREADS) * NUMBA_NUM_THREADS
     cuts = np.searchsorted(ends, np.linspace(0, lengths.sum(), shares + 1)[1:-1], "right")
     edges = sorted({0, *cuts.tolist(), max(len(lengths), 1)})
-    return _each(work, [slice(*pair) for pair in pairwise(edges)])
+    return on_cores(work, [slice(*pair) for pair in pairwise(edges)])
 
 
-def _each[Result](work: Callable[[slice], Result], blocks: list[slice]) -> list[Result]:
-    if len(blocks) == 1:
-        return [work(blocks[0])]
+def on_cores[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, with the results in order."""
+    if len(items) == 1:
+        return [work(items[0])]
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(NUMBA_NUM_THREADS) as pool:
-        return list(pool.map(work, blocks))
+        return list(pool.map(work, items))

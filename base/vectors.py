@@ -93,6 +93,15 @@ def _rounded(_: Any, vector: Any) -> Any:
     return _VECTOR(_VECTOR), lambda _, builder, __, given: _call(builder, "rint", *given)
 
 
+def _any_below(_: Any, vector: Any, limit: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", *given), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_VECTOR, _VECTOR), build
+
+
+any_below: Any = intrinsic(_any_below)
 rounded: Any = intrinsic(_rounded)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)

@@ -4,6 +4,7 @@ import importlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import meterpress
@@ -40,9 +41,14 @@ def _complete(given: dict[str, Any]) -> Summary:
     summary, check = {}, given.pop("check", False)
     if "output" not in given and not check:
         raise MeterpressError("name the table to write with -o, or pass --check")
+    if "plot" in given and not check:
+        raise MeterpressError("--plot draws the examples of --check, so pass that too")
     if check:
+        if "output" in given:
+            given.setdefault("plot", Path(given["output"]).with_suffix(".png"))
         known = inspect.signature(meterpress.check_completion).parameters
         summary = meterpress.check_completion(**{n: given[n] for n in given if n in known})
+        given.pop("plot", None)
     return summary | meterpress.complete_to(**given) if "output" in given else summary
 
 
@@ -85,7 +91,10 @@ COMMANDS = {
         "Score a model on new readings, and say whether to train it again.", "evals.EvaluateOptions"
     ),
     "complete": Command(
-        "Fill gaps with marked estimates.", "flows.analytics.CompleteOrCheckOptions", run=_complete
+        "Fill gaps with marked estimates.",
+        "flows.analytics.CompleteOrCheckOptions",
+        printing.of_complete,
+        run=_complete,
     ),
     "cluster": Command("Find classes of days by k-means.", "flows.analytics.ClusterOptions"),
     "generate": Command("Write the meter's side of a model.", "flows.hardware.GenerateOptions"),

@@ -71,6 +71,30 @@ def of_transmit(result: Summary) -> str:
     return "\n".join([as_lines(facts), as_lines(tables), result["verdict"]])
 
 
+def of_complete(result: Summary) -> str:
+    """The check's figures, each with its margin. Interpolation gets a table of its own."""
+    rows = [
+        {
+            name: _with_margin(value, row.get(f"{name}_margin"))
+            for name, value in row.items()
+            if not name.endswith("_margin")
+        }
+        for row in result.get("check", [])
+    ]
+    peers = {"linear": "linear mae", "linear_rmse": "linear rmse", "spline": "spline mae"}
+    tables = {
+        "check, with 95% margins": [{n: row[n] for n in row if n not in peers} for row in rows],
+        "interpolation of the same gaps": [
+            {"gap": row["gap"]} | {title: row[n] for n, title in peers.items()} for row in rows
+        ],
+    }
+    return as_lines(tables | {name: each for name, each in result.items() if name != "check"})
+
+
+def _with_margin(value: object, margin: float | None) -> str:
+    return _spell(value) if margin is None else f"{_spell(value)} +-{float(f'{margin:.2g}'):g}"
+
+
 def of_classify(result: Summary) -> str:
     labels = [f"{label}: {count}" for label, count in result["labels"].items()]
     return as_lines(result | {"labels": labels})

@@ -8,7 +8,7 @@ from meterpress.base.stamps import SECOND
 from meterpress.readings.provenance import KINDS
 
 _ORDER = (
-    *("meter", "channel", "time", "value", "estimated", "unit", "quality"),
+    *("meter", "channel", "time", "value", "estimated", "low", "high", "unit", "quality"),
     *("duration_s", "gap_total", "kind", "max_error"),
 )
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from meterpress.base.arrays import Longs
+from meterpress.algos.gaps.masks import cover
+from meterpress.base.arrays import Longs, Mask
 from meterpress.readings.windows import Windows
 
 _MOST_DAYS, _MARGIN = 56, 7
@@ -25,6 +26,13 @@ class Block:
     readings: NDArray[np.float64]
     slots: Longs
     """The calendar's slot of each column."""
+
+    def covering(self, meters: Longs, starts: Longs, lengths: Longs) -> Mask:
+        """The cells that lie in these runs of the calendar's slots."""
+        own = np.isin(meters, self.meters)
+        rows, firsts = np.searchsorted(self.meters, meters[own]), starts[own] - self.slots[0]
+        firsts, ends = (n.clip(0, len(self.slots)) for n in (firsts, firsts + lengths[own]))
+        return cover(self.readings.shape, rows, firsts, ends - firsts)
 
 
 class Calendar:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from meterpress.base.account import accounted
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
-from meterpress.base.outputs import check_output, whole_file
+from meterpress.base.outputs import check_output, check_picture, whole_file
 from meterpress.base.stamps import SECOND
 from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.analytics.options import ClusterOptions
@@ -44,8 +44,7 @@ def cluster(options: ClusterOptions) -> Summary:
     k, by, keep, seed = options.k, options.by, options.keep, options.seed
     check_extension(output)
     plot = Path(output).with_suffix(".png") if options.plot is None else options.plot
-    if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise MeterpressError(f"{plot}: a plot's name must end in .png, .svg or .pdf")
+    check_picture(plot)
     if not 0 < keep <= 1 or not (k is None or 2 <= k <= MOST_CLASSES):
         raise MeterpressError(f"--keep must be above 0 and at most 1, and -k 2 to {MOST_CLASSES}")
     check_output(output, data)

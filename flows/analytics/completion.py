@@ -9,20 +9,22 @@ import numpy as np
 import polars as pl
 
 from meterpress.base.account import accounted, book
-from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.arrays import Longs, Mask
 from meterpress.base.errors import MeterpressWarning, some
 from meterpress.base.notes import note
 from meterpress.base.options import Summary, takes
 from meterpress.base.outputs import PathLike, check_output
 from meterpress.base.stamps import spell, to_stamps
 from meterpress.flows.analytics.blocks import Block, Calendar
-from meterpress.flows.analytics.filling import Filling
-from meterpress.flows.analytics.gap_totals import with_gap_totals
+from meterpress.flows.analytics.filling import fill
+from meterpress.flows.analytics.gap_totals import slots_with_totals, with_gap_totals
 from meterpress.flows.analytics.options import CompleteOptions, CompleteToOptions
+from meterpress.flows.analytics.outages import Outages, outage_facts
 from meterpress.flows.data.conversion import tidy_part, tidy_tables
 from meterpress.flows.fleet.job import Job, TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
 from meterpress.flows.fleet.tally import JobCounts
+from meterpress.readings.formats.files import name_of
 from meterpress.readings.gridding import float_grid, to_float_windows
 from meterpress.readings.order import id_ranks, times_of
 from meterpress.readings.provenance import KINDS, without_unused_provenance
@@ -36,14 +38,15 @@ _DIGITS = 6
 def complete(options: CompleteOptions) -> pl.DataFrame:
     """Fill gaps. The table has the readings and the estimates, told apart by `estimated`.
 
-    Estimates are in the readings' unit. Where a register gave a gap's total, they add up to it.
-    What stays missing is named in a `MeterpressWarning`.
+    Estimates are in the readings' unit, and each has an 80% interval from `low` to `high`. Where a
+    register gave a gap's total, they add up to it. What stays missing is named in a
+    `MeterpressWarning`.
 
     Example:
         filled = meterpress.complete("readings.csv")
         print(filled.filter("estimated")["value"].sum())
     """
-    with _completing(options, None, JobCounts()) as (_, tables):
+    with _completing(options, None, JobCounts()) as (_, _, tables):
         return pl.concat(tables)
 
 
@@ -59,24 +62,28 @@ def complete_to(options: CompleteToOptions) -> Summary:
     tally = JobCounts()
     check_extension(output)
     check_output(output, options.data)
-    with _completing(options, output, tally) as (job, tables):
+    with _completing(options, output, tally) as (job, outages, tables):
         write_table(tables, output)
-    return {**tally.counts, "method": tally.last["method"], **job.summary(), "table": str(output)}
+    counts = {**tally.counts, "method": tally.last["method"], **outages.summary()}
+    return {**counts, **job.summary(), "table": str(output)}
 
 
 @contextmanager
 def _completing(
     options: CompleteOptions, output: PathLike | None, tally: JobCounts
-) -> Iterator[tuple[Job, Iterator[pl.DataFrame]]]:
+) -> Iterator[tuple[Job, Outages, Iterator[pl.DataFrame]]]:
     data, reading, spread = options.data, options.reading, options.spread
     settings = options.method, options.empty_days, options.window, options.seed
     work = partial(_complete, *settings)
     with over_readings(data, reading, work, output, spread, "complete", settings) as (job, parts):
-        yield job, tidy_tables(parts, tally, bool(reading.interval), estimated=True)
+        outages = Outages([each["outages"] for each in parts.facts])
+        yield job, outages, tidy_tables(parts, tally, bool(reading.interval), estimated=True)
     book(notes=note("missing readings estimated", tally.counts["estimated"]))
     book(notes=note("missing readings left missing", tally.counts["left_missing"]))
-    for message in dict.fromkeys(n for each in parts.facts for n in each["warnings"]):
-        warnings.warn(MeterpressWarning(message), stacklevel=5)
+    book(notes=outages.notes())
+    messages = [n for each in parts.facts for n in each["warnings"]] + outages.warnings()
+    for message in dict.fromkeys(messages):
+        warnings.warn(MeterpressWarning(f"{name_of(data)}: {message}"), stacklevel=5)
 
 
 def _complete(
@@ -90,27 +97,37 @@ def _complete(
     read_days = np.unique(calendar.numbers)
     series = ids.cast(table.rows["meter"].dtype)
 
+    known = slots_with_totals(table, interval)
+    with_totals = _runs(table.gaps, calendar, ids)
+
     def wanted(block: Block) -> Mask:
         slots = block.slots
         served = (first[block.meters, None] <= slots) & (slots <= last[block.meters, None])
-        return served & (empty_days | np.isin(slots // length, read_days))
+        cells = served & (empty_days | np.isin(slots // length, read_days))
+        return cells | block.covering(*with_totals) if len(known) else cells
 
-    def rows(meters: Longs, slots: Longs, values: Floats) -> pl.DataFrame:
-        times = to_stamps(calendar.origin + slots * interval, table.meta.zone)
-        rounded = pl.Series(values, dtype=pl.Float64).round_sig_figs(_DIGITS)
-        return pl.DataFrame({"meter": series.gather(meters), "time": times, "value": rounded})
-
-    filling = Filling(calendar, wanted, method, seed)
-    none = np.zeros(0, np.int64)
-    estimates = pl.concat([rows(none, none, np.zeros(0)), *(rows(*each) for each in filling)])
-    estimates = with_gap_totals(estimates, table, interval)
+    filled = fill(calendar, wanted, method, seed)
+    times = to_stamps(calendar.origin + filled.slots * interval, table.meta.zone)
+    estimates = pl.DataFrame({"meter": series.gather(filled.meters), "time": times}).with_columns(
+        pl.Series(name, each, pl.Float64).round_sig_figs(_DIGITS)
+        for name, each in filled.estimates._asdict().items()
+    )
+    estimates = with_gap_totals(estimates, known, table, filled.given_totals)
     whole = _with_estimates(table, estimates, calendar)
     left = last - first + 1 - np.diff(whole.starts)[whole.ids.is_in(ids.implode()).to_numpy()]
     counts = {"readings": table.rows["value"].count(), "estimated": len(estimates)}
     counts["left_missing"] = int(left.sum())
     messages = _warnings(table, calendar, whole.ids, ids.filter(left > 0), empty_days)
-    part = tidy_part(whole, counts)
-    return part.with_facts(method=filling.method, warnings=messages, out=whole.totals("out"))
+    part = tidy_part(whole, counts).with_facts(outages=outage_facts(table, estimates, interval))
+    return part.with_facts(method=filled.method, warnings=messages, out=whole.totals("out"))
+
+
+def _runs(gaps: pl.DataFrame, calendar: Calendar, ids: pl.Series) -> tuple[Longs, ...]:
+    """Each gap's meter by number, or -1 if that has no readings, its first slot and its slots."""
+    interval = calendar.grid.interval
+    meters = gaps["meter"].cast(pl.String).replace_strict(ids, np.arange(len(ids)), default=-1)
+    starts = (times_of(gaps) - calendar.origin) // interval
+    return meters.to_numpy(), starts, gaps["length"].to_numpy() // interval
 
 
 def _with_estimates(table: Table, estimates: pl.DataFrame, calendar: Calendar) -> Table:
@@ -166,4 +183,4 @@ def _warnings(
         messages.append(
             f"meter {some(gappy.to_list())} has gaps too far from any reading, so they stay missing"
         )
-    return [f"{table.source}: {message}" for message in messages]
+    return messages

@@ -1,21 +1,24 @@
 """The `complete --check` job: hide known readings, and measure how well they come back."""
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from numpy.random import Generator
+from scipy.special import stdtrit
 
 from meterpress.base.account import accounted
-from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.arrays import Floats
 from meterpress.base.errors import MeterpressError
 from meterpress.base.options import Summary, takes
+from meterpress.base.outputs import check_output, check_picture, whole_file
 from meterpress.base.stamps import spell_interval
-from meterpress.flows.analytics.blocks import Block, Calendar
-from meterpress.flows.analytics.filling import Filling
 from meterpress.flows.analytics.options import CheckCompletionOptions
+from meterpress.flows.analytics.trials import Trial, Trials
 from meterpress.flows.data.loading import read_sample
 from meterpress.readings.gridding import float_grid, to_float_windows
 
-_SHARE_HIDDEN_PER_LENGTH = 0.015
 _MOST_READINGS = 4_000_000
+_FEWEST_GAPS, _RESAMPLES, _CONFIDENCE = 10, 300, 0.95
+# A reading that went through float32 may differ by this share from the bound that it equals.
+_NOISE = 2e-7
 
 
 @takes(CheckCompletionOptions)
@@ -23,73 +26,76 @@ _MOST_READINGS = 4_000_000
 def check_completion(options: CheckCompletionOptions) -> Summary:
     """Hide known readings, fill them as `complete` would, and measure the error.
 
-    `check` has a row for each length of gap, with the mean absolute error in the readings' unit
-    beside that of linear and of cubic-spline interpolation, the root mean square error, and the
-    sum of the estimates over the true sum.
+    `check` has a row for each length of gap. It gives `mae` and `rmse` in the readings' unit,
+    `sum_over_truth`, and the `coverage` of the 80% intervals. For comparison, `linear` and `spline`
+    are the MAE of interpolation, and `linear_rmse` its RMSE. Each figure has a `_margin`: half its
+    95% confidence interval. Lengths with under 10 gaps get no row, and are in `too_few_gaps`.
 
     Example:
-        print(meterpress.check_completion("readings.csv")["check"])
+        print(meterpress.check_completion("readings.csv", plot="examples.png")["check"])
     """
-    method, seed = options.method, options.seed
+    if (plot := options.plot) is not None:
+        check_picture(plot)
+        check_output(plot, options.data)
     table = read_sample(options.data, options.reading)
     days = to_float_windows(table, float_grid(table, options.window))
-    meters, length = days.meters, days.grid.length
-    days = days[meters <= meters[: _MOST_READINGS // length][-1]]
-    calendar = Calendar(days)
-    windows, places = np.nonzero(~days.missing)
-    # Each reading's place in all the meters' series, end to end with a day between them.
-    span = (int(calendar.numbers.max()) + 2) * length
-    keys = calendar.meters[windows] * span + calendar.numbers[windows] * length + places
-    lengths = sorted({1, *(max(length * hours // 24, 1) for hours in (1, 4, 12, 24, 72))})
-    gap = _hide(keys, lengths, np.random.default_rng(seed))
-    if not (hidden := gap > 0).any():
+    days = days[days.meters <= days.meters[: _MOST_READINGS // days.grid.length][-1]]
+    trials = Trials(days, options.method, options.seed)
+    if not (done := list(trials)):
         raise MeterpressError(f"{table.source} has too few readings in a row to hide any")
 
-    truth = days.values[windows, places]
-    calendar.values = days.values.copy()
-    calendar.values[windows[hidden], places[hidden]] = np.nan
-    asked = keys[hidden]
+    random, rows, too_few = np.random.default_rng(options.seed), [], []
+    lengths = np.concatenate([each.lengths for each in done])
+    sums = np.concatenate([gap_sums(each) for each in done])
+    for size in trials.lengths:
+        gap = spell_interval(size * days.grid.interval)
+        if len(own := sums[lengths == size]) < _FEWEST_GAPS:
+            too_few.append(gap)
+        else:
+            rows.append({"gap": gap} | scores(own, random))
+    summary = {"method": done[0].method, "check": rows, "too_few_gaps": too_few}
+    if plot is None:
+        return summary
+    from meterpress.flows.analytics.gap_plots import draw_examples
 
-    def wanted(block: Block) -> Mask:
-        return np.isin(block.meters[:, None] * span + block.slots, asked)
-
-    filling = Filling(calendar, wanted, method, seed)
-    guesses = np.full(len(asked), np.nan)
-    for meters, slots, estimates in filling:
-        guesses[np.searchsorted(asked, meters * span + slots)] = estimates
-    methods = {"mae": guesses, **_interpolations(keys, truth, hidden, span)}
-    by_gap = []
-    for size in lengths:
-        if (chosen := gap[hidden] == size).any():
-            true = truth[hidden][chosen]
-            errors = {name: each[chosen] - true for name, each in methods.items()}
-            row = {"gap": spell_interval(size * days.grid.interval), "readings": len(true)}
-            row |= {name: float(np.abs(each).mean()) for name, each in errors.items()}
-            row["rmse"] = float(np.sqrt(np.mean(errors["mae"] ** 2)))
-            row["sum_over_truth"] = (
-                float(guesses[chosen].sum() / true.sum()) if true.sum() else None
-            )
-            by_gap.append(row)
-    return {"method": filling.method, "check": by_gap}
+    with whole_file(plot) as scratch:
+        draw_examples(trials, done[0], table.meta.zone).savefig(scratch, dpi=120)
+    return summary | {"plot": str(plot)}
 
 
-def _hide(keys: Longs, lengths: list[int], random: np.random.Generator) -> Longs:
-    """The length of the new gap that each reading is in, or 0. A gap has readings on both sides."""
-    gap = np.zeros(len(keys), np.int64)
-    for size in reversed([each for each in lengths if 10 * each <= len(keys) + 2]):
-        count = max(round(_SHARE_HIDDEN_PER_LENGTH * len(keys) / size), 1)
-        for start in random.integers(1, len(keys) - size, count).tolist():
-            unbroken = keys[start + size] - keys[start - 1] == size + 1
-            if unbroken and not gap[start - 1 : start + size + 1].any():
-                gap[start : start + size] = size
-    return gap
+def gap_sums(trial: Trial) -> Floats:
+    """A row for each gap, of the sums that `_figures` takes."""
+    truth, (value, low, high) = trial.truth, trial.estimates
+    slack = _NOISE * np.abs(truth)
+    terms = (
+        *(np.ones(len(truth)), truth, value, (low - slack <= truth) & (truth <= high + slack)),
+        *(np.abs(each - truth) for each in (value, trial.linear, trial.spline)),
+        *((each - truth) ** 2 for each in (value, trial.linear)),
+    )
+    return np.stack([np.bincount(trial.gaps, each) for each in terms], axis=1)
 
 
-def _interpolations(keys: Longs, truth: Floats, hidden: Mask, span: int) -> dict[str, Floats]:
-    splines = []
-    for own in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys // span)) + 1):
-        if len(asked := own[hidden[own]]):
-            kept = own[~hidden[own]]
-            splines.append(CubicSpline(keys[kept], truth[kept])(keys[asked]))
-    linear = np.interp(keys[hidden], keys[~hidden], truth[~hidden])
-    return {"linear": linear, "spline": np.concatenate(splines)}
+def _figures(sums: Floats) -> dict[str, Floats]:
+    count, truth, value, covered, error, linear, spline, square, linear_square = sums.T
+    return {
+        "mae": error / count,
+        "rmse": np.sqrt(square / count),
+        "sum_over_truth": value / np.where(truth == 0, np.nan, truth),
+        "coverage": covered / count,
+        "linear": linear / count,
+        "linear_rmse": np.sqrt(linear_square / count),
+        "spline": spline / count,
+    }
+
+
+def scores(sums: Floats, random: Generator) -> Summary:
+    """The figures of these gaps. A gap's errors go together, so margins resample whole gaps."""
+    count = len(sums)
+    draws = (random.integers(count, size=count) for _ in range(_RESAMPLES))
+    resampled = _figures(np.array([np.bincount(each, minlength=count) @ sums for each in draws]))
+    factor = stdtrit(count - 1, (1 + _CONFIDENCE) / 2) * np.sqrt(count / (count - 1))
+    row: Summary = {"gaps": count, "readings": int(sums[:, 0].sum())}
+    for name, figure in _figures(sums.sum(axis=0)).items():
+        for key, each in (name, figure), (f"{name}_margin", factor * resampled[name].std()):
+            row[key] = None if np.isnan(each) else float(each)
+    return row

@@ -1,77 +1,73 @@
 """Gap filling over a whole calendar, block by block."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
+from meterpress.algos.gaps.completer import Completer
+from meterpress.algos.gaps.intervals import Estimates, Widening
 from meterpress.algos.gaps.masks import interpolate
-from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.base.arrays import Longs, Mask
 from meterpress.base.errors import MeterpressError
+from meterpress.base.parallel import on_cores
 from meterpress.flows.analytics.blocks import Block, Calendar
 from meterpress.readings.windows import Windows
 
 METHODS = ("default", "latc", "linear")
-_READINGS_TO_LEARN_FROM, _MOST_BLOCKS = 2_000_000, 24
+_READINGS_TO_LEARN_FROM, _MOST_BLOCKS = 1_500_000, 24
 
 Wanted = Callable[[Block], Mask]
 """The cells of a block that should be filled."""
 
 
-class Filling:
-    """Iterates over the estimates of each block. With too little data, `method` becomes linear.
+class Filled(NamedTuple):
+    """The estimates, with their meters and slots. `method` and `given_totals` are `Completer`'s."""
 
-    Estimates are means, which keep the energy. With `typical` they are medians.
-    """
+    meters: Longs
+    slots: Longs
+    estimates: Estimates
+    method: str
+    given_totals: Widening
 
-    def __init__(
-        self, calendar: Calendar, wanted: Wanted, method: str, seed: int, typical: bool = False
-    ) -> None:
-        if method not in METHODS:
-            raise MeterpressError(f"the way to fill gaps must be one of {', '.join(METHODS)}")
-        self._calendar, self._wanted, self.method = calendar, wanted, method
-        self._period = calendar.grid.length
-        self._plan = calendar.plan()
-        if method == "default":
-            # The filler learns only from blocks that have gaps.
-            self._plan = [each for each in self._plan if self._cells(calendar.block(*each)).any()]
-        if method == "default" and self._plan:
-            from meterpress.algos.gaps.filler import GapFiller
 
-            chosen = np.random.default_rng(seed).permutation(len(self._plan))
-            sizes = np.cumsum([len(self._plan[n][0]) * self._period for n in chosen])
-            count = min(np.searchsorted(sizes, _READINGS_TO_LEARN_FROM) + 1, _MOST_BLOCKS)
-            blocks = [calendar.block(*self._plan[n]) for n in chosen[:count]]
-            self._filler = GapFiller(
-                self._period, statistic="median" if typical else "mean", random_state=seed
-            )
-            self._filler.fit_blocks([(each.readings, self._cells(each)) for each in blocks])
-            if self._filler.trees_ is None:
-                self.method = "linear"
+def fill(
+    calendar: Calendar, wanted: Wanted, method: str, seed: int, typical: bool = False
+) -> Filled:
+    """Estimates are means, which keep the energy. With `typical` they are medians."""
+    if method not in METHODS:
+        raise MeterpressError(f"the way to fill gaps must be one of {', '.join(METHODS)}")
+    period = calendar.grid.length
 
-    def __iter__(self) -> Iterator[tuple[Longs, Longs, Floats]]:
-        """Meters, slots and their estimates."""
-        for planned in tqdm(self._plan, "filling gaps", leave=False, disable=None):
-            block = self._calendar.block(*planned)
-            if (cells := self._cells(block)).any():
-                rows, columns = np.nonzero(cells)
-                estimates = self._filled(block.readings, cells)[cells]
-                yield block.meters[rows], block.slots[columns], estimates
-
-    def _cells(self, block: Block) -> Mask:
-        days = block.slots // self._period
+    def with_cells(planned: tuple[Longs, range]) -> tuple[Block, Mask]:
+        block = calendar.block(*planned)
+        days = block.slots // period
         own = (days >= block.own.start) & (days < block.own.stop)
-        return np.isnan(block.readings) & own & self._wanted(block)
+        return block, np.isnan(block.readings) & own & wanted(block)
 
-    def _filled(self, readings: Floats, cells: Mask) -> Floats:
-        if self.method == "default":
-            return self._filler.fill(readings, cells)
-        if self.method == "linear":
-            return interpolate(readings)
-        from meterpress.algos.gaps.latc import LATCImputer
+    if not (plan := [each for each in calendar.plan() if with_cells(each)[1].any()]):
+        none = np.zeros(0, np.int64)
+        return Filled(none, none, Estimates(*np.zeros((3, 0))), method, Widening())
+    chosen = np.random.default_rng(seed).permutation(len(plan))
+    sizes = np.cumsum([len(plan[n][0]) * period for n in chosen])
+    count = min(np.searchsorted(sizes, _READINGS_TO_LEARN_FROM) + 1, _MOST_BLOCKS)
+    blocks = (with_cells(plan[n]) for n in chosen[:count])
+    completer = Completer(
+        method, period, [(n.readings, cells) for n, cells in blocks], seed, typical
+    )
 
-        lowest = np.where((readings < 0).any(axis=1, keepdims=True), -np.inf, 0)
-        return np.maximum(LATCImputer(self._period).estimate(readings), lowest)
+    def estimated(planned: tuple[Longs, range]) -> tuple[np.ndarray, ...]:
+        block, cells = with_cells(planned)
+        rows, columns = np.nonzero(cells)
+        estimates = completer.estimate(block.readings, cells)
+        progress.update()
+        return block.meters[rows], block.slots[columns], *estimates
+
+    with tqdm(desc="filling gaps", total=len(plan), leave=False, disable=None) as progress:
+        parts = on_cores(estimated, plan)
+    meters, slots, *estimates = map(np.concatenate, zip(*parts, strict=True))
+    return Filled(meters, slots, Estimates(*estimates), completer.method, completer.given_totals)
 
 
 def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) -> Windows:
@@ -93,6 +89,7 @@ def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) ->
     values = calendar.values.copy()
     span = calendar.numbers.max() + 1
     keys = calendar.meters * span + calendar.numbers
-    for meters, slots, estimates in Filling(calendar, wanted, method, seed, typical=True):
-        values[np.searchsorted(keys, meters * span + slots // length), slots % length] = estimates
+    meters, slots, estimates, *_ = fill(calendar, wanted, method, seed, typical=True)
+    windows = np.searchsorted(keys, meters * span + slots // length)
+    values[windows, slots % length] = estimates.value
     return days.with_values(values)

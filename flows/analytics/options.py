@@ -17,7 +17,7 @@ _Classifier = Annotated[
 
 
 @dataclass(frozen=True)
-class CheckCompletionOptions(ReadOptions):
+class _Filling(ReadOptions):
     data: Data
     _: KW_ONLY
     method: Annotated[
@@ -28,7 +28,12 @@ class CheckCompletionOptions(ReadOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompleteOptions(CheckCompletionOptions, Spread):
+class CheckCompletionOptions(_Filling):
+    plot: Annotated[PathLike | None, Help("draw a gap of each length here", "PICTURE")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompleteOptions(_Filling, Spread):
     empty_days: Annotated[bool, Help("also fill days that every meter lacks")] = False
 
 
@@ -86,3 +91,6 @@ class CompleteOrCheckOptions(CompleteOptions):
 
     output: Annotated[PathLike | None, Help("the .csv or .parquet file to write", "TABLE")] = None
     check: Annotated[bool, Help("hide known readings, and report the error")] = False
+    plot: Annotated[
+        PathLike | None, Help("draw the check's examples here (TABLE as .png)", "PICTURE")
+    ] = None

@@ -82,7 +82,8 @@ def test_a_day_that_every_meter_lacks_is_filled_only_if_asked():
 
 
 def test_a_meter_that_came_later_gets_no_past():
-    filled = meterpress.complete(pl.concat([hourly([1] * 240), hourly([2] * 44, "b", day=9)]))
+    with pytest.warns(MeterpressWarning, match=r"192 reading\(s\) at the start .* meter 'b'"):
+        filled = meterpress.complete(pl.concat([hourly([1] * 240), hourly([2] * 44, "b", day=9)]))
     assert filled.filter("estimated")["time"].min() == datetime(2024, 1, 10, 20)
     assert filled["estimated"].sum() == 4
 

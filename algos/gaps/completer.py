@@ -1,0 +1,130 @@
+"""Estimates and their intervals, by any method, learnt from readings that are hidden for that."""
+
+import numpy as np
+from numpy.random import Generator
+
+from meterpress.algos.gaps.boosting import Poisson, Quantile, Shape, Trees
+from meterpress.algos.gaps.guesses import Blocks, Examples, Guesser, Guesses
+from meterpress.algos.gaps.intervals import TAILS, Estimates, Widening, fitted_to
+from meterpress.base.arrays import Floats, Mask
+
+FEWEST_READINGS, FEWEST_PERIODS = 300, 3
+_FLOOR_MARGIN = 0.5
+_EXAMPLES_A_TREE, _FEWEST_TREES, _MOST_TREES = 400, 30, 120
+_DEPTH, _RATE, _LEAF = 6, 0.1, 100
+_BOUNDS, _MOST_FOR_BOUNDS = Shape(trees=30, depth=4, rate=0.25, leaf=200), 40_000
+
+
+class Completer:
+    """Learns from `blocks`. With too little data, the `method` "default" becomes "linear".
+
+    The default's estimates are means, which keep the energy. With `typical` they are medians.
+    `given_totals` corrects the intervals of estimates that were `fitted_to` their gaps' totals.
+    """
+
+    def __init__(
+        self, method: str, period: int, blocks: Blocks, seed: int | None, typical: bool = False
+    ) -> None:
+        blocks = [
+            (readings, cells)
+            for readings, cells in blocks
+            if cells.any() and (~np.isnan(readings)).sum() >= FEWEST_READINGS
+        ]
+        if method == "default":
+            long = [each for each in blocks if _periods_read(each[0], period) >= FEWEST_PERIODS]
+            method, blocks = (method, long) if long else ("linear", blocks)
+        self.method, self._typical = method, typical
+        self._guesser, random = Guesser(method, period, blocks), np.random.default_rng(seed)
+        self._correction: Trees | None = None
+        self._bounds = list[Trees]()
+        self._widening = self.given_totals = Widening()
+        examples = self._guesser.examples(blocks, random) if blocks else None
+        if examples is not None and not examples.held.all():
+            self._learn(examples, random)
+            self._calibrate(examples)
+
+    def estimate(self, readings: Floats, cells: Mask) -> Estimates:
+        """For the `cells` of whole periods, row by row. Their meters must each have a reading."""
+        if not cells.any():
+            return Estimates(*np.zeros((3, 0)))
+        rows = ~np.isnan(readings).all(axis=1)
+        readings, cells = readings[rows], cells[rows]
+        guesses = self._guesser(readings, cells)
+        if self._bounds:
+            return self._calibrated(self._estimates(guesses), guesses)
+        # Too few readings to learn from: the interval is the middle of the meter's own.
+        low, high = np.nanquantile(readings, TAILS, axis=1)[:, np.nonzero(cells)[0]]
+        return Estimates(guesses.first, low, high).within(
+            guesses.lowest, guesses.highest, guesses.steps
+        )
+
+    def _learn(self, examples: Examples, random: Generator) -> None:
+        order = random.permutation(np.flatnonzero(~examples.held))
+        guesses, truth = examples.guesses.take(order), examples.truth[order]
+        if self.method == "default":
+            count = int(np.clip(len(truth) // _EXAMPLES_A_TREE, _FEWEST_TREES, _MOST_TREES))
+            loss = (
+                Quantile(guesses.levels(truth) - guesses.levels(guesses.first), 0.5)
+                if self._typical
+                else Poisson(_heights(guesses, truth), _heights(guesses, guesses.first))
+            )
+            shape = Shape(count, _DEPTH, _RATE, _LEAF)
+            self._correction = Trees.fit(guesses.features, loss, shape, random)
+        some = np.arange(min(len(truth), _MOST_FOR_BOUNDS))
+        guesses = guesses.take(some)
+        levels = guesses.levels(self._values(guesses))
+        features, errors = _with_levels(guesses, levels), guesses.levels(truth[some]) - levels
+        self._bounds = [Trees.fit(features, Quantile(errors, n), _BOUNDS, random) for n in TAILS]
+
+    def _calibrate(self, examples: Examples) -> None:
+        """On whole gaps that no tree has seen: as they are, and as if their totals were known."""
+        held = np.flatnonzero(examples.held)
+        guesses, truth = examples.guesses.take(held), examples.truth[held]
+        gaps = np.unique(examples.gaps[held], return_inverse=True)[1]
+        estimates = self._estimates(guesses)
+        self._widening = Widening.fit(estimates, truth, guesses.steps, gaps, guesses.lengths)
+
+        fitted = fitted_to(self._calibrated(estimates, guesses), gaps, np.bincount(gaps, truth))
+        sizes = np.bincount(gaps)[gaps]
+        # A total settles a gap of one reading.
+        longer = sizes > 1
+        self.given_totals = Widening.fit(
+            Estimates(*(each[longer] for each in fitted)),
+            *(each[longer] for each in (truth, guesses.steps, gaps, sizes)),
+        )
+
+    def _values(self, guesses: Guesses) -> Floats:
+        if self._correction is None:
+            return guesses.first
+        correction = self._correction.predict(guesses.features)
+        if self._typical:
+            values = guesses.values(guesses.levels(guesses.first) + correction)
+        else:
+            heights = np.exp(correction) * _heights(guesses, guesses.first)
+            values = (heights - _FLOOR_MARGIN) * guesses.scales + guesses.floors
+        return values.clip(guesses.lowest, guesses.highest)
+
+    def _estimates(self, guesses: Guesses) -> Estimates:
+        values = self._values(guesses)
+        levels = guesses.levels(values)
+        features = _with_levels(guesses, levels)
+        low, high = (guesses.values(levels + each.predict(features)) for each in self._bounds)
+        return Estimates(values, np.minimum(low, values), np.maximum(high, values))
+
+    def _calibrated(self, estimates: Estimates, guesses: Guesses) -> Estimates:
+        widened = self._widening(estimates, guesses.lengths)
+        return widened.within(guesses.lowest, guesses.highest, guesses.steps)
+
+
+def _periods_read(readings: Floats, period: int) -> int:
+    return int((~np.isnan(readings)).reshape(len(readings), -1, period).any(axis=(0, 2)).sum())
+
+
+def _heights(guesses: Guesses, values: Floats) -> Floats:
+    """How far scaled values are above their floors. It is positive, so a factor can act on it."""
+    return guesses.scaled(values - guesses.floors).clip(min=0) + _FLOOR_MARGIN
+
+
+def _with_levels(guesses: Guesses, levels: Floats) -> Floats:
+    """The features, and how far the estimates moved from the first guesses."""
+    return np.vstack([guesses.features, levels - guesses.levels(guesses.first)])

@@ -1,0 +1,151 @@
+"""Each method's first guesses of missing cells, and the same for readings hidden to learn from."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from meterpress.algos.gaps.features import Around, first_guess, surroundings
+from meterpress.algos.gaps.low_rank import LowRank
+from meterpress.algos.gaps.masks import hide_like, interpolate, runs
+from meterpress.base.arrays import Floats, Integers, Mask
+from meterpress.base.counts import MOST_DECIMALS, decimals_of
+from meterpress.base.parallel import on_cores
+
+Blocks = Sequence[tuple[Floats, Mask]]
+"""Matrices of whole periods with one meter a row, each with the cells that are to be filled."""
+
+# The arcsinh scale is linear below this share of a meter's mean size, and logarithmic above.
+_KNEE = 0.1
+_HIDDEN_SHARE, _MOST_ROUNDS = 0.15, 24
+_FEWEST_EXAMPLES, _MOST_EXAMPLES, _MOST_GAPS = 20_000, 150_000, 60_000
+_HELD_SHARE, _MOST_HELD_GAPS = 0.2, 6000
+# LATC's iterations take much of the time, and only gaps of half a period or more gain from many.
+_FEW_ITERATIONS, _MANY_ITERATIONS, _LONG_SHARE = 2, 25, 0.1
+
+
+class Guesses(NamedTuple):
+    """The last axis of each is the cells. From `scales` on, they describe each cell's meter."""
+
+    first: Floats
+    features: Floats
+    lengths: Integers
+    """Of the cell's gap."""
+    scales: Floats
+    floors: Floats
+    """Zero, or the meter's usual lowest reading if that is negative."""
+    lowest: Floats
+    highest: Floats
+    steps: Floats
+    """The readings' resolution, or 0 if they have none."""
+
+    def take(self, cells: Integers) -> Guesses:
+        return Guesses(*(each.take(cells, axis=-1) for each in self))
+
+    def scaled(self, values: Floats) -> Floats:
+        """As float32, they do not vary with the readings' unit."""
+        return (values / self.scales).astype(np.float32)
+
+    def levels(self, values: Floats) -> Floats:
+        return np.arcsinh(self.scaled(values))
+
+    def values(self, levels: Floats) -> Floats:
+        return np.sinh(levels) * self.scales
+
+
+class Examples(NamedTuple):
+    """Hidden readings. `gaps` numbers their gaps, and those that are `held` are there whole."""
+
+    guesses: Guesses
+    truth: Floats
+    gaps: Integers
+    held: Mask
+
+
+class Guesser:
+    """Guesses by one method. Its effort and its examples suit the gaps of these `blocks`."""
+
+    def __init__(self, method: str, period: int, blocks: Blocks) -> None:
+        self.method, self._period = method, period
+        lengths = np.concatenate([[1], *(runs(cells)[2] for _, cells in blocks)])
+        many = lengths[2 * lengths >= period].sum() > _LONG_SHARE * lengths.sum()
+        self._iterations = _MANY_ITERATIONS if many else _FEW_ITERATIONS
+        self._length = float(lengths.mean())
+        most = min(_MOST_EXAMPLES, _MOST_GAPS * self._length)
+        self._count = float(np.clip(5 * lengths.sum(), _FEWEST_EXAMPLES, most))
+
+    def __call__(self, readings: Floats, cells: Mask) -> Guesses:
+        """Every row of `readings` must have a reading."""
+        scales = _KNEE * np.nanmean(np.abs(readings), axis=1)
+        scales[scales == 0] = 1
+        levels = np.arcsinh((readings / scales[:, None]).astype(np.float32))
+        around = Around(levels, cells)
+        rows, columns = around.rows, list[Floats]()
+        lowest, highest = np.nanmin(readings, axis=1), np.nanmax(readings, axis=1)
+        if self.method == "default":
+            level, columns = first_guess(levels, around, self._period, self._iterations)
+            first = np.sinh(level) * scales[rows]
+        else:
+            first = self._plain(readings, lowest)[cells]
+            level = np.arcsinh(first / scales[rows])
+        columns += surroundings(levels, around, level, self._period)
+        floors = np.zeros(len(readings))
+        for row in np.flatnonzero(lowest < 0):
+            floors[row] = min(np.nanquantile(readings[row], 0.002), 0)
+        decimals = decimals_of(readings.ravel(), np.arange(len(readings) + 1) * readings.shape[1])
+        steps = np.where(decimals < MOST_DECIMALS, 10.0**-decimals, 0)
+        of_meters = (each[rows] for each in (scales, floors, lowest, highest, steps))
+        return Guesses(first, np.array(columns, np.float32), around.lengths, *of_meters)
+
+    def _plain(self, readings: Floats, lowest: Floats) -> Floats:
+        if self.method == "linear":
+            return interpolate(readings)
+        fit = LowRank(self._period).estimate(readings)
+        return np.maximum(fit, np.where(lowest < 0, -np.inf, 0)[:, None])
+
+    def examples(self, blocks: Blocks, random: Generator) -> Examples | None:
+        """Hide readings in gaps that are shaped like the wanted ones, and guess them."""
+        hidden = np.array([_HIDDEN_SHARE * (~np.isnan(each)).sum() for each, _ in blocks])
+        # The published LATC is slow, and these methods need examples only for their intervals.
+        count = self._count if self.method == "default" else _FEWEST_EXAMPLES
+        passes = np.ceil(count / hidden.sum())
+        rounds = list(islice(cycle(blocks), min(int(passes) * len(blocks), _MOST_ROUNDS)))
+        available = passes * hidden.sum()
+        held = min(_HELD_SHARE, _MOST_HELD_GAPS * self._length / available, count / 2 / available)
+        kept = count / ((1 - held) * available)
+        randoms = random.spawn(len(rounds))
+        parts = on_cores(
+            lambda n: self._round(*rounds[n], held, kept, randoms[n]), range(len(rounds))
+        )
+        if not (found := [each for each in parts if each is not None]):
+            return None
+        guesses = zip(*(each.guesses for each in found), strict=True)
+        gaps = [each.gaps * len(found) + number for number, each in enumerate(found)]
+        return Examples(
+            Guesses(*(np.concatenate(each, axis=-1) for each in guesses)),
+            np.concatenate([each.truth for each in found]),
+            np.concatenate(gaps),
+            np.concatenate([each.held for each in found]),
+        )
+
+    def _round(
+        self, readings: Floats, wanted: Mask, held: float, kept: float, random: Generator
+    ) -> Examples | None:
+        """The share `held` of the new gaps, and the share `kept` of the other hidden readings."""
+        readings = readings[~np.isnan(readings).all(axis=1)]
+        read = ~np.isnan(readings)
+        hidden = hide_like(read, wanted, self._period, _HIDDEN_SHARE, random)
+        hidden &= (read & ~hidden).any(axis=1, keepdims=True)
+        places = np.flatnonzero(hidden)
+        # The cells of one gap have the same row, and as many readings before them.
+        gaps = np.cumsum(read & ~hidden)[places] + places // readings.shape[1]
+        distinct, gaps = np.unique(gaps, return_inverse=True)
+        is_held = (random.random(len(distinct)) < held)[gaps]
+        if not (chosen := is_held | (random.random(len(places)) < kept)).any():
+            return None
+        cells = np.zeros(readings.shape, np.bool_)
+        cells.flat[places[chosen]] = True
+        guesses = self(np.where(hidden, np.nan, readings), cells)
+        return Examples(guesses, readings[cells], gaps[chosen], is_held[chosen])
