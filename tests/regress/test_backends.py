@@ -197,8 +197,12 @@ def test_qkeras_gives_the_gradients_that_brevitas_does():
     [
         {"length": 4, "levels": (2,), "size": 8, "classes": 0, "weight_bits": 2},
         {"length": 17, "hidden": (9, 5), "activation": "prelu", "weight_bits": 5, "bits": 5},
-        {"length": 48, "levels": (3,) * 7 + (11, 11, 6, 200, 7) + (2,) * 30, "weight_bits": 8},
-        {"length": 256, "levels": (4,) * 9, "size": 58, "classes": 64, "framing": (26, 15)},
+        thorough(
+            {"length": 48, "levels": (3,) * 7 + (11, 11, 6, 200, 7) + (2,) * 30, "weight_bits": 8}
+        ),
+        thorough(
+            {"length": 256, "levels": (4,) * 9, "size": 58, "classes": 64, "framing": (26, 15)}
+        ),
         {"length": 2048, "levels": (4,) * 5, "size": 12, "classes": 0, "weight_bits": 8},
     ],
     ids=lambda shape: str(shape["length"]),
@@ -280,13 +284,12 @@ def test_a_fault_in_any_c_entry_point_fails(name, pattern, replacement, stage, t
 @pytest.mark.thorough
 def test_each_c_file_fails_by_name_when_it_is_missing_or_junk(tmp_path):
     meterpress.generate(model := predicting_model(), tmp_path, target="c")
-    assert len(spoil_each_file(model, tmp_path, "c", simulator="cortex-m4")) == 18
+    assert len(spoil_each_file(model, tmp_path, "c", simulator="cortex-m4")) == 41
 
 
 def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):
     meterpress.generate(model := random_model(), tmp_path, target="c")
-    kernel = tmp_path / "meterpress_model.h"
-    kernel.write_text(kernel.read_text().replace('"smlad ', '"smladx '))
+    edit(tmp_path / "meterpress_compiler.h", '"smlad ', '"smladx ')
     with pytest.raises(Mismatch, match=r"c \(cortex-m4\) differs"):
         meterpress.verify(model, target="c", design=tmp_path)
 
@@ -296,7 +299,7 @@ def test_a_fault_in_the_dsp_path_alone_fails(tmp_path):
     [
         ('__asm__("movs %0, #1" : "=l"(dividend));', r"c \(cortex-m0\) differs"),
         # UDIV, which an M0+ lacks.
-        ('__asm__(".inst.w 0xfbb0f0f1");', r"faulted on the Cortex-M0\+"),
+        thorough('__asm__(".inst.w 0xfbb0f0f1");', r"faulted on the Cortex-M0\+"),
     ],
 )
 def test_a_fault_on_the_cortex_m0_alone_fails(replacement, cause, tmp_path):
