@@ -11,7 +11,7 @@ PLAN = {
     "london": "sketches exact packets archives gaps",
     "uci-hourly": "gaps ablation",
     "refit": "exact archives selective",
-    "campus": "archives",
+    "campus": "archives gaps",
     "eco-plugs": "selective",
     "tracebase": "series",
 }

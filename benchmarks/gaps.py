@@ -1,6 +1,7 @@
 """Gap filling: the published masks where the data has them, and `complete --check` otherwise."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from meterpress.algos.gaps.latc import LATCImputer
 from meterpress.algos.gaps.masks import interpolate
 from meterpress.base.arrays import Floats, Mask
 
-_HOURS = 24
+_HOURS, _SEEDS = 24, 3
 
 
 def report(space: Workspace) -> None:
@@ -20,15 +21,34 @@ def report(space: Workspace) -> None:
         hidden = pl.read_parquet(masks).sort("meter", "time").drop("meter", "time")
         print_table("MAPE, % / RMSE", (_row(space, readings, mask) for mask in hidden))
         return
-    result, seconds = command("complete", space.test, "--check")
+    if space.test.exists():
+        _checked(space.test)
+        return
+    data = space.data / "readings.parquet"
+    for channel in pl.read_parquet(data)["channel"].unique().sort():
+        _checked(data, "--channel", channel)
+
+
+def _checked(data: Path, *options: str) -> None:
+    """The mean over several seeds, since one leaves the longest gaps' sums too uncertain."""
+    runs = [command("complete", data, *options, "--check", "--seed", n) for n in range(_SEEDS)]
+    by_gap = pl.DataFrame(row for result, _ in runs for row in result["check"]).group_by(
+        "gap", maintain_order=True
+    )
     print_table(
-        f"MAE by gap, in {seconds:.0f} s",
+        f"By gap, in {np.mean([seconds for _, seconds in runs]):.0f} s a seed {' '.join(options)}",
         (
-            {"Gap": row["gap"]}
-            | {name: f"{row[name]:.4f}" for name in ("mae", "linear", "spline")}
-            | {"Share of linear": f"{row['mae'] / row['linear']:.2f}"}
-            | {"Sum over the truth": f"{row['sum_over_truth']:.2f}"}
-            for row in result["check"]
+            {
+                "Gap": row["gap"],
+                "Gaps": round(_SEEDS * row["gaps"]),
+                "RMSE": f"{row['rmse']:.3f}",
+                "RMSE over linear's": f"{row['rmse'] / row['linear_rmse']:.2f}",
+                "MAE over linear's": f"{row['mae'] / row['linear']:.2f}",
+                "Sum over the truth": f"{row['sum_over_truth']:.3f} ± "
+                f"{row['sum_over_truth_margin'] / _SEEDS**0.5:.3f}",
+                "Coverage": f"{row['coverage']:.1%}",
+            }
+            for row in by_gap.mean().iter_rows(named=True)
         ),
     )
 

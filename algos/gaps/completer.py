@@ -11,7 +11,7 @@ from meterpress.base.arrays import Floats, Mask
 FEWEST_READINGS, FEWEST_PERIODS = 300, 3
 _FLOOR_MARGIN = 0.5
 _EXAMPLES_A_TREE, _FEWEST_TREES, _MOST_TREES = 400, 30, 120
-_DEPTH, _RATE, _LEAF = 6, 0.1, 100
+_DEPTH, _RATE, _LEAF = 7, 0.12, 60
 _BOUNDS, _MOST_FOR_BOUNDS = Shape(trees=30, depth=4, rate=0.25, leaf=200), 40_000
 
 

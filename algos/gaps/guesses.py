@@ -21,9 +21,12 @@ Blocks = Sequence[tuple[Floats, Mask]]
 _KNEE = 0.1
 _HIDDEN_SHARE, _MOST_ROUNDS = 0.15, 24
 _FEWEST_EXAMPLES, _MOST_EXAMPLES, _MOST_GAPS = 20_000, 150_000, 60_000
-_HELD_SHARE, _MOST_HELD_GAPS = 0.2, 6000
-# LATC's iterations take much of the time, and only gaps of half a period or more gain from many.
-_FEW_ITERATIONS, _MANY_ITERATIONS, _LONG_SHARE = 2, 25, 0.1
+_HELD_SHARE, _HELD_SHARE_FOR_INTERVALS, _MOST_HELD_GAPS = 0.2, 0.5, 6000
+# LATC's iterations take much of the time. Many pay only where this share of the cells is wanted,
+# or this share of the wanted ones is in gaps of half a period or more.
+_FEW_ITERATIONS, _MANY_ITERATIONS, _MUCH = 2, 12, 0.1
+# The published LATC is slow, and it and straight lines need examples only for their intervals.
+_MOST_PASSES = {"default": _MOST_ROUNDS, "linear": 8, "latc": 2}
 
 
 class Guesses(NamedTuple):
@@ -70,11 +73,12 @@ class Guesser:
     def __init__(self, method: str, period: int, blocks: Blocks) -> None:
         self.method, self._period = method, period
         lengths = np.concatenate([[1], *(runs(cells)[2] for _, cells in blocks)])
-        many = lengths[2 * lengths >= period].sum() > _LONG_SHARE * lengths.sum()
+        wanted, long = lengths.sum(), lengths[2 * lengths >= period].sum()
+        many = long > _MUCH * wanted or wanted > _MUCH * sum(cells.size for _, cells in blocks)
         self._iterations = _MANY_ITERATIONS if many else _FEW_ITERATIONS
         self._length = float(lengths.mean())
         most = min(_MOST_EXAMPLES, _MOST_GAPS * self._length)
-        self._count = float(np.clip(5 * lengths.sum(), _FEWEST_EXAMPLES, most))
+        self._count = float(np.clip(5 * wanted, _FEWEST_EXAMPLES, most))
 
     def __call__(self, readings: Floats, cells: Mask) -> Guesses:
         """Every row of `readings` must have a reading."""
@@ -108,12 +112,12 @@ class Guesser:
     def examples(self, blocks: Blocks, random: Generator) -> Examples | None:
         """Hide readings in gaps that are shaped like the wanted ones, and guess them."""
         hidden = np.array([_HIDDEN_SHARE * (~np.isnan(each)).sum() for each, _ in blocks])
-        # The published LATC is slow, and these methods need examples only for their intervals.
         count = self._count if self.method == "default" else _FEWEST_EXAMPLES
-        passes = np.ceil(count / hidden.sum())
+        passes = min(np.ceil(count / hidden.sum()), _MOST_PASSES[self.method])
         rounds = list(islice(cycle(blocks), min(int(passes) * len(blocks), _MOST_ROUNDS)))
         available = passes * hidden.sum()
-        held = min(_HELD_SHARE, _MOST_HELD_GAPS * self._length / available, count / 2 / available)
+        share = _HELD_SHARE if self.method == "default" else _HELD_SHARE_FOR_INTERVALS
+        held = min(share, _MOST_HELD_GAPS * self._length / available, count / 2 / available)
         kept = count / ((1 - held) * available)
         randoms = random.spawn(len(rounds))
         parts = on_cores(

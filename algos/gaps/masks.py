@@ -58,4 +58,4 @@ def cover(shape: tuple[int, ...], rows: Integers, starts: Integers, lengths: Int
     edges = np.zeros((shape[0], shape[1] + 1), np.int32)
     np.add.at(edges, (rows, starts), 1)
     np.add.at(edges, (rows, (starts + lengths).clip(max=shape[1])), -1)
-    return edges.cumsum(axis=1)[:, :-1] > 0
+    return edges.cumsum(axis=1, dtype=np.int32)[:, :-1] > 0

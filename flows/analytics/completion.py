@@ -152,8 +152,8 @@ def _service_span(table: Table, calendar: Calendar, ids: pl.Series) -> tuple[Lon
     grid = calendar.grid
     slot = (pl.col("time").to_physical() - calendar.origin) // grid.interval
     closing = slot + (table.length // grid.interval - 1).fill_null(0).clip(0)
-    by_meter = table.rows.group_by(pl.col("meter").cast(pl.String))
-    ends = by_meter.agg(first=slot.min(), last=closing.max())
+    ends = table.rows[np.append(table.starts[:-1], table.starts[1:] - 1)]
+    ends = ends.group_by(pl.col("meter").cast(pl.String)).agg(first=slot.min(), last=closing.max())
     ends = ids.to_frame().join(ends, on="meter", how="left", maintain_order="left")
     first, last = ends["first"].to_numpy(), ends["last"].to_numpy()
     if table.meta.gap_totals:

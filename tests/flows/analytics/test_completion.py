@@ -9,7 +9,7 @@ from support import tidy
 import meterpress
 from meterpress import MeterpressError, MeterpressWarning
 from meterpress.cli import main
-from meterpress.flows.analytics import blocks
+from meterpress.flows.analytics import blocks, trials
 from meterpress.readings import sample
 
 HOUR = timedelta(hours=1)
@@ -106,7 +106,8 @@ def test_readings_that_cannot_be_right_are_named(table, cause):
         meterpress.complete(table)
 
 
-def test_the_check_reports_each_length_of_gap(readings, tmp_path, capsys):
+def test_the_check_reports_each_length_of_gap(readings, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(trials, "_MOST_TRIALS", 2)
     readings.write_parquet(tmp_path / "in.parquet")
     assert main(["complete", str(tmp_path / "in.parquet"), "--check", "--json"]) == 0
     rows = {row["gap"]: row for row in json.loads(capsys.readouterr().out)["check"]}

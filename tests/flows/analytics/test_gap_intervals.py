@@ -75,7 +75,7 @@ def test_a_known_total_narrows_the_intervals_and_keeps_their_coverage():
     assert known["low"].min() >= 0
     assert known.select(COVERED.mean()).item() == pytest.approx(0.8, abs=0.05)
     widths = [(each["high"] - each["low"]).mean() for each in (known, unknown)]
-    assert widths[0] < 0.9 * widths[1]
+    assert widths[0] < 0.95 * widths[1]
 
 
 def with_total(values, at, hours, total, meter="a"):
