@@ -36,7 +36,8 @@ def test_a_command_has_the_options_of_its_function(name, capsys):
     function = getattr(meterpress, f"{name}_to", None) or getattr(meterpress, name)
     names = [each.replace("_", "-") for each in inspect.signature(function).parameters]
     by_position = set() if name == "demo" else {names[0]}
-    assert flags - {"help", "json", "check"} == set(names) - by_position
+    of_the_check = {"check", "plot"} if name == "complete" else set()
+    assert flags - {"help", "json", *of_the_check} == set(names) - by_position
 
 
 @pytest.mark.parametrize(

@@ -180,10 +180,10 @@ def _weigh_below(values: Floats, weights: Floats, count: int, below: Floats) -> 
 
 
 @inlined
-def _highest_within(values: Floats, below: Floats, count: int, weight: float32) -> float:
+def _highest_within(values: Floats, below: Floats, count: int, weight: float32) -> float32:
     """A weighted quantile: the highest value that has less than `weight` below it."""
     highest = -_FAR
     for index in range(count):
         value = values[index]
         highest = max(highest, value if below[index] < weight else -_FAR)
-    return highest if count else np.nan
+    return highest if count else float32(np.nan)

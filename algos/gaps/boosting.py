@@ -170,14 +170,14 @@ def _grow(bins: Bytes, slopes: Floats, chosen: Bytes, least: float, splits: Byte
                     own = bins[row, chosen[place]]
                     sums[node, place, own, 0] += gradient
                     sums[node, place, own, 1] += curvature
-        for node in range(first, 2 * first):
-            if not counted[node]:
+        for split in range(first, 2 * first):
+            if not counted[split]:
                 flat = sums.reshape(len(sums), -1)
                 for at in range(flat.shape[1]):
-                    flat[node, at] = flat[node // 2, at] - flat[node ^ 1, at]
-            place, threshold, right_is_lighter = _best_split(sums[node], least)
-            splits[node, 0], splits[node, 1] = chosen[place], threshold
-            counted[2 * node + right_is_lighter] = True
+                    flat[split, at] = flat[split // 2, at] - flat[split ^ 1, at]
+            place, threshold, right_is_lighter = _best_split(sums[split], least)
+            splits[split, 0], splits[split, 1] = chosen[place], threshold
+            counted[2 * split + right_is_lighter] = True
         first *= 2
 
 

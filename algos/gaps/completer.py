@@ -88,10 +88,8 @@ class Completer:
         sizes = np.bincount(gaps)[gaps]
         # A total settles a gap of one reading.
         longer = sizes > 1
-        self.given_totals = Widening.fit(
-            Estimates(*(each[longer] for each in fitted)),
-            *(each[longer] for each in (truth, guesses.steps, gaps, sizes)),
-        )
+        fitted, steps = Estimates(*(each[longer] for each in fitted)), guesses.steps[longer]
+        self.given_totals = Widening.fit(fitted, truth[longer], steps, gaps[longer], sizes[longer])
 
     def _values(self, guesses: Guesses) -> Floats:
         if self._correction is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -45,7 +45,7 @@ class Guesses(NamedTuple):
     """The readings' resolution, or 0 if they have none."""
 
     def take(self, cells: Integers) -> Guesses:
-        return Guesses(*(each.take(cells, axis=-1) for each in self))
+        return Guesses(*(each.take(cells, axis=-1) for each in list[Any](self)))
 
     def scaled(self, values: Floats) -> Floats:
         """As float32, they do not vary with the readings' unit."""
@@ -88,6 +88,7 @@ class Guesser:
         around = Around(levels, cells)
         rows, columns = around.rows, list[Floats]()
         lowest, highest = np.nanmin(readings, axis=1), np.nanmax(readings, axis=1)
+        first: Floats
         if self.method == "default":
             level, columns = first_guess(levels, around, self._period, self._iterations)
             first = np.sinh(level) * scales[rows]

@@ -85,7 +85,9 @@ def test_classes_do_not_depend_on_the_partitions(readings, folder, archive, trai
 
 def test_gaps_are_filled_across_files(readings, folder):
     filled = meterpress.complete(folder, method="linear", timezone="Europe/Berlin", **SMALL)
-    assert_frame_equal(filled, meterpress.complete(readings, method="linear"))
+    whole = meterpress.complete(readings, method="linear")
+    # Each partition learns its own intervals.
+    assert_frame_equal(filled.drop("low", "high"), whole.drop("low", "high"))
     assert filled["estimated"].sum() > 500
 
 
