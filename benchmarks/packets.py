@@ -151,7 +151,7 @@ def script(space: Workspace) -> Iterator[Row]:
             JavaScript(model, folder, space.folder, "quickjs"),
             Result(Refusal.NONE, []),
         )
-        outputs = codec.decode([Case(name, *row, 0, unjudged, unjudged) for row in log.rows()])
+        outputs = codec.decode([Case(name, n, at, 0, unjudged, unjudged) for n, at in log.rows()])
         assert not any(each["errors"] for each in outputs)
         yield {"Predictor": f"`{predictor}`", "Packets": name, **codec.figures()}
 
