@@ -17,14 +17,14 @@ from meterpress.codec.packets.layout import (
     REGISTER_SIZES,
     SMALLEST_PACKET,
 )
-from meterpress.codec.packets.registers import QUEUE_WORDS, Channel, Pushed, Queue, Stretch
+from meterpress.codec.packets.registers import QUEUE_WORDS, Channel, Pushed, Queue, Stretch, signed
 from meterpress.quant.model import Model
 
 # A value counts for a boundary if it was read within this share of an interval from it.
 _ON_GRID = 16
 
 Drafting = Generator[Offer, list[int] | None, bool]
-"""Yields offers, and is told what the packet took of each. Returns whether it may take more."""
+"""Yields offers, and is told what the packet took of each. One run returns whether it fitted."""
 
 
 class Meter:
@@ -120,7 +120,7 @@ class Meter:
 
     def _offer(self, channel: int, stretch: Stretch, readings: int) -> Offer:
         own, totals = self.queues[channel].channel, stretch.totals[: readings + 1]
-        gains = [(b - a + (1 << 31) & REGISTER_MASK) - (1 << 31) for a, b in pairwise(totals)]
+        gains = [signed(b - a) for a, b in pairwise(totals)]
         # The server needs the size only where the register may wrap while packets are lost.
         size = (
             REGISTER_SIZES.index(own.register_size) if 2 * max(totals) >= own.register_size else 0

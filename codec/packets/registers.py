@@ -16,6 +16,11 @@ _LARGEST_GAIN = (1 << 31) - 1
 LARGEST_WRAP = 1 << 19
 
 
+def signed(difference: int, size: int = REGISTER_SIZES[0]) -> int:
+    """The shorter way round a register of this size, which is negative if it is backwards."""
+    return (difference + size // 2) % size - size // 2
+
+
 class Pushed(IntEnum):
     """What became of a register's value. Energy that it shows is in the next one that is stored."""
 
@@ -150,7 +155,7 @@ class Queue:
     def _gain(self, value: int) -> int:
         gain, size = value - self._value, self.channel.register_size
         if self.channel.net:
-            return (gain + size // 2) % size - size // 2
+            return signed(gain, size)
         # A register that drops out reads 0, so that is not taken for a wrap.
         wraps = gain < 0 and value and gain + size < min(size // 2, LARGEST_WRAP)
         return gain + size if wraps else gain

@@ -10,7 +10,7 @@ import numpy as np
 from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.exact.energy import Counts
 from meterpress.codec.packets.layout import REGISTER_MASK, REGISTER_SIZES
-from meterpress.codec.packets.registers import LARGEST_WRAP
+from meterpress.codec.packets.registers import LARGEST_WRAP, signed
 
 # A wrap is believed if it gains under this part of the register's size and under LARGEST_WRAP, or
 # if it is at most this many times as steep as the greatest reading.
@@ -109,10 +109,6 @@ def _joined(runs: list[Run], turn: tuple[int, ...], counts: Counts) -> Segment:
     known = np.append(True, bounds == 0)
     known[lengths.cumsum()] = True
     return Segment(runs, turn, own.astype(np.int64), bounds, known)
-
-
-def signed(difference: int, size: int = REGISTER_SIZES[0]) -> int:
-    return (difference + size // 2) % size - size // 2
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ from random import Random
 from typing import NamedTuple
 
 from meterpress.codec.packets.encoder import Offer
-from meterpress.codec.packets.layout import REGISTER_MASK
 from meterpress.codec.packets.meter import Drafting, Meter
-from meterpress.codec.packets.registers import Channel
+from meterpress.codec.packets.registers import Channel, signed
 from meterpress.flows.radio.policy import Policy, sending_times
 from meterpress.flows.radio.processors import Work
-from meterpress.flows.radio.recordings import BRIDGE, Recording
+from meterpress.flows.radio.recordings import Recording
 from meterpress.quant.model import Model
 
 
@@ -56,7 +55,7 @@ class Delivered:
 
     def add(self, offer: Offer, readings: list[int]) -> None:
         if self.register is not None:
-            self.in_gaps += (offer.register - self.register + BRIDGE & REGISTER_MASK) - BRIDGE
+            self.in_gaps += signed(offer.register - self.register)
         total = sum(readings)
         self.readings += len(readings)
         self.in_readings += total
