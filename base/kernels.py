@@ -7,6 +7,8 @@ import numpy as np
 from numba.extending import intrinsic
 
 kernel = numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy")
+# Sums may be taken in any order, which lets them use vectors. NaN keeps its meaning.
+summing = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 inlined = numba.njit(cache=True, nogil=True, inline="always", error_model="numpy")
 
 

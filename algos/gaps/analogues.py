@@ -6,6 +6,7 @@ import numba
 import numpy as np
 from numpy import float32
 
+from meterpress.algos.gaps.levels import to_levels
 from meterpress.base.arrays import Floats, Integers, Longs
 from meterpress.base.kernels import inlined
 from meterpress.base.vectors import (
@@ -29,12 +30,12 @@ _UNLIKE, _NEAR_ENOUGH, _FAR = float32(1.5), float32(0.15), float32(np.inf)
 _MOST_RUNS = 128
 
 
-def analogues(levels: Floats, places: Integers, period: int) -> Iterator[Floats]:
+def analogues(levels: Floats, linear: Floats, places: Integers, period: int) -> Iterator[Floats]:
     """Three nearest-neighbour searches: at the same time of day, at any time, and near that time.
 
-    The rows of `places` are the missing cells' meters and columns, in order, and the nearest read
-    columns before and after them. Each search yields six rows: its matches' quartiles, their
-    median once each match is shifted to meet the gap's edges, their mean, and their total weight.
+    `linear` has the scaled readings behind the `levels`, and `places` are those of an `Around`.
+    Each search yields six rows: its matches' quartiles, their median once each match is shifted to
+    meet the gap's edges, their mean, and their total weight.
     """
     reach = min(42 * period, levels.shape[1])
     shifts = np.arange(-reach, reach + 1)
@@ -44,8 +45,10 @@ def analogues(levels: Floats, places: Integers, period: int) -> Iterator[Floats]
         return np.exp(concentration * np.cos(2 * np.pi * days) - days / most) * (days <= most)
 
     margin = LANES + len(_WIDE) + 1
-    padded = np.pad(levels.astype(float32), ((0, 0), (margin, margin)), constant_values=np.nan)
-    linear = np.sinh(padded)
+    padded, linear = (
+        np.pad(each, ((0, 0), (margin, margin)), constant_values=np.nan)
+        for each in (levels, linear)
+    )
     for odds, context in (
         (np.exp(-days / 20) * (1 + (days % 7 == 0)) * (shifts % period == 0), _NEAR),
         (any_time(14, 1), _NEAR),
@@ -55,7 +58,7 @@ def analogues(levels: Floats, places: Integers, period: int) -> Iterator[Floats]
         found = _search(
             padded, linear, places[0], places[1:] + margin, firsts - reach, costs, context
         )
-        found[-2] = np.arcsinh(found[-2])
+        found[-2] = to_levels(found[-2])
         yield found
 
 

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from meterpress.algos.gaps.features import Around, first_guess, surroundings
+from meterpress.algos.gaps.around import Around
+from meterpress.algos.gaps.features import first_guess, surroundings
+from meterpress.algos.gaps.levels import from_levels, to_levels
 from meterpress.algos.gaps.low_rank import LowRank
 from meterpress.algos.gaps.masks import hide_like, interpolate, runs
 from meterpress.base.arrays import Floats, Integers, Mask
@@ -22,18 +24,14 @@ _KNEE = 0.1
 _HIDDEN_SHARE, _MOST_ROUNDS = 0.15, 24
 _FEWEST_EXAMPLES, _MOST_EXAMPLES, _MOST_GAPS = 20_000, 150_000, 60_000
 _HELD_SHARE, _HELD_SHARE_FOR_INTERVALS, _MOST_HELD_GAPS = 0.2, 0.5, 6000
-# LATC's iterations take much of the time. Many pay only where this share of the cells is wanted,
-# or this share of the wanted ones is in gaps of half a period or more.
-_FEW_ITERATIONS, _MANY_ITERATIONS, _MUCH = 2, 12, 0.1
 # The published LATC is slow, and it and straight lines need examples only for their intervals.
 _MOST_PASSES = {"default": _MOST_ROUNDS, "linear": 8, "latc": 2}
 
 
 class Guesses(NamedTuple):
-    """The last axis of each is the cells. From `scales` on, they describe each cell's meter."""
+    """Each has an entry for each cell. From `scales` on, they describe each cell's meter."""
 
     first: Floats
-    features: Floats
     lengths: Integers
     """Of the cell's gap."""
     scales: Floats
@@ -45,56 +43,54 @@ class Guesses(NamedTuple):
     """The readings' resolution, or 0 if they have none."""
 
     def take(self, cells: Integers) -> Guesses:
-        return Guesses(*(each.take(cells, axis=-1) for each in list[Any](self)))
+        return Guesses(*(each.take(cells) for each in list[Any](self)))
 
     def scaled(self, values: Floats) -> Floats:
         """As float32, they do not vary with the readings' unit."""
         return (values / self.scales).astype(np.float32)
 
     def levels(self, values: Floats) -> Floats:
-        return np.arcsinh(self.scaled(values))
+        return to_levels(self.scaled(values))
 
     def values(self, levels: Floats) -> Floats:
-        return np.sinh(levels) * self.scales
+        return from_levels(levels) * self.scales
 
 
 class Examples(NamedTuple):
     """Hidden readings. `gaps` numbers their gaps, and those that are `held` are there whole."""
 
     guesses: Guesses
+    features: Floats
     truth: Floats
     gaps: Integers
     held: Mask
 
 
 class Guesser:
-    """Guesses by one method. Its effort and its examples suit the gaps of these `blocks`."""
+    """Guesses by one method. Its examples suit the gaps of these `blocks`."""
 
     def __init__(self, method: str, period: int, blocks: Blocks) -> None:
         self.method, self._period = method, period
         lengths = np.concatenate([[1], *(runs(cells)[2] for _, cells in blocks)])
-        wanted, long = lengths.sum(), lengths[2 * lengths >= period].sum()
-        many = long > _MUCH * wanted or wanted > _MUCH * sum(cells.size for _, cells in blocks)
-        self._iterations = _MANY_ITERATIONS if many else _FEW_ITERATIONS
         self._length = float(lengths.mean())
         most = min(_MOST_EXAMPLES, _MOST_GAPS * self._length)
-        self._count = float(np.clip(5 * wanted, _FEWEST_EXAMPLES, most))
+        self._count = float(np.clip(5 * lengths.sum(), _FEWEST_EXAMPLES, most))
 
-    def __call__(self, readings: Floats, cells: Mask) -> Guesses:
-        """Every row of `readings` must have a reading."""
+    def __call__(self, readings: Floats, cells: Mask) -> tuple[Guesses, Floats]:
+        """The guesses, and a row for each feature. Every row of `readings` must have a reading."""
         scales = _KNEE * np.nanmean(np.abs(readings), axis=1)
         scales[scales == 0] = 1
-        levels = np.arcsinh((readings / scales[:, None]).astype(np.float32))
+        levels = to_levels((readings / scales[:, None]).astype(np.float32))
         around = Around(levels, cells)
         rows, columns = around.rows, list[Floats]()
         lowest, highest = np.nanmin(readings, axis=1), np.nanmax(readings, axis=1)
         first: Floats
         if self.method == "default":
-            level, columns = first_guess(levels, around, self._period, self._iterations)
-            first = np.sinh(level) * scales[rows]
+            level, columns = first_guess(levels, around, self._period)
+            first = from_levels(level) * scales[rows]
         else:
             first = self._plain(readings, lowest)[cells]
-            level = np.arcsinh(first / scales[rows])
+            level = to_levels(first / scales[rows])
         columns += surroundings(levels, around, level, self._period)
         floors = np.zeros(len(readings))
         for row in np.flatnonzero(lowest < 0):
@@ -102,7 +98,7 @@ class Guesser:
         decimals = decimals_of(readings.ravel(), np.arange(len(readings) + 1) * readings.shape[1])
         steps = np.where(decimals < MOST_DECIMALS, 10.0**-decimals, 0)
         of_meters = (each[rows] for each in (scales, floors, lowest, highest, steps))
-        return Guesses(first, np.array(columns, np.float32), around.lengths, *of_meters)
+        return Guesses(first, around.lengths, *of_meters), np.array(columns, np.float32)
 
     def _plain(self, readings: Floats, lowest: Floats) -> Floats:
         if self.method == "linear":
@@ -129,7 +125,8 @@ class Guesser:
         guesses = zip(*(each.guesses for each in found), strict=True)
         gaps = [each.gaps * len(found) + number for number, each in enumerate(found)]
         return Examples(
-            Guesses(*(np.concatenate(each, axis=-1) for each in guesses)),
+            Guesses(*map(np.concatenate, guesses)),
+            np.concatenate([each.features for each in found], axis=1),
             np.concatenate([each.truth for each in found]),
             np.concatenate(gaps),
             np.concatenate([each.held for each in found]),
@@ -152,5 +149,5 @@ class Guesser:
             return None
         cells = np.zeros(readings.shape, np.bool_)
         cells.flat[places[chosen]] = True
-        guesses = self(np.where(hidden, np.nan, readings), cells)
-        return Examples(guesses, readings[cells], gaps[chosen], is_held[chosen])
+        guesses, features = self(np.where(hidden, np.nan, readings), cells)
+        return Examples(guesses, features, readings[cells], gaps[chosen], is_held[chosen])

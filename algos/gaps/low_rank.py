@@ -27,8 +27,11 @@ class LowRank:
     tol: float = 1e-4
     max_iter: int = 100
 
-    def estimate(self, readings: Floats) -> Floats:
-        """The low-rank fit at every cell of whole periods, read or not, in their precision."""
+    def estimate(self, readings: Floats, start: Floats | None = None) -> Floats:
+        """The low-rank fit at every cell of whole periods, read or not, in their precision.
+
+        Missing cells begin at `start`, or else at the mean of all readings.
+        """
         missing = np.ascontiguousarray(np.isnan(readings))
         if not (norm := float(np.linalg.norm(readings[~missing]))):
             return np.zeros_like(readings)
@@ -38,7 +41,8 @@ class LowRank:
         shape = len(readings), readings.shape[1] // self.period, self.period
 
         previous = np.ascontiguousarray(np.where(missing, 0, readings))
-        filled = np.where(missing, float(previous.sum() / (~missing).sum()), previous)
+        mean = float(previous.sum() / (~missing).sum())
+        filled = np.where(missing, mean if start is None else start, previous)
         multipliers = np.zeros((_MODES, *readings.shape), readings.dtype)
         shrunk, unfolded = np.empty_like(multipliers), np.stack([filled] * _MODES)
         rho = min(rho * _GROWTH, _LARGEST_RHO)

@@ -24,6 +24,13 @@ def neighbours(read: Mask) -> tuple[Integers, Integers]:
     )
 
 
+def or_zero(values: Floats) -> Floats:
+    """With 0 for NaN."""
+    known = values.copy()
+    known[np.isnan(values)] = 0
+    return known
+
+
 def interpolate(readings: Floats) -> Floats:
     """Straight lines across gaps, and level ones at the ends. An empty row stays NaN."""
     filled = np.array(readings)
