@@ -19,7 +19,7 @@ from meterpress.evals.papers.ablation import CLASSES, ablation, subset
 from meterpress.evals.papers.claims import Record
 from meterpress.evals.report import plots
 from meterpress.flows.analytics.blocks import Calendar
-from meterpress.flows.analytics.clustering import draw_centres
+from meterpress.flows.analytics.class_plots import draw_classes
 from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.train.inputs import Inputs
 from meterpress.flows.train.settings import HostSettings
@@ -172,4 +172,6 @@ def _chain(days: Windows, record: Record) -> None:
     labels = KMeansLabeller(CLASSES, random_state=0).fit(days.values).labels_
     text = "As in Figure 10. Labels from raw values sort days mostly by size."
     record.page.section("The class centres", text)
-    record.page.picture(draw_centres(days, days.values, labels, "reading"), "The class centres")
+    record.page.picture(
+        draw_classes(days.grid, days.values, labels, "reading"), "The class centres"
+    )

@@ -45,17 +45,19 @@ class CompleteToOptions(CompleteOptions):
 @dataclass(frozen=True)
 class ClusterOptions(ReadOptions):
     data: Data
-    output: Annotated[PathLike, Help("the table of meter, start and label to write", "LABELS")]
+    output: Annotated[PathLike, Help("the table of labels to write", "LABELS")]
     _: KW_ONLY
     k: Annotated[int | None, Help("the number of classes (the best of 2 to 8)", "N")] = None
     by: Annotated[
         Literal["shape", "value"], Help("value is as published, and sorts mostly by size")
     ] = "shape"
-    keep: Annotated[float, Help("label this share of each class, nearest its centre", "SHARE")] = (
-        0.8
-    )
+    per_meter: Annotated[bool, Help("group meters by their mean day, not days")] = False
+    keep: Annotated[
+        float | None,
+        Help("label this share of each class, nearest its centre (0.8; per meter: 1)", "SHARE"),
+    ] = None
     plot: Annotated[
-        PathLike | None, Help("the picture of the class centres (LABELS as .png)", "PICTURE")
+        PathLike | None, Help("the picture of the classes (LABELS as .png)", "PICTURE")
     ] = None
     window: Window = None
     seed: Seed = 0
