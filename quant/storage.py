@@ -73,7 +73,8 @@ def _flatten(model: AnyModel) -> tuple[Description, Tensors]:
     grid = {name: value for name, value in asdict(model.grid).items() if value is not None}
     description: Description = {"grid": grid, "training": model.training}
     if isinstance(model, HostModel):
-        parts = {"format": 2, "kind": "bigru", "fill": model.fill, "network": model.network}
+        version = 3 if "shares" in model.network else 2
+        parts = {"format": version, "kind": "bigru", "fill": model.fill, "network": model.network}
         return description | parts, model.arrays
     tensors: Tensors = {}
     description["tag"] = model.tag

@@ -4,44 +4,48 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, clone
+from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
-from tqdm import trange
 
+from meterpress.algos.classes.ensemble import Ensemble
+from meterpress.algos.classes.ensemble_training import EnsembleTraining
+from meterpress.algos.classes.forests import Arrays
+from meterpress.algos.classes.groups import keeps_class, sparing_each_class
 from meterpress.algos.classes.kernel_counts import draw_kernels
-from meterpress.algos.classes.recurrent import CELLS, ConvolutionalNetwork, PublishedNetwork
-from meterpress.algos.classes.recurrent_training import Network, log_loss, probabilities, train
-from meterpress.algos.classes.shallow_models import Arrays, fit_shallow, shallow_probabilities
+from meterpress.algos.classes.migration import from_format_2
+from meterpress.algos.classes.recurrent import (
+    CELLS,
+    ConvolutionalNetwork,
+    Network,
+    PublishedNetwork,
+    strides_for,
+)
+from meterpress.algos.classes.votes import Votes
 from meterpress.algos.dense import seeded
 from meterpress.algos.estimator import Estimator
 from meterpress.base.arrays import Floats, Longs
 
 _SHORTEST = 4
-_FOLDS, _MOST_HELD = 6, 2000
-_READINGS_AT_ONCE, _ROWS_AT_ONCE = 1 << 21, 1 << 13
-# A Dirichlet prior, in rows, on the shares of the network, forest, linear model and kernel model.
-_PRIOR = np.array([6, 12, 0.3, 24])
+_MOST_ROWS, _MOST_READINGS = 24_000, 5_000_000
 
 
 @dataclass(eq=False, repr=False)
 class BiGRUClassifier(ClassifierMixin, Estimator):
     """Classifies rows of up to thousands of readings, in any one unit and with no gaps.
 
-    Each network holds out a sixth of the rows, or of `fit`'s `groups`, to stop training early.
-
     Args:
         cell: The recurrent layer: "bigru", "gru", "bilstm", "lstm" or "rnn".
-        recipe: "paper" is one recurrent network with attention. "default" is an ensemble, in
-            which each member has such a network behind convolutions, a forest, a linear model and
-            a model on random kernels. `shares_` weighs the four by their held-out likelihood.
+        recipe: "paper" is one recurrent network with attention. "default" puts convolutions before
+            it, and adds the votes of two forests, a model on random kernels and a linear model.
+            Cross-validation weighs the votes, and drops those that add nothing; see `votes`.
         hidden: The size of the recurrent state, in each direction.
-        members: The size of the default ensemble.
+        members: How many networks the default recipe averages.
         max_steps: The most training steps for each network.
-        balancer: A `Balancer` for the rows that are not held out. `balancer_` is the first one fit.
+        balancer: A `Balancer` for the training rows. `balancer_` is the last one fit.
         augment: Whether to shift and scale rows in training; by default, if no group changes class.
         device: Where torch trains, such as "cuda".
 
@@ -53,7 +57,7 @@ class BiGRUClassifier(ClassifierMixin, Estimator):
     _: KW_ONLY
     recipe: str = "default"
     hidden: int = 32
-    members: int = 3
+    members: int = 1
     max_steps: int = 1000
     balancer: Any = None
     augment: bool | None = None
@@ -62,63 +66,75 @@ class BiGRUClassifier(ClassifierMixin, Estimator):
 
     _needs_y = True
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        unlabelled: ArrayLike | None = None,
+        unlabelled_groups: ArrayLike | None = None,
+        held: ArrayLike | None = None,
+    ) -> Self:
+        """Rows of one of the `groups`, such as a meter, are never split in cross-validation.
+
+        The default recipe's network also learns from `unlabelled` rows. The rows that `held` marks
+        are first voted on, in `held_votes_`, and only then learned from. `unseen_proba_` has each
+        row's probabilities from members that had not seen it, or NaN.
+        """
         if self.cell not in CELLS or self.recipe not in ("default", "paper"):
             raise ValueError(f"cell must be one of {', '.join(CELLS)}, and recipe default or paper")
-        series, labels = self._validate(X, y)
+        rows, labels = self._validate(X, y)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("fitting needs 2 classes or more, and y has 1 class")
-        groups = np.arange(len(codes)) if groups is None else self._unmask(groups)
-        group = np.unique(groups, return_inverse=True)[1]
-        class_by_group = len(np.unique(group * len(codes) + codes)) == group.max() + 1 < len(codes)
-        augment = class_by_group if self.augment is None else self.augment
-        sizes = np.abs(series).mean(axis=1)
+        sizes = np.abs(rows).mean(axis=1)
         self.unit_ = float(np.median(sizes[sizes > 0]) / 10) if sizes.any() else 1.0
-        series = self._scaled(series)
+        series, group = self._scaled(rows), self._numbered(groups, rows)
+        scored = np.zeros(len(rows), bool) if held is None else np.asarray(held, bool)
+        check_consistent_length(rows, scored)
+        if (sparing_each_class(scored, codes) != scored).any():
+            raise ValueError("held must leave some rows of each class")
+        others = rows[:0] if unlabelled is None else self._validate(unlabelled, reset=False)
+
         random = np.random.default_rng(self.random_state)
-        folds = _folds(group, codes, random)
-        self.steps_: list[int] = []
-        self.shallow_: list[Arrays] = []
-        likelihoods, checked = [], []
-        if self.recipe == "default":
-            self.kernels_ = draw_kernels(series.shape[1], random)
+        most = min(_MOST_ROWS, _MOST_READINGS // series.shape[1])
+        one_of_each = np.flatnonzero(~scored)[np.unique(codes[~scored], return_index=True)[1]]
+        some = np.union1d(random.permutation(len(rows))[:most], one_of_each)
+        further = random.permutation(len(others))[:most]
         # Batches of short series are too small to gain from threads.
         with seeded(self.random_state), threadpool_limits(1 if series.shape[1] <= 256 else None):
-            self._build()
-            for number in trange(len(self.networks_), desc="training", leave=False, disable=None):
-                held = folds == number % _FOLDS
-                held &= np.isin(codes, codes[~held])
-                seen = self._balanced(series[~held], codes[~held], first=number == 0)
-                checked.append(rows := random.permutation(np.flatnonzero(held))[:_MOST_HELD])
-                unseen = series[rows], codes[rows]
-                shallow_loss = np.inf
-                if self.recipe == "default":
-                    seed = int(random.integers(1 << 31))
-                    self.shallow_.append(fit_shallow(*seen, self.kernels_, seed))
-                    if len(rows):
-                        others = shallow_probabilities(self.shallow_[-1:], self.kernels_, unseen[0])
-                        shallow_loss = min(log_loss(each, codes[rows]) for each in others)
-                network = self.networks_[number]
-                steps = train(network, seen, unseen, self.max_steps, augment, shallow_loss)
-                self.steps_.append(steps)
-                if len(rows):
-                    by_model = self._probabilities(slice(number, number + 1), series[rows])
-                    likelihoods.append(by_model[:, np.arange(len(rows)), codes[rows]])
-        self.shares_ = np.ones(1) if self.recipe == "paper" else _PRIOR / _PRIOR.sum()
-        if likelihoods and self.recipe == "default":
-            rows = np.concatenate(checked)
-            independent = len(np.unique(group[rows])) if class_by_group else len(rows)
-            self.shares_ = _mixture_shares(np.hstack(likelihoods), independent)
+            self._build(strides_for(series.shape[1]), draw_kernels(series.shape[1], random))
+            training = EnsembleTraining(
+                self.ensemble_,
+                series[some],
+                codes[some],
+                group[some],
+                self._scaled(others[further]),
+                self._numbered(unlabelled_groups, others)[further],
+                self._made_for,
+                random,
+                network_only=self.recipe == "paper",
+                augment=self._augments(codes, group),
+            )
+            self.unseen_proba_ = np.full((len(rows), len(self.classes_)), np.nan)
+            self.unseen_proba_[some] = training.weigh(~scored[some], self.max_steps)
+            if scored.any():
+                training.teach(~scored[some])
+                self.held_votes_ = self.ensemble_.votes(series[scored])
+                self.unseen_proba_[scored] = self.held_votes_.mixed()
+            training.teach(np.ones(len(some), bool))
+        self.steps_ = training.steps
         return self
 
+    def votes(self, X: ArrayLike) -> Votes:
+        """Each kind of member's `probabilities`, and its `shares` in `predict_proba`."""
+        rows = self._validate_fitted(X)
+        return self.ensemble_.votes(self._scaled(rows))
+
     def predict_proba(self, X: ArrayLike) -> Floats:
-        series = self._scaled(self._validate_fitted(X))
-        count = max(series.size // _READINGS_AT_ONCE, len(series) // _ROWS_AT_ONCE) + 1
-        parts = (self._probabilities(slice(None), part) for part in np.array_split(series, count))
-        mixed = np.concatenate([np.tensordot(self.shares_, each, 1) for each in parts])
-        return mixed / mixed.sum(axis=1, keepdims=True)
+        return self.votes(X).mixed()
 
     def predict(self, X: ArrayLike) -> NDArray[np.generic]:
         codes = self.predict_proba(X).argmax(axis=1)
@@ -127,32 +143,26 @@ class BiGRUClassifier(ClassifierMixin, Estimator):
     def to_arrays(self) -> tuple[dict[str, Any], Arrays]:
         """Plain values and arrays from which `from_arrays` rebuilds it."""
         check_is_fitted(self)
-        shape = {name: getattr(self, name) for name in ("cell", "recipe", "hidden", "members")}
-        facts = {"shape": shape, "length": self.n_features_in_, "unit": self.unit_}
-        arrays = {"shares": self.shares_} | ({"kernels": self.kernels_} if self.shallow_ else {})
-        for number, network in enumerate(self.networks_):
-            for name, each in network.state_dict().items():
-                arrays[f"network{number}.{name}"] = np.atleast_1d(each.cpu().numpy())
-        for number, shallow in enumerate(self.shallow_):
-            arrays |= {f"simple{number}.{name}": each for name, each in shallow.items()}
-        return facts | {"classes": self.classes_.tolist()}, arrays
+        facts = {
+            "shape": {n: getattr(self, n) for n in ("cell", "recipe", "hidden", "members")},
+            "length": self.n_features_in_,
+            "unit": self.unit_,
+            "classes": self.classes_.tolist(),
+            "strides": self.strides_,
+            "shares": self.ensemble_.shares,
+        }
+        return facts, self.ensemble_.to_arrays()
 
     @classmethod
     def from_arrays(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
-        def part(prefix: str) -> Arrays:
-            return {n.removeprefix(prefix): arrays[n] for n in arrays if n.startswith(prefix)}
-
+        if "shares" not in facts:
+            facts, arrays = from_format_2(facts, arrays)
         self = cls(**facts["shape"])
         self.n_features_in_, self.unit_ = facts["length"], facts["unit"]
-        self.classes_, self.shares_ = np.array(facts["classes"]), arrays["shares"]
+        self.classes_ = np.array(facts["classes"])
         with seeded(0):
-            self._build()
-        for number, network in enumerate(self.networks_):
-            state = part(f"network{number}.")
-            network.load_state_dict({name: torch.tensor(each) for name, each in state.items()})
-        self.shallow_ = list(filter(None, (part(f"simple{n}.") for n in range(self.members))))
-        if self.shallow_:
-            self.kernels_ = arrays["kernels"]
+            self._build(facts["strides"], arrays["kernels"])
+        self.ensemble_.load(arrays, facts["shares"])
         return self
 
     def _scaled(self, series: Floats) -> Floats:
@@ -160,46 +170,34 @@ class BiGRUClassifier(ClassifierMixin, Estimator):
         short = max(_SHORTEST - series.shape[1], 0)
         return np.pad(series, ((0, 0), (0, short)), mode="edge") / self.unit_
 
-    def _build(self) -> None:
+    def _numbered(self, groups: ArrayLike | None, rows: Floats) -> Longs:
+        """Each row's group, from 0. With no `groups`, each row is one."""
+        if groups is None:
+            return np.arange(len(rows))
+        check_consistent_length(rows, groups)
+        return np.unique(self._unmask(groups), return_inverse=True)[1]
+
+    def _augments(self, codes: Longs, groups: Longs) -> bool:
+        """The paper's network also takes tables of unlike columns, so it needs groups for that."""
+        if self.augment is not None:
+            return self.augment
+        ungrouped = groups.max() + 1 == len(groups)
+        return keeps_class(codes, groups) or (ungrouped and self.recipe == "default")
+
+    def _build(self, strides: list[int], kernels: NDArray[np.float32]) -> None:
         shape = self.cell, self.hidden, max(self.n_features_in_, _SHORTEST), len(self.classes_)
-        kind: Any = PublishedNetwork if self.recipe == "paper" else ConvolutionalNetwork
-        count = 1 if self.recipe == "paper" else self.members
-        self.networks_: list[Network] = [kind(*shape).to(self.device) for _ in range(count)]
+        networks: list[Network]
+        if self.recipe == "paper":
+            networks = [PublishedNetwork(*shape)]
+        else:
+            networks = [ConvolutionalNetwork(*shape, strides) for _ in range(self.members)]
+        self.strides_ = strides
+        self.ensemble_ = Ensemble([each.to(self.device) for each in networks], kernels)
 
-    def _probabilities(self, members: slice, series: Floats) -> Floats:
-        """Averaged over those members, and indexed by kind of model, row and class."""
-        own = np.mean([[probabilities(each, series)] for each in self.networks_[members]], axis=0)
-        if not self.shallow_:
-            return own
-        others = shallow_probabilities(self.shallow_[members], self.kernels_, series)
-        return np.vstack([own, others])
-
-    def _balanced(self, series: Floats, codes: Longs, first: bool) -> tuple[Floats, Longs]:
+    def _made_for(self, series: Floats, codes: Longs) -> tuple[Floats, Longs]:
         """Neighbours are found on a logarithmic scale, or large consumers would have none."""
         if self.balancer is None:
-            return series, codes
-        balancer = clone(self.balancer)
-        levels, names = balancer.fit_resample(np.arcsinh(series), self.classes_[codes])
-        if first:
-            self.balancer_ = balancer
-        return np.sinh(levels), np.searchsorted(self.classes_, names)
-
-
-def _mixture_shares(likelihoods: Floats, independent: int) -> Floats:
-    """Each kind of model's share, by EM. The held-out rows count as `independent` samples."""
-    shares = _PRIOR / _PRIOR.sum()
-    for _ in range(300):
-        joint = shares[:, None] * (likelihoods + 1e-6)
-        shares = _PRIOR + independent * (joint / joint.sum(axis=0)).mean(axis=1)
-        shares /= shares.sum()
-    return shares
-
-
-def _folds(group: Longs, codes: Longs, random: np.random.Generator) -> Longs:
-    """Each row's fold, stratified by class. Groups stay whole, unless they are too few."""
-    if group.max() + 1 < _FOLDS:
-        group = np.arange(len(codes))
-    classes = np.zeros(group.max() + 1, np.int64)
-    classes[group] = codes
-    shuffled = random.permutation(len(classes))
-    return np.argsort(shuffled[np.argsort(classes[shuffled], kind="stable")])[group] % _FOLDS
+            return series[:0], codes[:0]
+        self.balancer_ = clone(self.balancer)
+        levels, names = self.balancer_.fit_resample(np.arcsinh(series), self.classes_[codes])
+        return np.sinh(levels[len(codes) :]), np.searchsorted(self.classes_, names[len(codes) :])

@@ -13,8 +13,8 @@ CELLS = {
     "lstm": (nn.LSTM, False),
     "rnn": (nn.RNN, False),
 }
-_CHANNELS, _WIDTH, _KERNEL = 6, 32, 5
-_MOST_STEPS = 16
+CHANNELS, WIDTH = 10, 32
+_KERNEL = 5
 
 
 class Standardise(nn.Module):
@@ -69,42 +69,62 @@ class PublishedNetwork(nn.Module):
 
 
 class ConvolutionalNetwork(nn.Module):
-    """Convolutions find local patterns, and leave the recurrent layer at most 16 steps."""
+    """Strided convolutions find local patterns, and leave the recurrent layer a few steps.
 
-    def __init__(self, cell: str, hidden: int, length: int, classes: int) -> None:
+    The output also sees the mean and the largest of each pattern, wherever in the row it occurs.
+    """
+
+    def __init__(
+        self, cell: str, hidden: int, length: int, classes: int, strides: list[int]
+    ) -> None:
         super().__init__()
         self.level, self.level_by_slot = Standardise(1), Standardise(length)
-        self.front = _front_end(length)
-        self.body = Attentive(cell, _WIDTH, hidden)
-        self.output = nn.Sequential(nn.Dropout(0.2), nn.Linear(self.body.size + _WIDTH, classes))
+        self.front = nn.Sequential()
+        for stride in strides:
+            inputs = WIDTH if len(self.front) else CHANNELS
+            convolution = nn.Conv1d(inputs, WIDTH, _KERNEL, stride, _KERNEL // 2, bias=False)
+            self.front.extend([convolution, nn.BatchNorm1d(WIDTH), nn.ReLU()])
+        self.body = Attentive(cell, WIDTH, hidden)
+        pooled = 2 * WIDTH * len(strides)
+        self.output = nn.Sequential(nn.Dropout(0.1), nn.Linear(self.body.size + pooled, classes))
 
     def prepare(self, series: Tensor) -> None:
         self.level.fit(series.asinh())
         self.level_by_slot.fit(series.asinh())
 
     def forward(self, series: Tensor) -> Tensor:
-        steps = self.front(self._channels(series)).transpose(1, 2)
-        return self.output(torch.cat([self.body(steps), steps.mean(dim=1)], dim=1))
+        patterns, pooled = self._channels(series), []
+        for layer in self.front:
+            patterns = layer(patterns)
+            if isinstance(layer, nn.ReLU):
+                pooled += [patterns.mean(dim=2), patterns.amax(dim=2)]
+        return self.output(torch.cat([self.body(patterns.transpose(1, 2)), *pooled], dim=1))
 
     def _channels(self, series: Tensor) -> Tensor:
-        level, low = series.asinh(), series.amin(dim=1, keepdim=True)
-        shape = (series - low) / (series.amax(dim=1, keepdim=True) - low + 1e-4)
+        level, above = series.asinh(), series - series.amin(dim=1, keepdim=True)
+        shape, root = above / (above.amax(dim=1, keepdim=True) + 1e-4), above.sqrt()
         angle = torch.arange(series.shape[1], device=series.device) * (math.tau / series.shape[1])
         channels = [
             *(self.level(level), self.level_by_slot(level).clamp(-6, 6), 3 * shape - 1),
-            level.diff(dim=1, prepend=level[:, :1]),
+            _steps(level),
             *(each.expand_as(series) for each in (angle.sin(), angle.cos())),
+            # These magnify what is small beside the row's range, such as a standby load.
+            *((100 * shape).asinh() / 2 - 1, (100 * _steps(shape)).asinh() / 2),
+            *(root / 2 - 1, _steps(root)),
         ]
         return torch.stack(channels, dim=1)
 
 
-def _front_end(length: int) -> nn.Sequential:
-    strides = [1 if length <= 128 else 2 if length <= 512 else 4]
-    while (steps := length / math.prod(strides)) > _MOST_STEPS:
+Network = ConvolutionalNetwork | PublishedNetwork
+
+
+def strides_for(length: int, longest_unstrided: int = 48, most_steps: int = 8) -> list[int]:
+    """Of the convolutions that take a row of that length to `most_steps` or fewer."""
+    strides = [1 if length <= longest_unstrided else 2 if length <= 512 else 4]
+    while (steps := length / math.prod(strides)) > most_steps:
         strides.append(4 if steps > 128 else 2)
-    layers: list[nn.Module] = []
-    for stride in strides:
-        inputs = _WIDTH if layers else _CHANNELS
-        convolution = nn.Conv1d(inputs, _WIDTH, _KERNEL, stride, _KERNEL // 2, bias=False)
-        layers += [convolution, nn.BatchNorm1d(_WIDTH), nn.ReLU()]
-    return nn.Sequential(*layers)
+    return strides
+
+
+def _steps(series: Tensor) -> Tensor:
+    return series.diff(dim=1, prepend=series[:, :1])

@@ -1,102 +1,76 @@
-"""A forest, a linear model and a ridge on kernels, fitted by scikit-learn and kept as arrays."""
+"""The members that vote beside the network: two forests, a ridge on kernels and a linear model."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable, Iterable
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from meterpress.algos.classes.forests import Arrays, fit_forest, forest_probabilities
 from meterpress.algos.classes.kernel_counts import kernel_counts
+from meterpress.algos.classes.quantiles import interval_quantiles
 from meterpress.algos.classes.summaries import all_statistics
-from meterpress.base.arrays import Floats, Integers, Longs
+from meterpress.base.arrays import Floats, Longs
+from meterpress.base.parallel import on_cores
 
-Arrays = dict[str, NDArray[Any]]
+SHALLOW = ("statistics", "quantiles", "kernels", "linear")
+Features = dict[str, NDArray[np.float32]]
+"""For each kind of member, what it sees of each row."""
 
-_TREES, _MOST_LEAVES, _MOST_ROWS = 60, 1000, 12_000
-
-
-def fit_shallow(series: Floats, labels: Longs, kernels: NDArray[np.float32], seed: int) -> Arrays:
-    """`labels` count from 0, and each is present."""
-    some = np.random.default_rng(seed).permutation(len(series))[:_MOST_ROWS]
-    rows = np.union1d(some, np.unique(labels, return_index=True)[1])
-    series, labels = series[rows], labels[rows]
-    ridge = _fit_ridge(kernel_counts(series, kernels), labels)
-    return _fit_forest(series, labels, seed) | _fit_linear(series, labels) | ridge
+_READINGS_A_BLOCK = 1 << 17
+_PENALTY = 0.15
 
 
-def shallow_probabilities(members: list[Arrays], kernels: NDArray[Any], series: Floats) -> Floats:
-    """Averaged over the members, and indexed by model (forest, linear, ridge), row and class."""
-    statistics, values = all_statistics(series).astype(np.float32), _values_and_shape(series)
-    counts, by_member = kernel_counts(series, kernels), []
-    for each in members:
-        leaves = _descend(statistics, *(each[n] for n in ("roots", "feature", "threshold", "next")))
-        forest = sum(each["leaves"][tree].astype(float) for tree in leaves) / len(leaves)
-        linear = softmax(values @ each["weights"] + each["bias"], axis=1)
-        by_member.append([forest, linear, softmax(counts @ each["ridge"] + each["offset"], axis=1)])
-    return np.mean(by_member, axis=0)
-
-
-def _fit_forest(series: Floats, labels: Longs, seed: int) -> Arrays:
-    """`next` has a node's two children or, at a leaf, its row of `leaves`."""
-    smallest = int(np.clip(len(series) // 500, 1, 5))
-    forest = ExtraTreesClassifier(
-        _TREES, min_samples_leaf=smallest, max_leaf_nodes=_MOST_LEAVES, random_state=seed
-    )
-    trees = [each.tree_ for each in forest.fit(all_statistics(series), labels).estimators_]
-    sizes = [tree.node_count for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]])
-    feature = np.concatenate([tree.feature for tree in trees])
-    children = np.vstack([np.column_stack([n.children_left, n.children_right]) for n in trees])
-    children += roots.repeat(sizes)[:, None]
-    children[feature < 0] = np.arange((feature < 0).sum())[:, None]
-    values = np.concatenate([tree.value[:, 0] for tree in trees])
-    return {
-        "roots": roots,
-        "feature": feature.astype(np.int16),
-        "threshold": np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
-        "next": children.astype(np.int32),
-        "leaves": values[feature < 0].astype(np.float16),
+def features_of(series: Floats, kernels: NDArray[np.float32], kinds: Iterable[str]) -> Features:
+    makers: dict[str, Callable[[Floats], Floats]] = {
+        "statistics": all_statistics,
+        "quantiles": interval_quantiles,
+        "kernels": lambda rows: kernel_counts(rows, kernels),
+        "linear": _values_and_shape,
     }
+    blocks = np.array_split(series, min(series.size // _READINGS_A_BLOCK + 1, len(series)))
+    return {kind: np.vstack(on_cores(makers[kind], blocks), dtype=np.float32) for kind in kinds}
 
 
-@numba.njit(cache=True, nogil=True, boundscheck=True)
-def _descend(
-    rows: Floats, roots: Integers, feature: Integers, threshold: Floats, following: Integers
-) -> NDArray[np.int32]:
-    leaves = np.empty((len(roots), len(rows)), np.int32)
-    for tree in range(len(roots)):
-        for row in range(len(rows)):
-            node = roots[tree]
-            while feature[node] >= 0:
-                node = following[node, int(rows[row, feature[node]] > threshold[node])]
-            leaves[tree, row] = following[node, 0]
-    return leaves
+def fit_shallow(
+    kind: str, features: Floats, labels: Longs, *, trees: int, rows_a_case: float, seed: int
+) -> Arrays:
+    """`labels` count from 0, and each is present. So many `rows_a_case` tell about the same."""
+    if kind == "kernels":
+        return _fit_ridge(features, labels, _PENALTY * rows_a_case**0.5)
+    if kind == "linear":
+        return _fit_linear(features, labels)
+    return fit_forest(features, labels, trees, seed)
 
 
-def _fit_linear(series: Floats, labels: NDArray[np.integer]) -> Arrays:
-    inputs = _values_and_shape(series)
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
+def shallow_probabilities(member: Arrays, features: Floats) -> Floats:
+    if "roots" in member:
+        return forest_probabilities(member, features)
+    return softmax(features @ member["weights"].astype(float) + member["bias"], axis=1)
+
+
+def _fit_linear(features: Floats, labels: Longs) -> Arrays:
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fit = LogisticRegression(C=10, max_iter=150).fit((inputs - mean) / spread, labels)
-    weights, bias = fit.coef_ / spread, fit.intercept_
+        fit = LogisticRegression(C=10, max_iter=150).fit((features - mean) / spread, labels)
+    weights, bias = fit.coef_ / spread.astype(float), fit.intercept_
     if len(weights) == 1:
         weights, bias = np.vstack([0 * weights, weights]), np.append(0, bias)
-    return {"weights": np.ascontiguousarray(weights.T), "bias": bias - weights @ mean}
+    return {"weights": weights.T.copy(), "bias": bias - weights @ mean}
 
 
-def _fit_ridge(counts: Floats, labels: NDArray[np.integer]) -> Arrays:
+def _fit_ridge(counts: Floats, labels: Longs, penalty: float) -> Arrays:
     """Least squares to 1 for a row's own class and 0 for the others, scaled to serve as logits."""
     mean, spread = counts.mean(axis=0), counts.std(axis=0)
     spread += 0.05 * spread.mean() + 1e-6
-    fit = Ridge(counts.shape[1]).fit((counts - mean) / spread, np.eye(labels.max() + 1)[labels])
+    targets = np.eye(labels.max() + 1)[labels]
+    fit = Ridge(penalty * counts.shape[1], copy_X=False).fit((counts - mean) / spread, targets)
     sharpness = 2.5 + np.log(len(fit.coef_))
     weights = sharpness * fit.coef_ / spread
-    return {"ridge": weights.T.copy(), "offset": sharpness * fit.intercept_ - weights @ mean}
+    return {"weights": weights.T.copy(), "bias": sharpness * fit.intercept_ - weights @ mean}
 
 
 def _values_and_shape(series: Floats) -> Floats:

@@ -7,6 +7,7 @@ the forest's probabilities for many unlabelled windows.
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
+from meterpress.algos.classes.groups import group_means, keeps_class
 from meterpress.algos.classes.summaries import outline_statistics
 from meterpress.base.arrays import Floats, Integers
 
@@ -16,12 +17,9 @@ def soft_labels(readings: Floats, meters: Integers, labels: Integers, seed: int)
     features, known = outline_statistics(readings), labels >= 0
     forest = ExtraTreesClassifier(60, min_samples_leaf=10, random_state=seed)
     soft = forest.fit(features[known], labels[known]).predict_proba(features)
-    labelled_meters = np.unique(meters[known])
-    if len(np.unique(np.stack([meters, labels])[:, known], axis=1).T) == len(labelled_meters):
-        # No meter changes class, so all its windows vote, and the vote is sharpened.
-        sums = np.zeros((meters.max() + 1, soft.shape[1]))
-        np.add.at(sums, meters, soft)
-        soft = sums[meters] ** 2
+    if keeps_class(labels[known], meters[known]):
+        # All of a meter's windows vote, and the vote is sharpened.
+        soft = group_means(soft, meters)[meters] ** 2
         soft /= soft.sum(axis=1, keepdims=True)
     soft[known] = (soft[known] + 2 * np.eye(soft.shape[1])[labels[known]]) / 3
     return soft.astype(np.float32)

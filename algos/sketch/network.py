@@ -15,6 +15,7 @@ from meterpress.algos.sketch.radix import Groups
 
 BATCH = 256
 LABELLED_EVERY = 4
+_BETAS = 0.9, 0.99
 
 
 @dataclass(frozen=True)
@@ -184,12 +185,10 @@ def train(
         # Its corrections are small, and so are its second layer's steps.
         groups.append((network.refiner.linear(0).parameters(), schedule.decoder, 0))
         groups.append((network.refiner.linear(1).parameters(), schedule.decoder / 8, 0))
-    if head is not None:
-        # Labelled meters are few, so the classifier's weights decay strongly.
-        groups.append(([each for each in head.parameters() if each.ndim == 2], schedule.head, 0.5))
-        groups.append(([each for each in head.parameters() if each.ndim != 2], schedule.head, 0))
     named = [{"params": own, "lr": rate, "weight_decay": decay} for own, rate, decay in groups]
-    optimiser = torch.optim.AdamW(named, betas=(0.9, 0.99), fused=True)
+    if head is not None:
+        named += _head_groups(head, schedule.head)
+    optimiser = torch.optim.AdamW(named, betas=_BETAS, fused=True)
     encoder_steps = max(1, round(schedule.steps * schedule.encoder_share))
     spans = [encoder_steps] * 2 + [schedule.steps] * (len(optimiser.param_groups) - 2)
     rates = torch.optim.lr_scheduler.LambdaLR(
@@ -210,6 +209,34 @@ def train(
         optimiser.step()
         rates.step()
     network.eval()
+
+
+def train_head(network: SketchNetwork, labelled: Examples, steps: int, rate: float) -> None:
+    """Train the classifier alone, so that frames stay as they are."""
+    assert network.head is not None
+    with torch.no_grad():
+        features = network.head_inputs(network.latents(labelled), labelled)
+    targets = torch.from_numpy(labelled.labels)
+    optimiser = torch.optim.AdamW(_head_groups(network.head, rate), betas=_BETAS, fused=True)
+    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rise_and_fall(step / steps))
+    network.head.train()
+    for _ in range(steps):
+        rows = torch.randint(len(labelled), (BATCH,))
+        optimiser.zero_grad()
+        cross_entropy(network.head(features[rows]), targets[rows]).backward()
+        optimiser.step()
+        rates.step()
+    network.eval()
+
+
+def _head_groups(head: nn.Module, rate: float) -> list[dict[str, Any]]:
+    """Labelled meters are few, so the classifier's weights decay strongly."""
+    weights = [each for each in head.parameters() if each.ndim == 2]
+    others = [each for each in head.parameters() if each.ndim != 2]
+    return [
+        {"params": weights, "lr": rate, "weight_decay": 0.5},
+        {"params": others, "lr": rate, "weight_decay": 0},
+    ]
 
 
 def _rise_and_fall(progress: float) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from meterpress.algos.classes.groups import sparing_each_class
 from meterpress.algos.classes.labelling import KMeansLabeller
 from meterpress.flows.analytics.clustering import day_shapes
 from meterpress.flows.train.bigru import train_host_model
@@ -42,7 +43,7 @@ def ablation(
     rows = day_shapes(days.values) if by == "shape" else days.values
     labels = KMeansLabeller(CLASSES, random_state=seed).fit(rows).labels_
     held = random.random(len(days)) > TRAINED
-    held = held[days.meters] if by == "shape" else held
+    held = sparing_each_class(held[days.meters] if by == "shape" else held, labels)
     gappy = days.with_values(np.where(random.random(rows.shape) < lost, np.nan, days.values))
     for name, (fill, balance) in CHAINS.items():
         settings = HostSettings(recipe=recipe, fill=fill, balance=balance, steps=steps, seed=seed)

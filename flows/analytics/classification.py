@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from meterpress.algos.classes.calibration import Calibration
 from meterpress.base.account import accounted, book
 from meterpress.base.errors import MeterpressError, MeterpressWarning, some
 from meterpress.base.notes import note
@@ -33,9 +34,12 @@ from meterpress.readings.writer import check_extension, write_table
 def classify(options: ClassifyOptions) -> pl.DataFrame:
     """Label each window of readings or of an archive: `meter`, `start`, `label`, `probability`.
 
-    With `per_meter`, each meter gets the label with the highest mean probability. A window that is
-    mostly missing has a null label. So has one far above the size of the readings that the model
-    learned from; if most are far off it, the data is refused, since its unit is probably wrong.
+    With `per_meter`, each meter gets the label with the highest mean probability, a calibrated
+    `probability` that it is right, and the number of `days` behind it.
+
+    A window that is mostly missing has a null label. So has one far above the size of the readings
+    that the model learned from; if most are far off it, the data is refused, since its unit is
+    probably wrong.
 
     Example:
         classes = meterpress.classify("readings.csv", "model.safetensors", per_meter=True)
@@ -166,7 +170,9 @@ def _by_meter(parts: Iterator[TaskResult]) -> pl.DataFrame:
         raise MeterpressError("--per-meter needs archives whose models have the same classes")
     meters = pl.concat(sums).group_by("meter", maintain_order=True).agg(totals)
     days = meters["days"].to_numpy()
-    shares = meters[:, 2:-1].to_numpy(order="c") / days.clip(min=1)[:, None]
-    rows = meters.with_columns(code=shares.argmax(axis=1), shares=shares, labelled=days > 0)
+    means = meters[:, 2:-1].to_numpy(order="c") / days.clip(min=1)[:, None]
+    shares = Calibration(**facts[0]["calibration"] or {})(means, days.clip(min=1)).round(6)
+    rows = meters.with_columns(code=means.argmax(axis=1), shares=shares, labelled=days > 0)
     channels = any(each["channels"] for each in facts)
-    return _by_window(TaskResult({"rows": rows}, facts[0] | {"channels": channels}))
+    table = _by_window(TaskResult({"rows": rows}, facts[0] | {"channels": channels}))
+    return table.with_columns(meters["days"])

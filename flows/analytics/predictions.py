@@ -145,4 +145,5 @@ def classes_of(model: AnyModel) -> list[str]:
 def _result(model: AnyModel, rows: pl.DataFrame, unit: str | None, channels: bool) -> TaskResult:
     scale = Scale.of(model)
     facts = {"classes": classes_of(model), "channels": channels, "scale": scale and asdict(scale)}
-    return TaskResult({"rows": rows}, facts | {"units": [unit, model.grid.unit]})
+    facts |= {"units": [unit, model.grid.unit], "calibration": model.training.get("calibration")}
+    return TaskResult({"rows": rows}, facts)

@@ -124,7 +124,11 @@ def _describe_host_model(model: HostModel) -> dict[str, Any]:
         "classes": model.network["classes"],
         "training_windows": training["windows"],
         "labelled_training_meters": training["labelled_meters"],
-        **{key: training.get(key) for key in ("steps", "rows_made", "balancing_notes", "held_out")},
+        "votes": model.network.get("shares"),
+        **{
+            key: training.get(key)
+            for key in ("unlabelled_windows", "steps", "rows_made", "balancing_notes", "held_out")
+        },
     }
 
 

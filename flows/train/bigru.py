@@ -1,38 +1,39 @@
 """The `train --kind bigru` job: gap filling, balancing and the biGRU, as one model."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from meterpress.algos.classes.balancing import Balancer
 from meterpress.algos.classes.bigru import BiGRUClassifier
-from meterpress.base.arrays import Longs
+from meterpress.algos.classes.calibration import Calibration
+from meterpress.algos.classes.votes import Votes
+from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.errors import MeterpressError
 from meterpress.flows.analytics.filling import fill_days
+from meterpress.flows.analytics.own_days import fill_from_own_days
 from meterpress.flows.analytics.scale import levels_of, scale_record
+from meterpress.flows.train.class_scores import class_report, member_report, meter_accuracy
 from meterpress.flows.train.settings import HostSettings
 from meterpress.quant.model import HostModel
-from meterpress.readings.labels import UNLABELLED
+from meterpress.readings.labels import UNLABELLED, mostly_missing
 from meterpress.readings.windows import Windows
 
 
 def train_host_model(
-    days: Windows,
-    labels: Longs,
-    classes: list[str],
-    held: NDArray[np.bool_],
-    settings: HostSettings,
+    days: Windows, labels: Longs, classes: list[str], held: Mask, settings: HostSettings
 ) -> HostModel:
-    """Fit to the labelled windows that are not `held`, and score on those that are."""
+    """Score on the `held` windows a classifier that has not seen them, and then teach it all."""
     _check_device(settings.device)
-    labelled = labels[~held] != UNLABELLED
-    # Meters without a label would only slow the filling down.
-    useful = ~held & np.isin(days.meters, days.meters[~held][labelled])
-    seen = _filled(days[useful], settings.fill, settings.seed)[labels[useful] != UNLABELLED]
+    values, meters = _filled(days, settings.fill, settings.seed), days.meters
+    known = labels != UNLABELLED
+    # A held meter's other windows would tell the network what that meter looks like.
+    spare = ~known & ~mostly_missing(days.missing) & ~(held & np.isin(meters, meters[known]))
+    unlabelled = {"unlabelled": values[spare], "unlabelled_groups": meters[spare]}
+    pretrains = settings.recipe == "default" and spare.any()
+    labelled, truth, meters, held = days[known], labels[known], meters[known], held[known]
     balancer = Balancer(settings.balance, random_state=settings.seed)
     classifier = BiGRUClassifier(
         settings.cell,
@@ -41,59 +42,56 @@ def train_host_model(
         balancer=None if settings.balance == "none" else balancer,
         device=settings.device,
         random_state=settings.seed,
-    ).fit(seen.values, np.array(classes)[labels[~held][labelled]], seen.meters)
+    )
+    names = np.array(classes)[truth]
+    classifier.fit(values[known], names, meters, held=held, **(unlabelled if pretrains else {}))
 
     training: dict[str, Any] = {
         "settings": asdict(settings),
-        "windows": len(seen),
-        "labelled_meters": seen.keys["meter"].n_unique(),
+        "windows": len(labelled),
+        "labelled_meters": labelled.keys["meter"].n_unique(),
+        "unlabelled_windows": int(spare.sum()) if pretrains else 0,
         "steps": classifier.steps_,
-        **scale_record(seen.keys, levels_of(seen)),
+        **scale_record(labelled.keys, levels_of(labelled)),
     }
+    if (tested := ~np.isnan(classifier.unseen_proba_[:, 0])).any():
+        unseen = classifier.unseen_proba_[tested], truth[tested], meters[tested]
+        training["calibration"] = asdict(Calibration.fit(*unseen))
     if fitted := getattr(classifier, "balancer_", None):
         training["rows_made"] = [{"label": name, "rows": n} for name, n in fitted.made_.items()]
         training["balancing_notes"] = fitted.notes_
-    model = HostModel(days.grid, settings.fill, *classifier.to_arrays(), training)
-    known = labels != UNLABELLED
-    if not (held & known).any():
-        return model
-    rows = held & np.isin(days.meters, days.meters[held & known])
-    unseen, truth, scored = days[rows], labels[rows], known[rows]
-    guesses = probabilities(model, unseen).argmax(axis=1)
-    report = {"meters": unseen.keys["meter"].n_unique(), "windows": int(scored.sum())}
-    report |= class_report(truth[scored], guesses[scored], classes)
-    return replace(model, training=training | {"held_out": report})
+    if held.any():
+        training["held_out"] = _report(classifier.held_votes_, truth[held], meters[held], classes)
+    return HostModel(days.grid, settings.fill, *classifier.to_arrays(), training)
 
 
-def probabilities(model: HostModel, days: Windows) -> NDArray[np.floating]:
+def votes(model: HostModel, days: Windows) -> Votes:
     classifier = BiGRUClassifier.from_arrays(model.network, model.arrays)
-    return classifier.predict_proba(_filled(days, model.fill, 0).values)
+    return classifier.votes(_filled(days, model.fill, 0))
 
 
-def class_report(truth: Longs, guesses: Longs, classes: list[str]) -> dict[str, Any]:
-    """A class that is neither present nor guessed has no scores, and no part in the macro F1."""
-    every = np.arange(len(classes))
-    *scores, sizes = precision_recall_fscore_support(
-        truth, guesses, labels=every, zero_division=np.nan
-    )
-    counts = confusion_matrix(truth, guesses, labels=every).tolist()
-    by_class, confusion = [], []
-    for name, size, own, row in zip(classes, sizes, np.transpose(scores), counts, strict=True):
-        precision, recall, f1 = (None if np.isnan(each) else float(each) for each in own)
-        figures = {"precision": precision, "recall": recall, "f1": f1}
-        by_class.append({"label": name, "windows": int(size), **figures})
-        confusion.append({"label": name} | {f"as {n}": row[at] for at, n in enumerate(classes)})
-    overall = {
-        "accuracy": float(np.mean(truth == guesses)),
-        "macro_f1": float(np.nanmean(scores[2])),
+def probabilities(model: HostModel, days: Windows) -> Floats:
+    return votes(model, days).mixed()
+
+
+def _report(held: Votes, truth: Longs, meters: Longs, classes: list[str]) -> dict[str, Any]:
+    shares = held.mixed()
+    return {
+        "meters": len(np.unique(meters)),
+        "windows": len(truth),
+        "meter_accuracy": meter_accuracy(shares, truth, meters),
+        **class_report(truth, shares.argmax(axis=1), classes),
+        "members": member_report(held, truth),
     }
-    return overall | {"classes": by_class, "confusion": confusion}
 
 
-def _filled(days: Windows, method: str, seed: int) -> Windows:
+def _filled(days: Windows, method: str, seed: int) -> Floats:
+    """Only LATC looks at other meters, as it was published."""
     if method == "zeros":
-        return days.with_values(np.nan_to_num(days.values))
-    return fill_days(days, method, seed)
+        return np.nan_to_num(days.values)
+    if method == "latc":
+        return fill_days(days, method, seed).values
+    return fill_from_own_days(days, copy_long_gaps=method == "default")
 
 
 def _check_device(device: str) -> None:

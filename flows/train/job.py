@@ -14,7 +14,7 @@ from meterpress.flows.analytics.scale import levels_of, scale_record
 from meterpress.flows.data.compression import in_counts
 from meterpress.flows.train.inputs import Inputs
 from meterpress.flows.train.options import Training, TrainOptions
-from meterpress.flows.train.scoring import hold_out, score
+from meterpress.flows.train.scoring import calibration_record, hold_out, score
 from meterpress.flows.train.settings import (
     ExactSettings,
     HostSettings,
@@ -77,7 +77,8 @@ def _train_sae(inputs: Inputs, options: TrainOptions) -> Model:
         needed = len(pattern.classifier.classes) if pattern.classifier else 0
         if len(classes) != needed:
             raise MeterpressError(f"--like needs that model's {needed} classes, not {len(classes)}")
-    return train_on(windows, codes, classes, hold_out(windows.keys, codes, chosen), chosen)
+    held = hold_out(windows.keys, codes, chosen)
+    return train_on(windows, codes, classes, held, chosen, every_label=True)
 
 
 def _train_fs_ae(inputs: Inputs, options: TrainOptions) -> Model:
@@ -119,15 +120,28 @@ _KINDS: dict[str, tuple[Callable[[Inputs, TrainOptions], AnyModel], type, set[st
 
 
 def train_on(
-    windows: Windows, labels: Longs, classes: list[str], held: Mask, settings: Settings
+    windows: Windows,
+    labels: Longs,
+    classes: list[str],
+    held: Mask,
+    settings: Settings,
+    every_label: bool = False,
 ) -> Model:
-    """Fit to the windows that are not `held`, and score on those that are."""
-    from meterpress.flows.train.sketch import fit_model
+    """Fit to the windows that are not `held`, and score on those that are.
+
+    With `every_label`, the classifier then learns the held windows' labels too.
+    """
+    from meterpress.flows.train.sketch import fit_model, refit_classifier
 
     seen = windows[~held]
-    model = fit_model(seen, labels[~held], classes, settings)
+    model, fit = fit_model(seen, labels[~held], classes, settings)
     model = replace(model, predictor=_predictor(seen, settings))
-    return scored(model, windows, labels, held, settings.tag)
+    model = scored(model, windows, labels, held, settings.tag)
+    if not (every_label and (labels[held] != UNLABELLED).any()):
+        return model
+    classifier = refit_classifier(fit, windows, labels, classes, settings)
+    training = model.training | _labelled_record(windows[labels != UNLABELLED])
+    return _tagged(replace(model, classifier=classifier, training=training), settings.tag)
 
 
 def train_exact_on(windows: Windows, held: Mask, settings: ExactSettings) -> Model:
@@ -141,12 +155,18 @@ def scored(model: Model, windows: Windows, labels: Longs, held: Mask, tag: int |
     """The model with its tag, and with its figures on the `held` windows."""
     training = {**model.training, "windows": int((~held).sum())}
     if model.classifier:
-        labelled = windows[~held & (labels != UNLABELLED)]
-        training["labelled_meters"] = labelled.keys["meter"].n_unique()
-        training |= scale_record(labelled.keys, levels_of(labelled, model.grid.resolution))
+        known = labels != UNLABELLED
+        training |= _labelled_record(windows[~held & known])
+        if (tested := held & known).any():
+            training["calibration"] = calibration_record(model, windows[tested], labels[tested])
     if held.any():
         training["held_out"] = score(model, windows[held], labels[held])
     return _tagged(replace(model, training=training), tag)
+
+
+def _labelled_record(labelled: Windows) -> dict[str, Any]:
+    scale = scale_record(labelled.keys, levels_of(labelled, labelled.grid.resolution))
+    return {"labelled_meters": labelled.keys["meter"].n_unique(), **scale}
 
 
 def _predictor(windows: Windows, settings: ExactSettings) -> Predictor:

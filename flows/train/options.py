@@ -62,7 +62,7 @@ class Training(Options):
     ] = None
     fill: Annotated[
         Literal["default", "latc", "linear", "zeros"] | None,
-        Help("bigru: how gaps are filled, as in complete"),
+        Help("bigru: how gaps are filled; only latc looks at other meters"),
     ] = None
     balance: Annotated[
         Literal["borderline", "smote", "adasyn", "none"] | None,

@@ -1,14 +1,19 @@
 """Holding windows out of training, and scoring a model on them."""
 
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.algos.classes.calibration import Calibration
+from meterpress.algos.classes.groups import sparing_each_class
 from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.coding import classify, decode, encode
 from meterpress.codec.exact.coding import predictor_of
 from meterpress.flows.train.settings import ExactSettings, HostSettings
 from meterpress.quant.model import Model
+from meterpress.quant.sketch.softmax import PROBABILITY
 from meterpress.readings.ids import meter_of
 from meterpress.readings.labels import UNLABELLED
 from meterpress.readings.windows import Windows
@@ -29,8 +34,7 @@ def hold_out(keys: pl.DataFrame, labels: Longs, settings: ExactSettings | HostSe
         by_class = shuffled[np.argsort(kind[shuffled], kind="stable")]
         due = np.diff(np.floor(np.arange(len(kind) + 1) * settings.holdout + 0.5)) > 0
         held = np.isin(meters, by_class[due])
-    # A class is never held out whole.
-    return held & (np.isin(labels, labels[~held]) | (labels == UNLABELLED))
+    return sparing_each_class(held, labels) | (held & (labels == UNLABELLED))
 
 
 def relative_rmse(windows: Windows, restored: NDArray[np.number]) -> float | None:
@@ -65,3 +69,10 @@ def score(model: Model, windows: Windows, labels: Longs | None = None) -> dict[s
         figures["accuracy"] = float((classify(model, frames)[0] == labels)[known].mean())
         figures["labelled_meters"] = windows[known].keys["meter"].n_unique()
     return figures
+
+
+def calibration_record(model: Model, windows: Windows, labels: Longs) -> dict[str, float]:
+    """The `Calibration` of the meter's classifier, on labelled windows that it has not seen."""
+    frames = encode(model, windows.counts, windows.missing, sketch=True)
+    shares = classify(model, frames)[1] / (1 << PROBABILITY.frac)
+    return asdict(Calibration.fit(shares, labels, windows.meters))

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from meterpress.algos.dense import one_thread, seeded
 from meterpress.algos.sketch.autoencoder import SketchAutoEncoder, from_stack
-from meterpress.algos.sketch.network import BATCH, Examples, Schedule, SketchNetwork, train
+from meterpress.algos.sketch.network import (
+    BATCH,
+    Examples,
+    Schedule,
+    SketchNetwork,
+    train,
+    train_head,
+)
 from meterpress.algos.sketch.profiles import ProfileScaler, RepresentativeProfiles
 from meterpress.algos.sketch.stacked import StackedAutoEncoder
 from meterpress.base.arrays import Longs
@@ -18,7 +25,7 @@ from meterpress.base.grid import Grid
 from meterpress.codec.sketch.header import LARGEST_SKETCH, best_framing, smallest_sketch
 from meterpress.flows.train.examples import draw_examples, draw_labelled
 from meterpress.flows.train.settings import Settings
-from meterpress.quant.model import Framing, Model
+from meterpress.quant.model import Classifier, Framing, Model
 from meterpress.quant.sketch.normaliser import normalise
 from meterpress.quant.training import qat
 from meterpress.readings.windows import Windows
@@ -40,14 +47,27 @@ class FloatFit:
     steps_left: int
 
 
-def fit_model(windows: Windows, labels: Longs, classes: Sequence[str], settings: Settings) -> Model:
-    """The model's tag is 0 until the caller sets it."""
+def fit_model(
+    windows: Windows, labels: Longs, classes: Sequence[str], settings: Settings
+) -> tuple[Model, FloatFit]:
+    """The model, whose tag is 0 until the caller sets it, and the fit that it was exported from."""
     # A missing framework should fail before the float network trains.
     qat.framework_called(settings.qat)
     is_small = max((windows.grid.length, *(settings.hidden or ()))) <= _WIDEST_ON_ONE_THREAD
     with seeded(settings.seed), one_thread() if is_small else nullcontext():
         fit = fit_floats(windows, labels if classes else None, settings)
-        return fit_integers(fit, windows.grid, classes, settings)
+        return fit_integers(fit, windows.grid, classes, settings), fit
+
+
+def refit_classifier(
+    fit: FloatFit, windows: Windows, labels: Longs, classes: Sequence[str], settings: Settings
+) -> Classifier:
+    """The quantized fit's classifier, after it has also learned these labels."""
+    steps, random = max(settings.steps // 10, 1), np.random.default_rng(settings.seed)
+    with seeded(settings.seed), one_thread():
+        labelled = draw_labelled(windows, labels, fit.framing, steps * BATCH // 2, random)
+        train_head(fit.network, labelled, steps, rate=3e-3)
+        return qat.export_classifier(fit.network, labelled, classes)
 
 
 def fit_floats(windows: Windows, labels: NDArray[np.int64] | None, settings: Settings) -> FloatFit:

@@ -109,7 +109,28 @@ def test_a_mostly_missing_window_has_no_label_and_no_vote(week, model, trained, 
     assert (summary["rows"], summary["windows_mostly_missing"]) == (14, 13)
     windows = pl.read_parquet(tmp_path / "out.parquet")
     assert windows["label"].is_not_null().arg_true().to_list() == [0]
-    assert_frame_equal(meterpress.classify(data, model, per_meter=True), windows[[0, 7]])
+    meters = meterpress.classify(data, model, per_meter=True)
+    assert_frame_equal(meters[:, :3], windows[[0, 7], :3])
+    assert meters["days"].to_list() == [1, 0]
+    assert meters["probability"].is_null().to_list() == [False, True]
+
+
+def test_a_meters_probability_follows_the_models_calibration(week, model):
+    def sureness(power):
+        calibration = {"calibration": {"one_day": power, "many_days": power}}
+        own = replace(model, training=model.training | calibration)
+        return meterpress.classify(week, own, per_meter=True)
+
+    timid, bold = sureness(0.5), sureness(2)
+    assert_frame_equal(timid.drop("probability"), bold.drop("probability"))
+    assert (timid["probability"] < bold["probability"]).all()
+
+
+def test_the_classifier_is_scored_and_then_learns_every_label(week):
+    model = meterpress.train(week, **LABELS, holdout=0.3, steps=20)
+    assert model.training["held_out"]["labelled_meters"] == 7
+    assert model.training["labelled_meters"] == 22
+    assert model.training["calibration"].keys() == {"one_day", "many_days"}
 
 
 def test_a_mostly_missing_window_teaches_no_label(week, host):

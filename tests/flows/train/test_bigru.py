@@ -1,14 +1,18 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import meterpress
 from meterpress import MeterpressError
 from meterpress.cli import main
-from meterpress.flows.train.bigru import class_report
+from meterpress.flows.analytics.own_days import fill_from_own_days
+from meterpress.flows.data.loading import read_table
+from meterpress.flows.train.class_scores import class_report
 from meterpress.readings import sample
+from meterpress.readings.gridding import float_grid, to_float_windows
 
-QUICK = {"kind": "bigru", "fill": "linear", "steps": 40}
+QUICK = {"kind": "bigru", "steps": 40}
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +48,9 @@ def test_cluster_keeps_most_days_and_plots_the_centres(folder):
 def test_training_reports_each_class_on_unseen_meters(folder, capsys):
     report = meterpress.inspect(folder / "model")
     held = report["held_out"]
-    assert held["meters"] + report["labelled_training_meters"] == 22
+    assert (held["meters"], report["labelled_training_meters"]) == (4, 22)
+    assert report["unlabelled_windows"] > 100
+    assert {row["member"] for row in held["members"]} == report["votes"].keys()
     assert held["accuracy"] > 0.9
     assert sum(row["windows"] for row in held["classes"]) == held["windows"]
     assert len(report["rows_made"]) == 3
@@ -54,9 +60,30 @@ def test_training_reports_each_class_on_unseen_meters(folder, capsys):
 
 def test_it_classifies_readings_with_gaps(folder):
     assert agreement(folder, meterpress.classify(folder / "gappy.parquet", folder / "model")) > 0.95
-    assert (
-        len(meterpress.classify(folder / "gappy.parquet", folder / "model", per_meter=True)) == 22
+    meters = meterpress.classify(folder / "gappy.parquet", folder / "model", per_meter=True)
+    assert meters["days"].to_list() == [41] * 22
+
+
+def test_a_days_label_does_not_depend_on_the_other_meters(folder):
+    slot = pl.int_range(pl.len()).over("meter")
+    data = pl.read_parquet(folder / "gappy.parquet").filter(slot % 400 > 30)
+    one = data.filter(meter="H0-A").filter(pl.col("time").dt.month() > 2)
+    among = meterpress.classify(
+        one.vstack(data.filter(pl.col("meter") != "H0-A")), folder / "model"
     )
+    alone = meterpress.classify(one, folder / "model")
+    assert_frame_equal(alone, among.filter(meter="H0-A"), abs_tol=2e-6, rel_tol=0)
+
+
+def test_a_long_gap_is_copied_from_the_meters_most_similar_day(folder):
+    table = read_table(pl.read_parquet(folder / "whole.parquet").filter(meter="H0-A")[: 96 * 4])
+    days = to_float_windows(table, float_grid(table))
+    values = days.values.copy()
+    values[3] = values[1]
+    values[3, 40:60] = values[3, 70:72] = np.nan
+    filled = fill_from_own_days(days.with_values(values), copy_long_gaps=True)
+    assert np.array_equal(filled[3, :70], values[1, :70])
+    assert np.allclose(filled[3, 69:73], np.linspace(values[3, 69], values[3, 72], 4))
 
 
 def test_it_classifies_an_archive_of_another_model(folder, trained):
@@ -84,7 +111,7 @@ def test_the_report_on_a_case_worked_out_on_paper():
     ("options", "cause"),
     [
         ({"sketch_bytes": 11}, "--sketch-bytes does not apply to --kind bigru"),
-        ({"kind": "sae"}, "--fill does not apply to --kind sae"),
+        ({"kind": "sae", "fill": "linear"}, "--fill does not apply to --kind sae"),
         ({"device": "abacus"}, "--device abacus cannot be used"),
         ({"labels": None, "label": None}, "needs --labels"),
     ],
