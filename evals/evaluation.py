@@ -1,5 +1,6 @@
 """The `evaluate` job: how a model does on new readings, and whether to train it again."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from meterpress.algos.classes.groups import keeps_class
 from meterpress.base.account import accounted
 from meterpress.base.arrays import Longs
 from meterpress.base.errors import MeterpressError, some
@@ -37,6 +39,9 @@ Check = dict[str, Any]
 # A smaller gain in bytes or error, or loss of accuracy, is not worth a roll-out.
 WORTHWHILE = 0.05
 _FEWEST_WINDOWS = 200
+# Accuracy is judged on at least so many independent cases, and on enough to show such a fall.
+_FEWEST_CASES, _FALL_TO_SHOW = 10, 0.15
+_WINDOWS_A_CASE = 7
 
 
 @takes(EvaluateOptions)
@@ -44,7 +49,8 @@ _FEWEST_WINDOWS = 200
 def evaluate(options: EvaluateOptions) -> Summary:
     """Score a model on new readings, month by month, and say whether to train it again.
 
-    `retrain` is true if any of the `checks` has fallen behind by more than its margin.
+    `retrain` is true if any of the `checks` has fallen behind by more than its margin. Otherwise
+    it is None if the data is too little for a check, and `too_little_data` then says why.
 
     Example:
         print(meterpress.evaluate("this-year.csv", "model.safetensors", "report.html")["advice"])
@@ -58,6 +64,7 @@ def evaluate(options: EvaluateOptions) -> Summary:
     table = read_sample(data, reading, labelled_meters(labels, label))
     page = Page("meterpress evaluate")
     checks: list[Check] = []
+    lacking: list[str] = []
     if isinstance(loaded, HostModel):
         from meterpress.flows.train.bigru import probabilities
 
@@ -71,7 +78,7 @@ def evaluate(options: EvaluateOptions) -> Summary:
             classifier_of(loaded)
             frames = encode(loaded, windows.counts, windows.missing, sketch=True)
             guesses, _ = classify(loaded, frames)
-        checks += _coding_checks(loaded, windows, page if output else None)
+        checks += _coding_checks(loaded, windows, page if output else None, lacking)
 
     keys, classes = windows.keys, classes_of(loaded)
     truth = np.full(len(keys), UNLABELLED)
@@ -81,7 +88,7 @@ def evaluate(options: EvaluateOptions) -> Summary:
             scale.check(levels, table.unit, loaded.grid.unit, table.source)
         names, codes = read_labels(labels, label, keys, reading.dates, windows.missing)
         truth = _in_classes(names, codes, classes)
-        checks.append(_accuracy_check(loaded, truth, guesses, keys))
+        checks.append(_accuracy_check(loaded, truth, guesses, windows.meters, lacking))
         sections.confusion(page, truth, guesses, classes)
 
     def row(name: str, rows: NDArray[np.bool_]) -> dict[str, Any]:
@@ -97,9 +104,10 @@ def evaluate(options: EvaluateOptions) -> Summary:
         "months": by_month,
         "checks": checks,
         "sampled": table.meta.sampled or None,
-        "retrain": any(each["retrain"] for each in checks) if checks else None,
+        "retrain": any(each["retrain"] for each in checks) or (None if lacking else False),
+        "too_little_data": lacking,
+        "advice": _advice(checks, lacking),
     }
-    result["advice"] = _advice(checks)
     if output is not None:
         summary = Page("")
         summary.text(result["advice"])
@@ -120,7 +128,9 @@ def _in_classes(names: list[str], codes: Longs, classes: list[str]) -> Longs:
     return np.where(codes == UNLABELLED, codes, np.array([classes.index(n) for n in names])[codes])
 
 
-def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterator[Check]:
+def _coding_checks(
+    model: Model, windows: Windows, page: Page | None, lacking: list[str]
+) -> Iterator[Check]:
     """Compare the model with rivals that learn from some of the new readings, on the rest of them.
 
     Its figures from training would mislead, since bytes and error change with season and meter.
@@ -128,7 +138,11 @@ def _coding_checks(model: Model, windows: Windows, page: Page | None) -> Iterato
     if page and model.sketch:
         sections.reconstructions(page, model, windows)
     held = hold_out(windows.keys, np.full(len(windows), UNLABELLED), Settings(holdout=0.3))
-    if len(windows) < _FEWEST_WINDOWS or not np.ptp(windows.counts[~held], axis=1).any():
+    if len(windows) < _FEWEST_WINDOWS:
+        lacking.append(f"coding takes {_FEWEST_WINDOWS} windows, and it has {len(windows)}")
+        return
+    if not np.ptp(windows.counts[~held], axis=1).any():
+        lacking.append("coding takes readings that vary, and these are constant")
         return
     taught, asked = windows[~held], sections.some_of(windows[held])
     ours = score(model, asked)
@@ -159,25 +173,44 @@ def _check(name: str, ours: Any, rival: Any, against: str) -> Check:
     return check | {"margin": margin, "retrain": rival < ours - margin}
 
 
-def _accuracy_check(model: AnyModel, truth: Longs, guesses: Longs, keys: pl.DataFrame) -> Check:
-    """Errors on one meter's days are correlated, so the margin depends on the number of meters."""
+def _accuracy_check(
+    model: AnyModel, truth: Longs, guesses: Longs, meters: Longs, lacking: list[str]
+) -> Check:
+    """A fall that is past the margin counts on any data. Only enough data can rule one out."""
     known = truth != UNLABELLED
     now = float((guesses == truth)[known].mean())
-    meters = keys.filter(known)["meter"].n_unique()
     before = model.training.get("held_out", {})
     rival, against = before.get("accuracy"), "its own in training"
     if rival is None:
         rival, against = float(np.bincount(truth[known]).max() / known.sum()), "the commonest class"
+    cases, which = _independent_cases(truth[known], meters[known])
     earlier = before.get("labelled_meters", before.get("meters", np.inf))
     mean = (now + rival) / 2
-    margin = max(WORTHWHILE, 2 * float(np.sqrt(mean * (1 - mean) * (1 / meters + 1 / earlier))))
-    verdict = {"margin": margin, "retrain": now < rival - margin}
-    return _check("accuracy", now, rival, against) | verdict
+    variance = mean * (1 - mean)
+    margin = max(WORTHWHILE, 2 * float(np.sqrt(variance * (1 / cases + 1 / earlier))))
+    fallen: bool | None = now < rival - margin
+    room = _FALL_TO_SHOW + max(now - rival, 0)
+    needed = max(_FEWEST_CASES, math.ceil(4 * variance / room**2))
+    if not fallen and cases < needed:
+        lacking.append(f"accuracy takes about {needed} labelled {which}, and it has {cases}")
+        fallen = None
+    return _check("accuracy", now, rival, against) | {"margin": margin, "retrain": fallen}
 
 
-def _advice(checks: list[Check]) -> str:
-    if not checks:
-        return f"Too little to judge by: that takes {_FEWEST_WINDOWS} windows."
+def _independent_cases(truth: Longs, meters: Longs) -> tuple[int, str]:
+    """Errors on a meter's days go together: wholly if it keeps its class, and else for a week."""
+    count = len(np.unique(meters))
+    if keeps_class(truth, meters):
+        return count, "meters"
+    return max(count, len(truth) // _WINDOWS_A_CASE), "meter-weeks"
+
+
+def _advice(checks: list[Check], lacking: list[str]) -> str:
     if behind := [each["check"] for each in checks if each["retrain"]]:
         return f"Retrain: the model has fallen behind in {' and '.join(behind)}."
-    return "Keep the model: it is within the margin on every check."
+    if not lacking:
+        return "Keep the model: it is within the margin on every check."
+    advice = f"Too little data to judge: {'; '.join(lacking)}."
+    if sound := [each["check"] for each in checks if each["retrain"] is False]:
+        advice += f" The model is within the margin in {' and '.join(sound)}."
+    return advice

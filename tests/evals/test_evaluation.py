@@ -33,6 +33,14 @@ def test_too_few_windows_give_no_verdict(spring, trained):
     assert meterpress.evaluate(spring[:500], trained)["retrain"] is None
 
 
+def test_few_labelled_meters_give_no_verdict_on_accuracy(spring, trained):
+    labels = {"labels": sample.LABELS, "label": sample.LABEL}
+    result = meterpress.evaluate(spring[:500], trained, **labels)
+    assert (result["retrain"], result["checks"][0]["retrain"]) == (None, None)
+    assert result["advice"].startswith("Too little data to judge: coding takes 200 windows")
+    assert result["too_little_data"][1].endswith("labelled meters, and it has 1")
+
+
 def test_fs_ae_says_what_it_needs(tmp_path):
     with pytest.raises(MeterpressError, match=r"high-rate readings.*REFIT"):
         meterpress.reproduce("fs-ae", tmp_path)
