@@ -14,6 +14,7 @@ PLAN = {
     "campus": "archives gaps",
     "eco-plugs": "selective",
     "tracebase": "series",
+    "ucr": "series",
 }
 PARTS = list(dict.fromkeys(" ".join(PLAN.values()).split()))
 

@@ -1,7 +1,12 @@
-"""The biGRU beside MiniRocket on other series: appliances by plug, and the sets that aeon ships."""
+"""The biGRU beside MiniRocket on other series: appliances by plug, and sets of the UCR archive.
+
+Such a set is an `.npz` of `train` and `test`, with the class in column 0.
+"""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -14,37 +19,44 @@ from meterpress.algos.classes.bigru import BiGRUClassifier
 
 Split = tuple[Array, Array, Array | None, Array, Array]
 
+_SEEDS = 3
 _STEP, _WINDOW, _ACTIVE_WATTS, _MOST_A_PLUG = "5s", 120, 5, 60
 
 
 def report(space: Workspace) -> None:
-    from aeon.datasets import load_acsf1, load_italy_power_demand
-
     sets: dict[str, list[Split]] = {}
-    for name, load in (("ItalyPowerDemand", load_italy_power_demand), ("ACSF1", load_acsf1)):
-        (series, labels), (unseen, truth) = load("train"), load("test")
-        sets[name] = [(series[:, 0], labels, None, unseen[:, 0], truth)]
+    for path in sorted(space.data.glob("*.npz")):
+        seen, unseen = (np.load(path)[part].astype(float) for part in ("train", "test"))
+        sets[path.stem] = [(seen[:, 1:], seen[:, 0], None, unseen[:, 1:], unseen[:, 0])]
     if (space.data / "readings.parquet").exists() and (space.data / "labels.csv").exists():
         sets["Appliances, by plug"] = list(_by_plug(space))
-    print_table("Share of series right", (_row(*each) for each in sets.items()))
+    print_table("Share of series right", (row for each in sets.items() for row in _rows(*each)))
 
 
-def _row(name: str, splits: list[Split]) -> dict[str, object]:
-    ours, theirs, seconds = [], [], 0.0
-    for series, labels, groups, unseen, truth in splits:
+def _rows(name: str, splits: list[Split]) -> Iterator[dict[str, object]]:
+    """Ours are the mean over seeds. A member counts only in the fits that kept it."""
+    right, seconds = defaultdict[str, list[float]](list), []
+    for (series, labels, groups, unseen, truth), seed in product(splits, range(_SEEDS)):
         started = time.perf_counter()
-        classifier = BiGRUClassifier(balancer=Balancer(random_state=0), random_state=0)
-        ours.append(classifier.fit(series, labels, groups).predict(unseen) == truth)
-        seconds += (time.perf_counter() - started) / len(splits)
-        scores = minirocket_scores(series, labels, groups, unseen)
-        theirs.append(np.unique(labels)[scores.argmax(axis=1)] == truth)
-    return {
-        "Set": name,
-        "Length": series.shape[1],
-        "biGRU": f"{np.concatenate(ours).mean():.3f}",
-        "MiniRocket": f"{np.concatenate(theirs).mean():.3f}",
-        "biGRU, s a fit": f"{seconds:.0f}",
-    }
+        classifier = BiGRUClassifier(balancer=Balancer(random_state=seed), random_state=seed)
+        classifier.fit(series, labels, groups)
+        seconds.append(time.perf_counter() - started)
+        votes = classifier.votes(unseen)
+        scores = {"biGRU": votes.mixed()}
+        if seed == 0:
+            scores["MiniRocket"] = minirocket_scores(series, labels, groups, unseen)
+        for kind, alone in votes.probabilities.items():
+            scores |= {f"{kind} alone": alone, f"without {kind}": votes.mixed(without=kind)}
+        for method, each in scores.items():
+            right[method].append(np.mean(classifier.classes_[each.argmax(axis=1)] == truth))
+    for method, shares in right.items():
+        yield {
+            "Set": name,
+            "Method": method,
+            "Right": f"{np.mean(shares):.3f}",
+            "Each fit": ", ".join(f"{each:.3f}" for each in shares),
+            "Training, s": f"{np.mean(seconds):.0f}" if method == "biGRU" else "",
+        }
 
 
 def _by_plug(space: Workspace) -> Iterator[Split]:
