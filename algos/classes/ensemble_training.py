@@ -17,7 +17,14 @@ from meterpress.algos.classes.shallow_models import (
     fit_shallow,
     shallow_probabilities,
 )
-from meterpress.algos.classes.votes import NETWORK, PRIOR, Votes, earned_shares, worth_keeping
+from meterpress.algos.classes.votes import (
+    NETWORK,
+    PRIOR,
+    PRIOR_BY_GROUP,
+    Votes,
+    earned_shares,
+    worth_keeping,
+)
 from meterpress.algos.dense import as_tensor
 from meterpress.base.arrays import Floats, Longs, Mask
 from meterpress.base.parallel import on_cores
@@ -48,6 +55,7 @@ class EnsembleTraining:
     def __post_init__(self) -> None:
         self.kinds: list[str] = [] if self.network_only else list(SHALLOW)
         self.by_group = keeps_class(self.labels, self.groups)
+        self.prior = PRIOR_BY_GROUP if self.by_group else PRIOR
         self.rows_a_case = len(self.labels) / len(np.unique(self.groups)) if self.by_group else 1
         self.trees = min(max(_ROWS_OF_ALL_TREES // len(self.labels), _FEWEST_TREES), _MOST_TREES)
         self.rate = 4e-3 if self.network_only else 8e-3
@@ -76,8 +84,8 @@ class EnsembleTraining:
         if self.kinds:
             parts = [self._ask(*each) for each in zip(by_fold, tests, strict=True)]
             votes = {kind: np.vstack([each[kind] for each in parts]) for kind in self.kinds}
-            truth = self.labels[tested]
-            shares = worth_keeping(earned_shares(votes, truth, len(tested) / self.rows_a_case))
+            truth, cases = self.labels[tested], len(tested) / self.rows_a_case
+            shares = worth_keeping(earned_shares(votes, truth, cases, self.prior))
             self.kinds, self.ensemble.shares = list(shares), shares
             result[tested] = Votes(votes, shares).mixed()
             rival = log_loss(result[tested], truth) if len(tested) else None
@@ -102,7 +110,7 @@ class EnsembleTraining:
             result[rows] = np.mean(own, axis=0)
             return
         both = {NETWORK: np.mean(own, axis=0), "others": result[rows]}
-        prior = {NETWORK: PRIOR[NETWORK], "others": sum(PRIOR[kind] for kind in SHALLOW)}
+        prior = {NETWORK: self.prior[NETWORK], "others": sum(self.prior[kind] for kind in SHALLOW)}
         split = earned_shares(both, self.labels[rows], len(rows) / self.rows_a_case, prior)
         others = {kind: share * split["others"] for kind, share in self.ensemble.shares.items()}
         self.ensemble.shares = {NETWORK: split[NETWORK]} | others

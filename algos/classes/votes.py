@@ -7,8 +7,10 @@ import numpy as np
 from meterpress.base.arrays import Floats, Longs
 
 NETWORK = "network"
-# A Dirichlet prior on the shares, in independent cases.
-PRIOR = {NETWORK: 20, "statistics": 8, "quantiles": 6, "kernels": 32, "linear": 0.3}
+# Dirichlet priors on the shares, in independent cases. Where whole groups have a label, forests
+# learn to tell the few groups apart, and the kernels carry over to new ones better.
+PRIOR = {NETWORK: 12, "statistics": 10, "quantiles": 10, "kernels": 10, "linear": 0.3}
+PRIOR_BY_GROUP = {NETWORK: 20, "statistics": 8, "quantiles": 6, "kernels": 32, "linear": 0.3}
 _SMALLEST_SHARE = 0.03
 _ROUNDS = 300
 
@@ -26,7 +28,7 @@ class Votes(NamedTuple):
 
 
 def earned_shares(
-    probabilities: dict[str, Floats], labels: Longs, cases: float, prior: dict[str, float] = PRIOR
+    probabilities: dict[str, Floats], labels: Longs, cases: float, prior: dict[str, float]
 ) -> dict[str, float]:
     """The likeliest shares, by EM, on rows that are worth so many independent `cases`."""
     rows = np.arange(len(labels))
