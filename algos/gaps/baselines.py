@@ -22,9 +22,9 @@ class Days:
         self._same_weekday = (self._apart % WEEK == 0).astype(np.float32)
         self.centres = (self._known.sum(axis=(1, 2)) / self._read.sum(axis=(1, 2)))[:, None]
 
-    def usual(self) -> Floats:
-        """Over several weeks, in which the same weekday counts double."""
-        sums, weights = self._sums(np.exp(-self._apart / 14) * (1 + self._same_weekday))
+    def usual(self, reach: float = 14, weekday: float = 2) -> Floats:
+        """Weights fall by e every `reach` days. The same weekday counts `weekday` times."""
+        sums, weights = self._sums(np.exp(-self._apart / reach) * weekday**self._same_weekday)
         sums += _PRIOR * self.centres
         weights += _PRIOR
         return np.divide(sums, weights, out=sums)

@@ -44,7 +44,7 @@ def first_guess(levels: Floats, around: Around, period: int) -> tuple[Floats, li
     fit = low_rank(levels, days.centres, usual, period)
     baselines = [fit, days.similar(fit), days.near(fit), days.weekly(fit)]
     residuals = [levels - each for each in baselines]
-    guesses = [
+    guesses: list[Floats] = [
         around.at(baseline) + or_zero(around.bridged(left))
         for baseline, left in zip(baselines, residuals, strict=True)
     ]
@@ -73,12 +73,20 @@ def first_guess(levels: Floats, around: Around, period: int) -> tuple[Floats, li
 def _expected(linear: Floats, around: Around, period: int) -> Iterator[Floats]:
     """The levels of mean readings. Loads are skewed, so these lie above the means of levels."""
     days = Days(linear, period)
-    usual = days.usual()
-    here = around.at(usual)
-    yield to_levels(here)
-    yield to_levels(np.nanmean([around.shifted(usual, n) for n in range(-2, 3)], axis=0))
-    yield to_levels(here + kriged(linear - usual, around.places))
-    yield to_levels(days.centres[around.rows, 0] + kriged(linear - days.centres, around.places))
+    usual, habit = days.usual(), _smoothed(days.usual(reach=60, weekday=5))
+    for each in usual, _smoothed(_smoothed(usual)), habit:
+        yield to_levels(around.at(each))
+    for each in (usual + habit) / 2, np.broadcast_to(days.centres, linear.shape):
+        here = each[around.rows, around.columns]
+        yield to_levels(here + kriged(linear - each, around.places))
+
+
+def _smoothed(values: Floats) -> Floats:
+    smooth = 2 * values
+    smooth[:, 1:-1] += values[:, :-2]
+    smooth[:, 1:-1] += values[:, 2:]
+    smooth[:, [0, -1]] *= 2
+    return np.multiply(smooth, 0.25, out=smooth)
 
 
 @numba.njit(cache=True, nogil=True)

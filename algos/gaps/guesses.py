@@ -1,7 +1,7 @@
 """Each method's first guesses of missing cells, and the same for readings hidden to learn from."""
 
+import math
 from collections.abc import Sequence
-from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ Blocks = Sequence[tuple[Floats, Mask]]
 
 # The arcsinh scale is linear below this share of a meter's mean size, and logarithmic above.
 _KNEE = 0.1
-_HIDDEN_SHARE, _MOST_ROUNDS = 0.15, 24
+_BEST_HIDDEN, _MOST_HIDDEN, _MOST_ROUNDS = 0.08, 0.15, 24
+_SPARE_PASSES, _SPARE_READINGS = 4, 2_400_000
 _FEWEST_EXAMPLES, _MOST_EXAMPLES, _MOST_GAPS = 20_000, 150_000, 60_000
 _HELD_SHARE, _HELD_SHARE_FOR_INTERVALS, _MOST_HELD_GAPS = 0.2, 0.5, 6000
 # The published LATC is slow, and it and straight lines need examples only for their intervals.
@@ -57,7 +58,7 @@ class Guesses(NamedTuple):
 
 
 class Examples(NamedTuple):
-    """Hidden readings. `gaps` numbers their gaps, and those that are `held` are there whole."""
+    """Hidden readings. `gaps` numbers their gaps, and no tree learns from those `held`."""
 
     guesses: Guesses
     features: Floats
@@ -108,17 +109,16 @@ class Guesser:
 
     def examples(self, blocks: Blocks, random: Generator) -> Examples | None:
         """Hide readings in gaps that are shaped like the wanted ones, and guess them."""
-        hidden = np.array([_HIDDEN_SHARE * (~np.isnan(each)).sum() for each, _ in blocks])
         count = self._count if self.method == "default" else _FEWEST_EXAMPLES
-        passes = min(np.ceil(count / hidden.sum()), _MOST_PASSES[self.method])
-        rounds = list(islice(cycle(blocks), min(int(passes) * len(blocks), _MOST_ROUNDS)))
-        available = passes * hidden.sum()
-        share = _HELD_SHARE if self.method == "default" else _HELD_SHARE_FOR_INTERVALS
-        held = min(share, _MOST_HELD_GAPS * self._length / available, count / 2 / available)
-        kept = count / ((1 - held) * available)
-        randoms = random.spawn(len(rounds))
+        most_held = _HELD_SHARE if self.method == "default" else _HELD_SHARE_FOR_INTERVALS
+        total = count + min(count * most_held / (1 - most_held), _MOST_HELD_GAPS * self._length)
+        sizes = [int((~np.isnan(each)).sum()) for each, _ in blocks]
+        passes = min(_passes(total, sum(sizes)), _MOST_PASSES[self.method])
+        rounds = (list(blocks) * passes)[:_MOST_ROUNDS]
+        share = min(total / sum((sizes * passes)[:_MOST_ROUNDS]), _MOST_HIDDEN)
+        held, randoms = 1 - count / total, random.spawn(len(rounds))
         parts = on_cores(
-            lambda n: self._round(*rounds[n], held, kept, randoms[n]), range(len(rounds))
+            lambda n: self._round(*rounds[n], share, held, randoms[n]), range(len(rounds))
         )
         if not (found := [each for each in parts if each is not None]):
             return None
@@ -133,21 +133,25 @@ class Guesser:
         )
 
     def _round(
-        self, readings: Floats, wanted: Mask, held: float, kept: float, random: Generator
+        self, readings: Floats, wanted: Mask, share: float, held: float, random: Generator
     ) -> Examples | None:
-        """The share `held` of the new gaps, and the share `kept` of the other hidden readings."""
+        """Hides the `share` of the readings, and holds back the share `held` of the new gaps."""
         readings = readings[~np.isnan(readings).all(axis=1)]
         read = ~np.isnan(readings)
-        hidden = hide_like(read, wanted, self._period, _HIDDEN_SHARE, random)
+        hidden = hide_like(read, wanted, self._period, share, random)
         hidden &= (read & ~hidden).any(axis=1, keepdims=True)
-        places = np.flatnonzero(hidden)
-        # The cells of one gap have the same row, and as many readings before them.
-        gaps = np.cumsum(read & ~hidden)[places] + places // readings.shape[1]
-        distinct, gaps = np.unique(gaps, return_inverse=True)
-        is_held = (random.random(len(distinct)) < held)[gaps]
-        if not (chosen := is_held | (random.random(len(places)) < kept)).any():
+        if not len(places := np.flatnonzero(hidden)):
             return None
-        cells = np.zeros(readings.shape, np.bool_)
-        cells.flat[places[chosen]] = True
-        guesses, features = self(np.where(hidden, np.nan, readings), cells)
-        return Examples(guesses, features, readings[cells], gaps[chosen], is_held[chosen])
+        # The cells of one gap have the same row, and as many readings before them.
+        gaps = np.cumsum(read & ~hidden, dtype=np.int32)[places] + places // readings.shape[1]
+        distinct, gaps = np.unique(gaps, return_inverse=True)
+        guesses, features = self(np.where(hidden, np.nan, readings), hidden)
+        is_held = (random.random(len(distinct)) < held)[gaps]
+        return Examples(guesses, features, readings[hidden], gaps, is_held)
+
+
+def _passes(examples: float, readings: int) -> int:
+    """How often to hide readings. Hiding fewer at once leaves their surroundings truer."""
+    affordable = min(_SPARE_PASSES, _SPARE_READINGS // readings)
+    needed, best = (math.ceil(examples / (n * readings)) for n in (_MOST_HIDDEN, _BEST_HIDDEN))
+    return max(needed, min(best, affordable))

@@ -46,10 +46,12 @@ class LowRank:
         multipliers = np.zeros((_MODES, *readings.shape), readings.dtype)
         shrunk, unfolded = np.empty_like(multipliers), np.stack([filled] * _MODES)
         rho = min(rho * _GROWTH, _LARGEST_RHO)
-        for _ in range(self.max_iter):
+        for iteration in range(1, self.max_iter + 1):
             for mode in range(_MODES):
                 tensor, result = (each[mode].reshape(shape) for each in (unfolded, shrunk))
                 _shrink(tensor, result, mode, 1 / (_MODES * rho), self.theta)
+            if iteration == self.max_iter:
+                return np.asarray(shrunk.mean(axis=0))
             following = min(rho * _GROWTH, _LARGEST_RHO)
             change = _update(
                 *(shrunk, multipliers, unfolded, filled, previous, missing, lags),

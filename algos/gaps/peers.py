@@ -49,5 +49,5 @@ def mean_sizes(residuals: Floats) -> Floats:
             size = abs(residuals[row, at])
             total += size if size >= 0 else np.float32(0)
             count += np.float32(size >= 0)
-        sizes[row] = total / max(count, 1)
+        sizes[row] = total / count if count else 0
     return sizes

@@ -9,7 +9,7 @@ from meterpress.algos.gaps.masks import cover
 from meterpress.base.arrays import Longs, Mask
 from meterpress.readings.windows import Windows
 
-_MOST_DAYS, _MARGIN = 56, 7
+_USUAL_DAYS, _MOST_DAYS, _MARGIN = 56, 168, 7
 _MOST_METERS, _MOST_CELLS = 400, 1 << 20
 
 
@@ -49,7 +49,7 @@ class Calendar:
     def plan(self) -> list[tuple[Longs, range]]:
         """Each block's windows and own days. Stretches without readings get no block."""
         count = int(self.numbers.max()) + 1
-        size = -(-count // -(-count // _MOST_DAYS))
+        size = -(-count // -(-count // self._most_days()))
         near = np.unique(self.numbers)[:, None] + [-_MARGIN, 0, _MARGIN]
         plan = []
         for stretch in np.unique(near.clip(0, count - 1) // size):
@@ -61,6 +61,11 @@ class Calendar:
             parts = places * (places[-1] // most + 1) // (places[-1] + 1)
             plan += [(each, own) for each in np.split(rows, np.flatnonzero(np.diff(parts)) + 1)]
         return plan
+
+    def _most_days(self) -> int:
+        """Few meters leave room for a longer history, unless comparing its days costs too much."""
+        room = _MOST_CELLS // (len(np.unique(self.meters)) * self.grid.length)
+        return int(np.clip(min(room, 4 * self.grid.length), _USUAL_DAYS, _MOST_DAYS))
 
     def block(self, rows: Longs, own: range) -> Block:
         first = max(own.start - _MARGIN, 0)

@@ -10,7 +10,9 @@ import meterpress
 from meterpress import MeterpressError, MeterpressWarning
 from meterpress.cli import main
 from meterpress.flows.analytics import blocks, trials
+from meterpress.flows.data.loading import read_table
 from meterpress.readings import sample
+from meterpress.readings.gridding import float_grid, to_float_windows
 
 HOUR = timedelta(hours=1)
 
@@ -115,3 +117,11 @@ def test_the_check_reports_each_length_of_gap(readings, tmp_path, capsys, monkey
     assert 0 < rows["12 h"]["mae"] < rows["12 h"]["linear"]
     for row in meterpress.check_completion(readings, method="linear")["check"]:
         assert row["mae"] == pytest.approx(row["linear"])
+
+
+def test_few_meters_get_longer_blocks_than_many(monkeypatch):
+    table = read_table(hourly(np.ones(24 * 180)))
+    calendar = blocks.Calendar(to_float_windows(table, float_grid(table)))
+    assert [len(days) for _, days in calendar.plan()] == [90, 90]
+    monkeypatch.setattr(blocks, "_MOST_CELLS", 24 * 50)
+    assert [len(days) for _, days in calendar.plan()] == [45, 45, 45, 45]
