@@ -51,7 +51,7 @@ def to_float_windows(table: Table, grid: Grid) -> Windows:
     keys, cells = place(table, grid)
     counts = np.zeros((len(keys), grid.length))
     missing = np.ones(counts.shape, np.bool_)
-    present = cells >= 0
+    present = cells >= 0 if cells.min() < 0 else slice(None)
     resolution = grid.in_unit(table.unit, table.source).resolution
     counts.ravel()[cells[present]] = table.values[present] / resolution
     missing.ravel()[cells[present]] = False

@@ -59,8 +59,11 @@ class SavedResult:
 
     def load(self) -> TaskResult:
         contents = self._contents()
-        with self._reading():
-            tables = {n: pl.read_ipc(self._file(n).read_bytes()) for n in contents["tables"]}
+        tables = {}
+        for name in contents["tables"]:
+            # Not mapped, since a table may outlive its file. Polars' own reader is far slower.
+            with self._reading(), pa.OSFile(str(self._file(name))) as file:
+                tables[name] = pl.DataFrame(pa.ipc.open_file(file).read_all())
         return TaskResult(tables, contents["facts"])
 
     def is_intact(self) -> bool:
