@@ -1,18 +1,24 @@
 """Gap filling: the published masks where the data has them, and `complete --check` otherwise."""
 
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks.harness import Workspace, command, print_table
+from benchmarks.peers.chronos2 import chronos_estimates
 from benchmarks.peers.plain_latc import plain_latc
 from meterpress.algos.gaps.latc import LATCImputer
 from meterpress.algos.gaps.masks import interpolate
 from meterpress.base.arrays import Floats, Mask
+from meterpress.flows.analytics.trials import Trials
+from meterpress.flows.data.loading import read_table
+from meterpress.readings.gridding import float_grid, to_float_windows
 
 _HOURS, _SEEDS = 24, 3
+_PEER_HOURS, _PEER_DAYS, _PEER_GAPS, _RESAMPLES = 4, 14, 500, 2000
 
 
 def report(space: Workspace) -> None:
@@ -23,6 +29,8 @@ def report(space: Workspace) -> None:
         return
     if space.test.exists():
         _checked(space.test)
+        if find_spec("chronos"):
+            _beside_chronos(space.test)
         return
     data = space.data / "readings.parquet"
     for channel in pl.read_parquet(data)["channel"].unique().sort():
@@ -51,6 +59,51 @@ def _checked(data: Path, *options: str) -> None:
             for row in by_gap.mean().iter_rows(named=True)
         ),
     )
+
+
+def _beside_chronos(data: Path) -> None:
+    """On gaps of the first trial of `--check`. Both methods lack all that the trial hides."""
+    table, random = read_table(data), np.random.default_rng(0)
+    days = to_float_windows(table, float_grid(table))
+    trials = Trials(days, "default", seed=0)
+    trial = next(iter(trials))
+    length, context = days.grid.length * _PEER_HOURS // _HOURS, days.grid.length * _PEER_DAYS
+
+    def readings(keys: np.ndarray) -> Floats:
+        places = np.searchsorted(trials.keys, keys).clip(max=len(trials.keys) - 1)
+        return np.where(trials.keys[places] == keys, trials.truth[places], np.nan)
+
+    whole = (trial.lengths == length) & (np.bincount(trial.gaps) == length)
+    gaps = random.permutation(np.flatnonzero(whole))[:_PEER_GAPS]
+    cells = np.searchsorted(trial.gaps, gaps)[:, None] + np.arange(length)
+    firsts = trial.firsts[gaps, None]
+    keys = firsts + np.arange(-context, length + context)
+    shown = (keys // trials.span == firsts // trials.span) & ~np.isin(keys, trial.asked)
+    around = np.where(shown, readings(keys), np.nan)
+    errors = {
+        name: estimates - trial.truth[cells]
+        for name, estimates in (
+            ("Linear", trial.linear[cells]),
+            ("Chronos-2", chronos_estimates(around[:, :context], around[:, -context:], length)),
+            ("`complete`", trial.estimates.value[cells]),
+        )
+    }
+    draws = random.integers(len(gaps), size=(_RESAMPLES, len(gaps)))
+
+    def row(name: str) -> dict[str, object]:
+        own, peer = ((errors[each] ** 2).mean(axis=1) for each in (name, "Chronos-2"))
+        ratios = np.sqrt(own[draws].mean(axis=1) / peer[draws].mean(axis=1))
+        low, high = np.quantile(ratios, [0.025, 0.975])
+        return {
+            "Method": name,
+            "MAE": f"{np.abs(errors[name]).mean():.3f}",
+            "RMSE": f"{np.sqrt(own.mean()):.4f}",
+            "RMSE over Chronos-2's": f"{np.sqrt(own.mean() / peer.mean()):.3f}",
+            "Its 95% interval": f"{low:.3f} to {high:.3f}",
+            "Sum over the truth": f"{1 + errors[name].sum() / trial.truth[cells].sum():.3f}",
+        }
+
+    print_table(f"{len(gaps)} gaps of {_PEER_HOURS} hours", map(row, errors))
 
 
 def _row(space: Workspace, readings: pl.DataFrame, mask: pl.Series) -> dict[str, object]:
