@@ -43,7 +43,7 @@ def first_guess(levels: Floats, around: Around, period: int) -> tuple[Floats, li
     usual = days.usual()
     fit = low_rank(levels, days.centres, usual, period)
     baselines = [fit, days.similar(fit), days.near(fit), days.weekly(fit)]
-    residuals = [levels - each for each in baselines]
+    residuals: list[Floats] = [levels - each for each in baselines]
     guesses: list[Floats] = [
         around.at(baseline) + or_zero(around.bridged(left))
         for baseline, left in zip(baselines, residuals, strict=True)
@@ -63,10 +63,10 @@ def first_guess(levels: Floats, around: Around, period: int) -> tuple[Floats, li
     columns = [*(guess - first for guess in guesses), *around.means(unusual, widths)]
     for *estimates, weight in matches:
         columns += [weight, *(each - first for each in estimates)]
-    for each in residuals[:2]:
-        columns += [*around.sides(each, 2), mean_sizes(each)[around.rows]]
-    for each in (_surprises(residuals[1]), residuals[3]):
-        columns += from_peers(each, around)
+    for left in residuals[:2]:
+        columns += [*around.sides(left, 2), mean_sizes(left)[around.rows]]
+    for left in (_surprises(residuals[1]), residuals[3]):
+        columns += from_peers(left, around)
     return first, columns
 
 
