@@ -35,14 +35,14 @@ def report(space: Workspace, methods: tuple[str, ...] = (*_KINDS, "MiniRocket"))
     labels = labels.rename({labels.columns[1]: "truth"})
     readings = pl.read_parquet([space.train, space.test])
     seen, unseen = space.folder / "seen.parquet", space.folder / "unseen.parquet"
-    tables, seconds = [], defaultdict(list)
+    tables, seconds = [], defaultdict[str, list[float]](list)
     for number, meters in _folds(labels):
         readings.filter(~pl.col("meter").is_in(meters)).write_parquet(seen)
         readings.filter(pl.col("meter").is_in(meters)).write_parquet(unseen)
         for method in methods:
             run = _ours if method in _KINDS else _peer
             for name, of, table in run(space, seen, unseen, method, seconds[method]):
-                keys = {"method": pl.lit(name), "of": pl.lit(of), "folds": number}
+                keys = {"method": pl.lit(name), "of": pl.lit(of), "folds": pl.lit(number)}
                 tables.append(table.select("meter", "label", "probability", **keys))
     tested = pl.read_parquet(space.test)["meter"].unique().implode()
     guesses = pl.concat(tables, how="vertical_relaxed").join(labels, "meter", maintain_order="left")
@@ -72,8 +72,8 @@ def _accuracies(name: str, guesses: pl.DataFrame, seconds: list[float]) -> dict[
     for of in ("days", "meters"):
         own = guesses.filter(of=of)
         by_set = own.group_by("folds").agg(pl.mean("right")).sort("folds")["right"]
-        row[of.title()] = f"{by_set.mean():.3f} ({', '.join(f'{n:.3f}' for n in by_set)})"
-        row[f"{of.title()} of `test`"] = f"{own.filter('in_test')['right'].mean():.3f}"
+        row[of.title()] = f"{np.mean(by_set.to_list()):.3f} ({', '.join(f'{n:.3f}' for n in by_set)})"
+        row[f"{of.title()} of `test`"] = f"{_mean(own.filter('in_test'), 'right'):.3f}"
     return row | {"Training, s": f"{np.mean(seconds):.0f}" if seconds else ""}
 
 
@@ -84,9 +84,13 @@ def _reliability(guesses: pl.DataFrame) -> Iterator[dict[str, object]]:
         row: dict[str, object] = {"Method": name, "Of": of}
         for title, band in {"All": (0, 1), "To 0.8": (0, 0.8), "Above": (0.8, 1)}.items():
             part = own.filter(pl.col("probability").is_between(*band, "right"))
-            stated, right = (part[each].mean() or 0 for each in ("probability", "right"))
+            stated, right = (_mean(part, each) for each in ("probability", "right"))
             row[f"{title}: stated, right"] = f"{stated:.3f}, {right:.3f} of {len(part)}"
         yield row
+
+
+def _mean(table: pl.DataFrame, column: str) -> float:
+    return table.select(pl.mean(column)).item() or 0
 
 
 def _ours(space: Workspace, seen: Path, unseen: Path, method: str, seconds: list[float]) -> Guesses:

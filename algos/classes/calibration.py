@@ -48,7 +48,7 @@ class Calibration:
         cases = np.vstack(means), np.concatenate(days)
         right = np.arange(len(cases[1])), np.tile(truth, len(means))
 
-        def cost(powers: tuple[float, float]) -> float:
+        def cost(powers: tuple[float, ...]) -> float:
             loss = -np.log(cls(*powers)(*cases)[right]).mean() * len(truth)
             return float(loss + np.square(np.log(powers) / _PRIOR_SPREAD).mean() / 2)
 

@@ -48,8 +48,9 @@ def fit_forest(features: Floats, labels: Longs, trees: int, seed: int) -> Arrays
 
 
 def forest_probabilities(forest: Arrays, features: Floats) -> Floats:
-    nodes = (forest[name] for name in ("roots", "feature", "threshold", "next"))
-    return _vote(np.ascontiguousarray(features), *nodes, forest["leaves"].astype(float))
+    rows, leaves = np.ascontiguousarray(features), forest["leaves"].astype(float)
+    roots, feature, threshold = forest["roots"], forest["feature"], forest["threshold"]
+    return _vote(rows, roots, feature, threshold, forest["next"], leaves)
 
 
 @numba.njit(cache=True, nogil=True, boundscheck=True)

@@ -46,8 +46,9 @@ MASKED = np.ma.masked_array(np.where(np.eye(24, 8), 10**6, ROWS), np.eye(24, 8))
 
 
 @pytest.fixture(autouse=True)
-def small_forests(monkeypatch):
-    monkeypatch.setattr("meterpress.algos.classes.shallow_models._TREES", 3)
+def small_ensembles(monkeypatch):
+    monkeypatch.setattr("meterpress.algos.classes.ensemble_training._MOST_TREES", 3)
+    monkeypatch.setattr("meterpress.algos.classes.ensemble_training._FOLDS", 2)
 
 
 def name_of(estimator):
