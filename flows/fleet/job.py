@@ -181,6 +181,10 @@ class Job:
                 self._wait(future)
             yield place
 
+    def holds_at_once(self, readings: int) -> bool:
+        """Whether their partitions would be in memory together, so that cutting gains nothing."""
+        return self._client is None and readings <= _TASKS_AT_ONCE * self.spread.partition
+
     def summary(self) -> dict[str, int]:
         return {"tasks_already_done": self.reused} if self.reused else {}
 

@@ -137,8 +137,9 @@ def by_series(
     A long series makes its partition larger. Unless the pieces are `sized`, they may hold far more
     readings than they say, so even a single one is sorted and cut.
     """
-    runs = batched(pieces, [each.readings for each in pieces], job.spread.partition)
-    if len(runs) <= (1 if sized else 0):
+    sizes = [each.readings for each in pieces]
+    runs = batched(pieces, sizes, job.spread.partition)
+    if not runs or (sized and (len(runs) == 1 or job.holds_at_once(sum(sizes)))):
         return [partial(_at_once, pieces, read, source)]
     stored = list(job.stored("reading", [partial(_sorted_run, run, read) for run in runs]))
     meta = Metadata.merged([Metadata(**each.facts) for each in stored], source)
