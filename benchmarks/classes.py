@@ -72,7 +72,9 @@ def _accuracies(name: str, guesses: pl.DataFrame, seconds: list[float]) -> dict[
     for of in ("days", "meters"):
         own = guesses.filter(of=of)
         by_set = own.group_by("folds").agg(pl.mean("right")).sort("folds")["right"]
-        row[of.title()] = f"{np.mean(by_set.to_list()):.3f} ({', '.join(f'{n:.3f}' for n in by_set)})"
+        row[of.title()] = (
+            f"{np.mean(by_set.to_list()):.3f} ({', '.join(f'{n:.3f}' for n in by_set)})"
+        )
         row[f"{of.title()} of `test`"] = f"{_mean(own.filter('in_test'), 'right'):.3f}"
     return row | {"Training, s": f"{np.mean(seconds):.0f}" if seconds else ""}
 

@@ -19,7 +19,7 @@ from meterpress.algos.classes.bigru import BiGRUClassifier
 
 Split = tuple[Array, Array, Array | None, Array, Array]
 
-_SEEDS = 3
+_FITS = 3
 _STEP, _WINDOW, _ACTIVE_WATTS, _MOST_A_PLUG = "5s", 120, 5, 60
 
 
@@ -34,9 +34,11 @@ def report(space: Workspace) -> None:
 
 
 def _rows(name: str, splits: list[Split]) -> Iterator[dict[str, object]]:
-    """Ours are the mean over seeds. A member counts only in the fits that kept it."""
+    """The mean over folds, or else over seeds. A member counts only in the fits that kept it."""
     right, seconds = defaultdict[str, list[float]](list), []
-    for (series, labels, groups, unseen, truth), seed in product(splits, range(_SEEDS)):
+    for (series, labels, groups, unseen, truth), seed in product(
+        splits, range(_FITS // len(splits))
+    ):
         started = time.perf_counter()
         classifier = BiGRUClassifier(balancer=Balancer(random_state=seed), random_state=seed)
         classifier.fit(series, labels, groups)

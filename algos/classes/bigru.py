@@ -58,7 +58,7 @@ class BiGRUClassifier(ClassifierMixin, Estimator):
     recipe: str = "default"
     hidden: int = 32
     members: int = 1
-    max_steps: int = 1000
+    max_steps: int = 1600
     balancer: Any = None
     augment: bool | None = None
     device: str = "cpu"

@@ -11,7 +11,6 @@ from meterpress.algos.classes.forests import Arrays
 from meterpress.algos.classes.groups import folds, group_means, keeps_class
 from meterpress.algos.classes.recurrent_training import EarlyStop, log_loss, probabilities, train
 from meterpress.algos.classes.shallow_models import (
-    SHALLOW,
     Features,
     features_of,
     fit_shallow,
@@ -53,9 +52,9 @@ class EnsembleTraining:
     augment: bool
 
     def __post_init__(self) -> None:
-        self.kinds: list[str] = [] if self.network_only else list(SHALLOW)
         self.by_group = keeps_class(self.labels, self.groups)
         self.prior = PRIOR_BY_GROUP if self.by_group else PRIOR
+        self.kinds = [] if self.network_only else [n for n in self.prior if n != NETWORK]
         self.rows_a_case = len(self.labels) / len(np.unique(self.groups)) if self.by_group else 1
         self.trees = min(max(_ROWS_OF_ALL_TREES // len(self.labels), _FEWEST_TREES), _MOST_TREES)
         self.rate = 4e-3 if self.network_only else 8e-3
@@ -110,7 +109,8 @@ class EnsembleTraining:
             result[rows] = np.mean(own, axis=0)
             return
         both = {NETWORK: np.mean(own, axis=0), "others": result[rows]}
-        prior = {NETWORK: self.prior[NETWORK], "others": sum(self.prior[kind] for kind in SHALLOW)}
+        prior = {NETWORK: self.prior[NETWORK]}
+        prior["others"] = sum(self.prior.values()) - prior[NETWORK]
         split = earned_shares(both, self.labels[rows], len(rows) / self.rows_a_case, prior)
         others = {kind: share * split["others"] for kind, share in self.ensemble.shares.items()}
         self.ensemble.shares = {NETWORK: split[NETWORK]} | others

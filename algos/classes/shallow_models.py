@@ -16,7 +16,6 @@ from meterpress.algos.classes.summaries import all_statistics
 from meterpress.base.arrays import Floats, Longs
 from meterpress.base.parallel import on_cores
 
-SHALLOW = ("statistics", "quantiles", "kernels", "linear")
 Features = dict[str, NDArray[np.float32]]
 """For each kind of member, what it sees of each row."""
 

@@ -7,10 +7,11 @@ import numpy as np
 from meterpress.base.arrays import Floats, Longs
 
 NETWORK = "network"
-# Dirichlet priors on the shares, in independent cases. Where whole groups have a label, forests
-# learn to tell the few groups apart, and the kernels carry over to new ones better.
+# The members that are tried, with Dirichlet priors on their shares, in independent cases. Where
+# whole groups have a label, forests learn to tell the few groups apart: the kernels carry over to
+# new ones better, and the forest on quantiles adds nothing.
 PRIOR = {NETWORK: 12, "statistics": 10, "quantiles": 10, "kernels": 10, "linear": 0.3}
-PRIOR_BY_GROUP = {NETWORK: 20, "statistics": 8, "quantiles": 6, "kernels": 32, "linear": 0.3}
+PRIOR_BY_GROUP = {NETWORK: 20, "statistics": 10, "kernels": 36, "linear": 0.3}
 _SMALLEST_SHARE = 0.03
 _ROUNDS = 300
 

@@ -31,7 +31,7 @@ class Training(Options):
         int | None, Help("names the model in each frame (from its hash)", "N", (0, 63))
     ] = None
     seed: Seed = 0
-    steps: Annotated[int | None, Help("training steps (3000; bigru: 1000)", "N", STEPS)] = None
+    steps: Annotated[int | None, Help("training steps (3000; bigru: 1600)", "N", STEPS)] = None
     holdout: Annotated[
         float | None, Help("meters kept back for scoring (0.1; bigru: 0.2)", "SHARE", (0, 0.5))
     ] = None

@@ -39,7 +39,7 @@ class HostSettings:
     cell: str = "bigru"
     fill: str = "default"
     balance: str = "borderline"
-    steps: int = 1000
+    steps: int = 1600
     holdout: float = 0.2
     device: str = "cpu"
     seed: int = 0
