@@ -1,10 +1,12 @@
 """Fitting an ensemble: cross-validating its members, and then teaching them more rows."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from meterpress.algos.classes.ensemble import Ensemble
 from meterpress.algos.classes.forests import Arrays
@@ -140,7 +142,9 @@ class EnsembleTraining:
                 kind, own, labels, trees=trees, rows_a_case=self.rows_a_case, seed=seed
             )
 
-        return dict(zip(self.kinds, on_cores(fitted, self.kinds), strict=True))
+        # The linear model stops early by design. Filters of warnings cannot be set within threads.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return dict(zip(self.kinds, on_cores(fitted, self.kinds), strict=True))
 
     def _ask(self, members: dict[str, Arrays], rows: Longs | slice) -> dict[str, Floats]:
         return {n: shallow_probabilities(members[n], self._features[n][rows]) for n in self.kinds}

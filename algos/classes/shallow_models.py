@@ -1,12 +1,10 @@
 """The members that vote beside the network: two forests, a ridge on kernels and a linear model."""
 
-import warnings
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from meterpress.algos.classes.forests import Arrays, fit_forest, forest_probabilities
@@ -53,8 +51,7 @@ def shallow_probabilities(member: Arrays, features: Floats) -> Floats:
 
 def _fit_linear(features: Floats, labels: Longs) -> Arrays:
     mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fit = LogisticRegression(C=10, max_iter=150).fit((features - mean) / spread, labels)
+    fit = LogisticRegression(C=10, max_iter=150).fit((features - mean) / spread, labels)
     weights, bias = fit.coef_ / spread.astype(float), fit.intercept_
     if len(weights) == 1:
         weights, bias = np.vstack([0 * weights, weights]), np.append(0, bias)

@@ -8,7 +8,6 @@ from tqdm import tqdm
 
 from meterpress.algos.gaps.completer import Completer
 from meterpress.algos.gaps.intervals import Estimates, Widening
-from meterpress.algos.gaps.masks import interpolate
 from meterpress.base.arrays import Longs, Mask
 from meterpress.base.errors import MeterpressError
 from meterpress.base.parallel import on_cores
@@ -32,10 +31,8 @@ class Filled(NamedTuple):
     given_totals: Widening
 
 
-def fill(
-    calendar: Calendar, wanted: Wanted, method: str, seed: int, typical: bool = False
-) -> Filled:
-    """Estimates are means, which keep the energy. With `typical` they are medians."""
+def fill(calendar: Calendar, wanted: Wanted, method: str, seed: int) -> Filled:
+    """Estimates are means, which keep the energy."""
     if method not in METHODS:
         raise MeterpressError(f"the way to fill gaps must be one of {', '.join(METHODS)}")
     period = calendar.grid.length
@@ -53,9 +50,7 @@ def fill(
     sizes = np.cumsum([len(plan[n][0]) * period for n in chosen])
     count = min(np.searchsorted(sizes, _READINGS_TO_LEARN_FROM) + 1, _MOST_BLOCKS)
     blocks = (with_cells(plan[n]) for n in chosen[:count])
-    completer = Completer(
-        method, period, [(n.readings, cells) for n, cells in blocks], seed, typical
-    )
+    completer = Completer(method, period, [(n.readings, cells) for n, cells in blocks], seed)
 
     def estimated(planned: tuple[Longs, range]) -> tuple[np.ndarray, ...]:
         block, cells = with_cells(planned)
@@ -70,17 +65,9 @@ def fill(
     return Filled(meters, slots, Estimates(*estimates), completer.method, completer.given_totals)
 
 
-def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) -> Windows:
-    """The same windows with no gaps. Windows that had no reading are not added.
-
-    A window with at most the share `straight` missing is filled by linear interpolation. Others
-    get typical readings, since these windows are for judging shapes, not for adding up.
-    """
+def fill_days(days: Windows, method: str, seed: int = 0) -> Windows:
+    """The same windows with no gaps. Windows that had no reading are not added."""
     calendar, length = Calendar(days), days.grid.length
-    lost = days.missing.mean(axis=1)
-    if (few := (lost > 0) & (lost <= straight)).any():
-        calendar.values = days.values.copy()
-        calendar.values[few] = interpolate(days.values[few])
 
     def wanted(block: Block) -> Mask:
         read = ~np.isnan(block.readings.reshape(len(block.meters), -1, length))
@@ -89,7 +76,7 @@ def fill_days(days: Windows, method: str, seed: int = 0, straight: float = 0) ->
     values = calendar.values.copy()
     span = calendar.numbers.max() + 1
     keys = calendar.meters * span + calendar.numbers
-    meters, slots, estimates, *_ = fill(calendar, wanted, method, seed, typical=True)
+    meters, slots, estimates, *_ = fill(calendar, wanted, method, seed)
     windows = np.searchsorted(keys, meters * span + slots // length)
     values[windows, slots % length] = estimates.value
     return days.with_values(values)

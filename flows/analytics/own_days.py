@@ -1,4 +1,4 @@
-"""Filling a classifier's days from their own meter alone, so that no other can change a label."""
+"""Filling days for classing them, from their own meter alone, so that no other sways a label."""
 
 import numba
 import numpy as np

@@ -10,8 +10,8 @@ from meterpress.algos.gaps.masks import interpolate
 from meterpress.base.arrays import Floats
 from meterpress.base.errors import MeterpressError
 from meterpress.base.grid import Grid
-from meterpress.flows.analytics.filling import fill_days
 from meterpress.flows.analytics.options import ClusterOptions
+from meterpress.flows.analytics.own_days import fill_from_own_days
 from meterpress.flows.data.loading import read_sample
 from meterpress.flows.fleet.job import TaskResult
 from meterpress.flows.fleet.shuffle import over_readings
@@ -21,9 +21,6 @@ from meterpress.readings.gridding import float_grid, to_float_windows
 from meterpress.readings.ids import split_channels
 from meterpress.readings.labels import mostly_missing
 from meterpress.readings.table import Table
-
-# So few estimates hardly move a day, and the default filler would take most of the time.
-_FEW_MISSING = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,10 @@ class Profiles:
 def of_days(options: ClusterOptions) -> Profiles:
     table = read_sample(options.data, options.reading)
     given = to_float_windows(table, float_grid(table, options.window))
-    usable = given[~mostly_missing(given.missing)]
-    days = fill_days(usable, "default", options.seed, _FEW_MISSING) if len(usable) else usable
-    keys = split_channels(days.keys, table.meta.channels)
-    return Profiles(days.grid, keys, days.values, len(given) - len(days), table.meta.sampled)
+    usable = ~mostly_missing(given.missing)
+    values = fill_from_own_days(given, copy_long_gaps=True)[usable]
+    keys = split_channels(given.keys.filter(usable), table.meta.channels)
+    return Profiles(given.grid, keys, values, int((~usable).sum()), table.meta.sampled)
 
 
 def of_meters(options: ClusterOptions) -> Profiles:

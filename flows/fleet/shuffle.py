@@ -144,7 +144,7 @@ def by_series(
     stored = list(job.stored("reading", [partial(_sorted_run, run, read) for run in runs]))
     meta = Metadata.merged([Metadata(**each.facts) for each in stored], source)
     filled = [each for each in stored if each.facts["units"]]
-    return [partial(_from_slices, each, meta) for each in _partitions(filled, job.spread.partition)]
+    return [partial(_from_slices, each, meta) for each in _partitions(filled, job)]
 
 
 def batched[Item](items: Sequence[Item], sizes: Sequence[int], most: int) -> list[list[Item]]:
@@ -182,12 +182,14 @@ def _sorted_run(pieces: Sequence[Readable], read: Reader) -> TaskResult:
     return TaskResult({"rows": rows, "index": index}, asdict(raw.meta))
 
 
-def _partitions(runs: list[SavedResult], most: int) -> list[list[Slice]]:
+def _partitions(runs: list[SavedResult], job: Job) -> list[list[Slice]]:
     sizes = pl.DataFrame(schema={"meter": pl.String, "readings": pl.Int64})
     for first in range(0, len(runs), _INDEXES_AT_ONCE):
         some = runs[first : first + _INDEXES_AT_ONCE]
         indexes = (pl.DataFrame(run.mapped("index")).drop("rows") for run in some)
         sizes = pl.concat([sizes, *indexes]).group_by("meter").sum()
+    total = int(sizes["readings"].sum())
+    most = total + 1 if job.holds_at_once(total) else job.spread.partition
     partition = (pl.col("readings").cum_sum() - pl.col("readings")) // most
     sizes = sizes.filter(pl.col("readings") > 0).sort("meter")
     firsts = sizes.filter(partition.diff().fill_null(1) > 0)
