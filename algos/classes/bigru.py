@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from meterpress.algos.classes.ensemble import Ensemble
 from meterpress.algos.classes.ensemble_training import EnsembleTraining
@@ -25,7 +24,7 @@ from meterpress.algos.classes.recurrent import (
     strides_for,
 )
 from meterpress.algos.classes.votes import Votes
-from meterpress.algos.dense import seeded
+from meterpress.algos.dense import one_thread, seeded
 from meterpress.algos.estimator import Estimator
 from meterpress.base.arrays import Floats, Longs
 
@@ -103,8 +102,7 @@ class BiGRUClassifier(ClassifierMixin, Estimator):
         one_of_each = np.flatnonzero(~scored)[np.unique(codes[~scored], return_index=True)[1]]
         some = np.union1d(random.permutation(len(rows))[:most], one_of_each)
         further = random.permutation(len(others))[:most]
-        # Batches of short series are too small to gain from threads.
-        with seeded(self.random_state), threadpool_limits(1 if series.shape[1] <= 256 else None):
+        with seeded(self.random_state), one_thread():
             self._build(strides_for(series.shape[1]), draw_kernels(series.shape[1], random))
             training = EnsembleTraining(
                 self.ensemble_,
