@@ -58,7 +58,8 @@ def test_a_misspelt_option_is_named():
 
 
 def test_a_command_names_the_package_that_a_light_install_lacks(monkeypatch, capsys, tmp_path):
-    monkeypatch.delitem(sys.modules, "meterpress.flows.analytics.clustering", raising=False)
+    for name in ("clustering", "class_plots"):
+        monkeypatch.delitem(sys.modules, f"meterpress.flows.analytics.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     assert main(["cluster", "absent.csv", "-o", str(tmp_path / "labels.csv")]) == 1
     assert "needs the package matplotlib," in capsys.readouterr().err

@@ -58,7 +58,7 @@ def test_an_archive_classifies_as_its_readings_do(run):
     assert_frame_equal(pl.read_parquet("1.parquet"), pl.read_parquet("2.parquet"))
     assert run("classify a.parquet --per-meter -o 3.csv --json")["rows"] == 4
     voted = pl.read_csv("3.csv")
-    assert voted.columns == ["meter", "start", "label", "probability"]
+    assert voted.columns == ["meter", "start", "label", "probability", "days"]
     assert voted.filter(meter="H0-C")["label"].item() == "household"
 
 

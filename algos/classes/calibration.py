@@ -13,7 +13,7 @@ from meterpress.algos.classes.groups import group_means, ranks_within
 from meterpress.base.arrays import Floats, Integers
 
 _SMALLEST_SHARE = 1e-3
-_TRIED_POWERS = np.geomspace(0.25, 4, 25)
+_TRIED_POWERS = np.geomspace(0.125, 4, 31)
 _TRIED_DAYS, _DRAWS = (1, 4, np.inf), 4
 # How far a power's logarithm is expected to lie from 0. It steadies a fit to few meters.
 _PRIOR_SPREAD = 0.5

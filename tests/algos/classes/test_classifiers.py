@@ -172,7 +172,7 @@ def test_a_meters_probability_is_as_often_right_as_it_says():
         groups = np.arange(count).repeat(days)
         return np.column_stack([1 - second, second]), labels.repeat(days), groups
 
-    calibration = Calibration.fit(*meters(1500, 20, 0))
+    calibration = Calibration.fit(*meters(800, 20, 0))
     for days in (1, 20):
         shares, labels, groups = meters(4000, days, 1)
         means = group_means(shares, groups)
