@@ -3,7 +3,8 @@
 import numba
 import numpy as np
 
-from meterpress.base.arrays import Floats, Longs, Mask
+from meterpress.algos.gaps.masks import runs
+from meterpress.base.arrays import Floats, Integers, Longs, Mask
 from meterpress.readings.windows import Windows
 
 # A gap longer than this share of a window would show as a straight line, which no load makes.
@@ -28,22 +29,18 @@ def fill_from_own_days(days: Windows, copy_long_gaps: bool) -> Floats:
         slots: Longs = firsts[own, None] + np.arange(length)
         rows[gaps] = np.interp(slots[gaps], slots[~gaps], rows[~gaps])
         if copy_long_gaps:
-            _copy_long_gaps(rows, gaps, max(int(_LONG_GAP * length), 1))
+            found = np.column_stack(runs(gaps))
+            _copy_gaps(rows, gaps, found[found[:, 2] > max(_LONG_GAP * length, 1)])
     return values
 
 
 @numba.njit(cache=True, nogil=True)
-def _copy_long_gaps(rows: Floats, gaps: Mask, longest_straight: int) -> None:
-    straight, length = rows.copy(), rows.shape[1]
-    for day in range(len(rows)):
-        first = 0
-        for slot in range(length + 1):
-            if slot < length and gaps[day, slot]:
-                continue
-            if slot - first > longest_straight:
-                other = _most_similar(straight, gaps, day, first, slot)
-                rows[day, first:slot] = straight[other, first:slot]
-            first = slot + 1
+def _copy_gaps(rows: Floats, gaps: Mask, chosen: Integers) -> None:
+    """`chosen` has each gap's day, first slot and length."""
+    straight = rows.copy()
+    for day, first, count in chosen:
+        other = _most_similar(straight, gaps, day, first, first + count)
+        rows[day, first : first + count] = straight[other, first : first + count]
 
 
 @numba.njit(cache=True, nogil=True)
