@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from meterpress.algos.classes.groups import group_means, ranks_within
+from meterpress.algos.classes.groups import commonest_classes, group_means, ranks_within
 from meterpress.base.arrays import Floats, Integers
 
 _SMALLEST_SHARE = 1e-3
@@ -38,7 +38,7 @@ class Calibration:
     def fit(cls, shares: Floats, labels: Integers, meters: Integers) -> Self:
         """From days that the classifier did not learn from. A meter's class is its commonest."""
         meters = np.unique(meters, return_inverse=True)[1]
-        truth = group_means(np.eye(shares.shape[1])[labels], meters).argmax(axis=1)
+        truth = commonest_classes(labels, meters)
         random, means, days = np.random.default_rng(0), [], []
         for most in _TRIED_DAYS * _DRAWS:
             order = random.permutation(len(meters))

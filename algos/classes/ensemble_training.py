@@ -81,7 +81,7 @@ class EnsembleTraining:
         tested, first = np.concatenate(tests), tests[0]
         by_fold = [self._fit_shallow(np.setdiff1d(rows, n), self.trees // 2) for n in tests]
         result = np.full((len(self.labels), self.classes), np.nan)
-        shares, rival = dict[str, float](), None
+        rival = None
         if self.kinds:
             parts = [self._ask(*each) for each in zip(by_fold, tests, strict=True)]
             votes = {kind: np.vstack([each[kind] for each in parts]) for kind in self.kinds}

@@ -17,6 +17,17 @@ def group_means(rows: Floats, groups: Integers) -> Floats:
     return sums / np.bincount(groups).clip(min=1)[:, None]
 
 
+def commonest_classes(labels: Integers, groups: Integers) -> Longs:
+    """One for each group, as in `group_means`."""
+    return group_means(np.eye(labels.max() + 1)[labels], groups).argmax(axis=1)
+
+
+def shuffled_by_class(classes: Integers, random: np.random.Generator) -> Longs:
+    """An order by class, random within each, so that even steps through it are stratified."""
+    shuffled = random.permutation(len(classes))
+    return shuffled[np.argsort(classes[shuffled], kind="stable")]
+
+
 def ranks_within(groups: Integers) -> Longs:
     """How many earlier rows each row's group has."""
     order = np.argsort(groups, kind="stable")
@@ -33,8 +44,7 @@ def folds(labels: Longs, groups: Longs, count: int, random: np.random.Generator)
     if count <= len(names) < len(labels):
         classes = np.zeros(len(names), np.int64)
         classes[group] = labels
-        shuffled = random.permutation(len(names))
-        fold = np.argsort(shuffled[np.argsort(classes[shuffled], kind="stable")])[group] % count
+        fold = np.argsort(shuffled_by_class(classes, random))[group] % count
     else:
         fold = ranks_within(labels) * count // np.bincount(labels)[labels]
     return [sparing_each_class(fold == number, labels) for number in range(count)]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from meterpress.algos.classes.groups import group_means
+from meterpress.algos.classes.groups import commonest_classes, group_means
 from meterpress.algos.classes.votes import Votes
 from meterpress.base.arrays import Floats, Longs
 
@@ -33,8 +33,7 @@ def class_report(truth: Longs, guesses: Longs, classes: list[str]) -> dict[str, 
 def meter_accuracy(shares: Floats, truth: Longs, meters: Longs) -> float:
     """The share of meters whose likeliest class is their commonest."""
     meters = np.unique(meters, return_inverse=True)[1]
-    commonest = group_means(np.eye(shares.shape[1])[truth], meters).argmax(axis=1)
-    return _accuracy(group_means(shares, meters), commonest)
+    return _accuracy(group_means(shares, meters), commonest_classes(truth, meters))
 
 
 def member_report(votes: Votes, truth: Longs) -> list[dict[str, Any]]:

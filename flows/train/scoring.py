@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from meterpress.algos.classes.calibration import Calibration
-from meterpress.algos.classes.groups import sparing_each_class
+from meterpress.algos.classes.groups import shuffled_by_class, sparing_each_class
 from meterpress.base.arrays import Longs, Mask
 from meterpress.codec.coding import classify, decode, encode
 from meterpress.codec.exact.coding import predictor_of
@@ -30,8 +30,7 @@ def hold_out(keys: pl.DataFrame, labels: Longs, settings: ExactSettings | HostSe
     else:
         kind = np.full(meters.max() + 1, UNLABELLED)
         np.maximum.at(kind, meters, labels)
-        shuffled = np.random.default_rng(settings.seed).permutation(len(kind))
-        by_class = shuffled[np.argsort(kind[shuffled], kind="stable")]
+        by_class = shuffled_by_class(kind, np.random.default_rng(settings.seed))
         due = np.diff(np.floor(np.arange(len(kind) + 1) * settings.holdout + 0.5)) > 0
         held = np.isin(meters, by_class[due])
     return sparing_each_class(held, labels) | (held & (labels == UNLABELLED))
